@@ -1,0 +1,1 @@
+"""Samples for an operator to copy."""

@@ -1,0 +1,1 @@
+"""Observations in, results out. Nothing here does I/O."""

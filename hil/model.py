@@ -1,0 +1,164 @@
+"""What a rack is made of, and what its parts report."""
+
+import enum
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import netaddr
+
+from hil.errors import InputError
+from hil.secret import Secret
+
+
+class Mac(str):
+    """A 48-bit address. Made from any usual spelling, it is the text `aa:bb:cc:dd:ee:ff`."""
+
+    __slots__ = ()
+
+    def __new__(cls, text: str) -> "Mac":
+        if not isinstance(text, str):
+            raise InputError(f"{text!r} is not a MAC address: write it as quoted text")
+        spelling = ":".join(text.split())
+        # netaddr also takes 11 bare digits, and a dropped digit must not make another address.
+        truncated = spelling.isalnum() and len(spelling) != 12
+        if truncated or not netaddr.valid_mac(spelling):
+            raise InputError(f"{text!r} is not a MAC address: expected six hexadecimal octets")
+        return super().__new__(cls, str(netaddr.EUI(spelling, dialect=netaddr.mac_unix_expanded)))
+
+    @classmethod
+    def random(cls, prefix: str = "02") -> "Mac":
+        """A fresh address; by default a locally administered one."""
+        octets = prefix.split(":")
+        return cls(":".join([*octets, secrets.token_bytes(6 - len(octets)).hex(":")]))
+
+    @property
+    def assignable(self) -> bool:
+        """Whether a NIC can have it: neither multicast nor all zeros."""
+        return not int(self[:2], 16) & 1 and self != "00:00:00:00:00:00"
+
+
+class Fidelity(str, enum.Enum):
+    """How close a swap is to replacing a card by hand, closest first."""
+
+    PHYSICAL = "physical"
+    OTHER_NIC = "other-real-nic"
+    FIRMWARE = "firmware"
+    VIRTUAL = "virtual"
+
+
+class Power(str, enum.Enum):
+    ON = "on"
+    OFF = "off"
+
+
+@dataclass(frozen=True)
+class BmcAccess:
+    protocol: str  # "ipmi" or "redfish"
+    address: str  # a host for IPMI; a host or a URL for Redfish
+    username: str
+    password: Secret
+    port: int | None = None
+    uuid: str | None = None  # the identity that the BMC must report: a UUID, a serial or both
+    serial: str | None = None
+    shares_nic: str | None = None  # the name of the NIC that carries the BMC's own traffic
+    cipher_suite: int | None = None  # IPMI
+    system: str | None = None  # Redfish: the system's path, where there are several
+    ca_file: Path | None = None  # Redfish
+    fingerprint: str | None = None  # Redfish: SHA-256 of the certificate, in place of a CA
+
+
+@dataclass(frozen=True)
+class BmcIdentity:
+    uuid: str | None = None
+    serial: str | None = None
+    firmware: Mapping[str, str] = field(default_factory=dict)  # component -> version
+
+
+@dataclass(frozen=True)
+class SshAccess:
+    username: str
+    address: str | None = None  # for a server, None means its Neutron port's address
+    port: int = 22
+    key_file: Path | None = None
+    passphrase: Secret | None = None
+    password: Secret | None = None
+    host_key: str | None = None  # "TYPE BASE64"; a jump or capture host must have one
+    jump: "SshAccess | None" = None
+
+
+@dataclass(frozen=True)
+class WireAccess:
+    """A host on the server's network, from which the harness captures and pings."""
+
+    interface: str
+    ssh: SshAccess | None = None  # None means this machine
+    python: tuple[str, ...] = ()  # how to start a Python that has scapy there, say sudo python3
+
+
+@dataclass(frozen=True)
+class Nic:
+    name: str
+    mac: Mac
+    spare_mac: Mac | None = None  # the replacement's address, where it is known beforehand
+    slot: str | None = None
+    link: Mapping[str, str] = field(default_factory=dict)  # Ironic's local_link_connection
+
+
+@dataclass(frozen=True)
+class SwapperChoice:
+    driver: str
+    options: Mapping[str, Any] = field(default_factory=dict)  # the driver validates them
+
+
+@dataclass(frozen=True)
+class Node:
+    name: str
+    nics: tuple[Nic, ...]  # the first is swapped, unless another is named
+    allow_swap: bool = False
+    ironic_node: str | None = None  # name or UUID; None means the same name
+    instance: str | None = None  # the one instance that may be interrupted
+    rack: str | None = None
+    unit: str | None = None
+    bmc: BmcAccess | None = None
+    ssh: SshAccess | None = None
+    wire: WireAccess | None = None
+    swapper: SwapperChoice | None = None
+
+
+@dataclass(frozen=True)
+class Inventory:
+    nodes: tuple[Node, ...]
+    lock_url: str | None = None  # a tooz URL without a password; None means lock files
+    lock_password: Secret | None = None
+
+
+@dataclass(frozen=True)
+class FittedNic:
+    """The NIC that carries the server's traffic, as a swapper knows it."""
+
+    mac: Mac
+    link: Mapping[str, str] = field(default_factory=dict)  # set if it is on another switch port
+
+
+@dataclass(frozen=True)
+class CommandResult:
+    status: int
+    stdout: str
+    stderr: str
+
+
+@dataclass(frozen=True)
+class WireEvent:
+    """One DHCP, ARP or neighbour discovery packet."""
+
+    time: float  # seconds since the epoch, on this machine's clock
+    kind: str  # dhcp-{discover,offer,request,ack,nak,release}, arp-{request,reply}, nd-*, dhcp6-*
+    mac: Mac  # DHCP: the client's hardware address. Otherwise the sender's
+    address: str | None = None  # DHCP: offered, leased or asked for. Otherwise the sender's
+    target: str | None = None  # ARP and ND: the address asked about
+    transaction: int | None = None
+    client_id: str | None = None
+    probe: bool = False  # part of an exchange that the observer itself began

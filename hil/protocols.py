@@ -1,0 +1,114 @@
+"""What the swap needs from the world. Every call ends within a limit and raises only `HilError`."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from hil.clock import Clock
+from hil.model import (
+    BmcIdentity,
+    CommandResult,
+    Fidelity,
+    FittedNic,
+    Mac,
+    Nic,
+    Node,
+    Power,
+    WireEvent,
+)
+
+
+class Bmc(Protocol):
+    """Requests return once they are accepted; the caller polls `power` for the effect."""
+
+    def identity(self) -> BmcIdentity: ...
+
+    def power(self) -> Power: ...
+
+    def set_power(self, state: Power) -> None:
+        """Switch on, or cut the power. Asking for the present state is a success."""
+
+    def shut_down(self) -> None:
+        """Ask the operating system to power off."""
+
+    def set_locator(self, lit: bool) -> bool:
+        """Return False if this BMC has no locator light."""
+
+    def host_macs(self) -> tuple[Mac, ...]:
+        """The server's own MACs, freshly read. Empty where the BMC cannot tell, as over IPMI."""
+
+    def close(self) -> None: ...
+
+
+class Process(Protocol):
+    """A running command that is spoken to in lines."""
+
+    def write_line(self, line: str) -> None: ...
+
+    def read_line(self, timeout: float) -> str | None:
+        """The next line of output, or None if none came in time. Raises once the command ended."""
+
+    def close(self) -> None: ...
+
+
+class Shell(Protocol):
+    @property
+    def host_key(self) -> str | None:
+        """The key that the host showed, as "TYPE BASE64". None if local or not yet connected."""
+
+    def run(self, argv: Sequence[str], timeout: float, stdin: str = "") -> CommandResult:
+        """Each argument arrives as it is. A non-zero status is a result, not an error."""
+
+    def spawn(self, argv: Sequence[str]) -> Process: ...
+
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class SwapJob:
+    """One change of one NIC. `nic.mac` is the old address and `nic.spare_mac` the wanted one."""
+
+    run_id: str
+    node: Node
+    nic: Nic
+    bmc: Bmc
+    directory: Path  # private to this run, and outlives the process; made before `apply`
+    timeout: float
+    clock: Clock
+    say: Callable[[str], None]
+
+
+class NicSwapper(Protocol):
+    """`apply` and `revert` are called with the server off, and again after a crash."""
+
+    @property
+    def fidelity(self) -> Fidelity: ...
+
+    def plan(self, job: SwapJob) -> Sequence[str]:
+        """Say what `apply` would do, or raise if it cannot work. Changes nothing."""
+
+    def apply(self, job: SwapJob) -> FittedNic: ...
+
+    def observe(self, job: SwapJob) -> FittedNic | None:
+        """What is fitted now, or None if software cannot tell. Changes nothing."""
+
+    def revert(self, job: SwapJob) -> None:
+        """Bring the old NIC back, or raise `SwapperError`."""
+
+
+class Observer(Protocol):
+    """A capture. Once it has broken, every call but `close` raises `WireError`."""
+
+    def start(self) -> None:
+        """Return once packets are being captured."""
+
+    def events(self) -> Sequence[WireEvent]:
+        """Everything seen since `start`, oldest first."""
+
+    def probe_dhcp(self, mac: Mac, timeout: float) -> str | None:
+        """Send a DHCP discover as that MAC, and return the address offered. Takes no lease."""
+
+    def pcap(self) -> bytes: ...
+
+    def close(self) -> None: ...

@@ -1,0 +1,1 @@
+"""The NIC swap: its guard, its steps and its journal."""

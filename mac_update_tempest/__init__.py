@@ -1,0 +1,1 @@
+"""A Tempest plugin that proves a cloud updates port MAC addresses properly."""

@@ -1,0 +1,1 @@
+"""The mac-update command: one module for each subcommand, imported lazily."""

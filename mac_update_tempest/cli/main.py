@@ -1,0 +1,76 @@
+"""Find the subcommand, run it, and turn expected errors into a line and an exit status.
+
+A subcommand is a module of this package with `add_arguments(parser)` and `run(args) -> int`.
+"""
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+from importlib import metadata
+
+from hil.errors import HilError, InputError, missing_extra
+from hil.secret import redact
+
+EXIT_FAIL = 1
+EXIT_USAGE = 2
+EXIT_INCOMPLETE = 3
+
+# name: (the extra that it needs, what it does)
+COMMANDS = {
+    "demo": ("lab", "boot the embedded lab, run the plugin on it and report"),
+    "lab": ("lab", "start, inspect, enter or stop the embedded lab"),
+    "faults": ("lab", "list the bugs that the lab can inject, or score the tests on them"),
+    "inventory": ("hil", "import or check a rack's inventory"),
+    "doctor": ("hil", "look at each node without changing anything"),
+    "plan": ("hil", "print what a swap would do"),
+    "swap": ("hil", "replace NICs and check the cloud"),
+    "status": ("hil", "show unfinished swaps and the state of their nodes"),
+    "confirm": ("hil", "tell a waiting swap that the new card is in"),
+    "resume": ("hil", "finish an interrupted swap"),
+    "recover": ("hil", "undo an interrupted swap, as far as software can"),
+    "profile": ("report", "list the certification profiles, or print one's include list"),
+    "certify": ("report", "judge Tempest results against a profile and write a bundle"),
+    "verify": ("report", "check that a bundle has not been edited"),
+    "diff": ("report", "show what changed between two bundles"),
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    try:
+        args = _parser(arguments[0] if arguments else None).parse_args(arguments)
+        return int(args.run(args))
+    except HilError as error:
+        print(f"mac-update: {redact(str(error))}", file=sys.stderr)
+        return EXIT_USAGE if isinstance(error, InputError) else EXIT_FAIL
+    except KeyboardInterrupt:
+        print("mac-update: interrupted", file=sys.stderr)
+        return EXIT_INCOMPLETE
+    except BrokenPipeError:
+        # The reader has gone, as with `| head`. Keep Python from failing on its last flush.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return EXIT_INCOMPLETE
+
+
+def _parser(chosen: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="mac-update",
+        description="Prove that an OpenStack cloud copes with a port's MAC address changing.",
+        epilog="Exit status: 0 pass, 1 fail, 2 bad usage or input, 3 incomplete.",
+    )
+    parser.add_argument(
+        "--version", action="version", version=metadata.version("mac-update-tempest")
+    )
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, (extra, summary) in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if name == chosen:
+            try:
+                module = importlib.import_module(f"{__package__}.{name}")
+            except ModuleNotFoundError as error:
+                raise missing_extra(error, extra) from None
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    return parser

@@ -1,0 +1,1 @@
+"""Option lists, one module for each suite. They import only oslo.config."""

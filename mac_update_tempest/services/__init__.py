@@ -1,0 +1,1 @@
+"""REST clients that tempest.lib lacks."""

@@ -1,0 +1,34 @@
+"""Decorators that say what a test proves and what it needs. Both become tags in its id."""
+
+import functools
+
+from tempest.lib import decorators
+
+from hil import catalog
+from mac_update_tempest import evidence
+
+
+def proves(*requirements):
+    """Name the requirements, from scenarios/requirements.yaml, that the test proves."""
+    if unknown := set(requirements) - set(catalog.requirements()):
+        raise ValueError(f"unknown requirements: {sorted(unknown)}")
+    return decorators.attr(type=[evidence.PROVES_TAG + name for name in requirements])
+
+
+def needs(*features):
+    """Skip the test on a cloud without these optional features; see `MacUpdateMixin.lacks`.
+
+    A certification profile reports such a test as an extended feature, and requires all others.
+    """
+
+    def decorate(test):
+        @functools.wraps(test)
+        def checked(self):
+            for feature in features:
+                if reason := self.lacks(feature):
+                    raise self.skipException(reason)
+            return test(self)
+
+        return decorators.attr(type=[evidence.NEEDS_TAG + name for name in features])(checked)
+
+    return decorate

@@ -1,0 +1,1 @@
+"""Data: requirements, known deviations, swap scenarios and certification profiles."""

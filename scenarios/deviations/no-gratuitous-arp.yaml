@@ -1,0 +1,6 @@
+requirement: gratuitous-arp
+effect: The cloud does not announce the new MAC, so peers of a silent guest are cut off until their
+  ARP entries expire.
+way_round: Have the guest announce itself, for example with arping -U.
+releases: ['2025.1', '2025.2', '2026.1', '2026.2']
+backends: [ovn, ovs, ovs-dvr]

@@ -1,0 +1,5 @@
+requirement: valid-unique
+effect: An eight-octet address, a list or an object ends in 500, and an integer or true is stored
+  as a MAC.
+way_round: Validate the address before sending it.
+releases: ['2026.2']
