@@ -1,0 +1,7 @@
+"""What to run in a server, from BusyBox to a full distribution, and how to read its answers."""
+
+from hil.guest.links import Interface, find_interface, interfaces
+from hil.guest.pins import Pin, find_pins
+from hil.guest.script import GuestError
+
+__all__ = ["GuestError", "Interface", "Pin", "find_interface", "find_pins", "interfaces"]

@@ -1,0 +1,89 @@
+"""An inventory file to the model."""
+
+import functools
+import json
+import os
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from hil import userfile
+from hil.inventory import rules
+from hil.model import BmcAccess, Inventory, Mac, Nic, Node, SshAccess, SwapperChoice, WireAccess
+from hil.secret import Secret
+
+
+@functools.cache
+def schema() -> dict[str, Any]:
+    return json.loads(resources.files(__package__).joinpath("schema.json").read_text())
+
+
+def load(path: Path | str) -> Inventory:
+    """Read and check an inventory. No secret is fetched and no host is contacted."""
+    return build(userfile.load_yaml(path), Path(path).absolute().parent)
+
+
+def build(document: userfile.Document, folder: Path) -> Inventory:
+    if not isinstance(document.data, dict) or "version" not in document.data:
+        raise document.error(
+            [],
+            "an inventory starts with `version: 1`; "
+            "convert other formats with `mac-update inventory import`",
+        )
+    document.validate(schema())
+    userfile.refuse(
+        str(document.error(keys, cause))
+        for keys, cause in rules.problems(document.data, document.line)
+    )
+    convert = _Converter(folder)
+    return Inventory(
+        nodes=tuple(convert.node(node) for node in document.data["nodes"]),
+        lock_url=document.data.get("lock_url"),
+        lock_password=convert.secret(document.data.get("lock_password")),
+    )
+
+
+class _Converter:
+    """The file's keys are the model's field names, so only values of richer types are named."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def node(self, data: dict[str, Any]) -> Node:
+        return Node(
+            **_with(
+                data,
+                nics=lambda nics: tuple(Nic(**_with(nic, mac=Mac, spare_mac=Mac)) for nic in nics),
+                bmc=lambda bmc: BmcAccess(**_with(bmc, password=self.secret, ca_file=self.path)),
+                ssh=self.ssh,
+                wire=lambda wire: WireAccess(**_with(wire, ssh=self.ssh, python=tuple)),
+                swapper=lambda swapper: SwapperChoice(**swapper),
+            )
+        )
+
+    def ssh(self, data: dict[str, Any]) -> SshAccess:
+        return SshAccess(
+            **_with(
+                data,
+                key_file=self.path,
+                passphrase=self.secret,
+                password=self.secret,
+                host_key=lambda key: " ".join(key.split()[:2]),
+                jump=self.ssh,
+            )
+        )
+
+    def secret(self, data: dict[str, Any] | None) -> Secret | None:
+        return Secret(**_with(data, file=self.path, command=self.argv)) if data else None
+
+    def argv(self, argv: list[str]) -> tuple[str, ...]:
+        program, *arguments = argv
+        return (str(self.path(program)) if "/" in program else program, *arguments)
+
+    def path(self, text: str) -> Path:
+        # Path.expanduser raises for an unknown user; this leaves the text to fail as a file name.
+        return self.folder / os.path.expanduser(text)  # noqa: PTH111
+
+
+def _with(data: dict[str, Any], **converters: Any) -> dict[str, Any]:
+    return {key: converters[key](v) if key in converters else v for key, v in data.items()}

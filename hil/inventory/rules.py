@@ -1,0 +1,145 @@
+"""What a schema cannot say: real addresses, and no two entries for one machine."""
+
+import ipaddress
+import re
+import uuid
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any
+from urllib.parse import urlsplit
+
+from hil.errors import InputError
+from hil.model import Mac
+from hil.userfile import Keys
+
+Problems = Iterator[tuple[Keys, str]]
+
+_HOST_NAME = re.compile(r"(?:[a-z0-9_][a-z0-9_-]{0,62}\.)*[a-z0-9_][a-z0-9_-]{0,62}\.?")
+_DEFAULT_PORTS = {"ipmi": 623, "http": 80, "https": 443}
+_ONLY_FOR = {
+    "cipher_suite": "ipmi",
+    "system": "redfish",
+    "ca_file": "redfish",
+    "fingerprint": "redfish",
+}
+
+
+def problems(inventory: dict[str, Any], line: Callable[[Keys], int]) -> Problems:
+    """Check data that the schema has accepted."""
+    if re.search(r"://[^/]*:.*@|[?&]\w*password=", inventory.get("lock_url", "")):
+        yield ["lock_url"], "holds a password: refer to it in lock_password"
+    claimed: dict[Hashable, Keys] = {}
+    for index, node in enumerate(inventory["nodes"]):
+        found = list(_node_problems(node))
+        yield from ((["nodes", index, *keys], cause) for keys, cause in found)
+        if found:
+            continue
+        for keys, what, value in _claims(node):
+            keys = ["nodes", index, *keys]
+            first = claimed.setdefault((what, value), keys)
+            if first is not keys:
+                where = f"line {line(first)}" if line(first) else f"node {first[1]}"
+                yield keys, f"the same {what} as on {where}"
+
+
+def _node_problems(node: dict[str, Any]) -> Problems:
+    if node["name"] != node["name"].strip() or not node["name"].isprintable():
+        yield ["name"], "has a space at one end, or an invisible character"
+    for index, nic in enumerate(node["nics"]):
+        for key in ("mac", "spare_mac"):
+            if key in nic and (cause := _mac_problem(nic[key])):
+                yield ["nics", index, key], cause
+    if bmc := node.get("bmc"):
+        yield from ((["bmc", key], cause) for key, cause in _bmc_problems(bmc))
+        names = [nic["name"] for nic in node["nics"]]
+        # A misspelt name would switch off the guard that this key is there for.
+        if bmc.get("shares_nic", names[0]) not in names:
+            yield ["bmc", "shares_nic"], f"must name one of this node's NICs: {', '.join(names)}"
+    yield from _ssh_problems(["ssh"], node.get("ssh"))
+    yield from _ssh_problems(["wire", "ssh"], node.get("wire", {}).get("ssh"))
+
+
+def _mac_problem(text: str) -> str | None:
+    try:
+        mac = Mac(text)
+    except InputError:
+        if re.fullmatch(r"[0-9]{8,11}|[0-9][.,][0-9]+[Ee]\+[0-9]+", text):
+            return "was saved as a number and lost digits: enter the MAC again, with colons"
+        return "is not a MAC address: expected six hexadecimal octets, as in 52:54:00:12:34:56"
+    return None if mac.assignable else f"{mac} is multicast or all zeros, so no NIC has it"
+
+
+def _ssh_problems(keys: Keys, ssh: dict[str, Any] | None) -> Problems:
+    if ssh:
+        if "address" in ssh and not _host(ssh["address"]):
+            yield [*keys, "address"], "must be a host name or an IP address, without user or port"
+        yield from _ssh_problems([*keys, "jump"], ssh.get("jump"))
+
+
+def _bmc_problems(bmc: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    try:
+        _endpoint(bmc)
+    except InputError as error:
+        yield "address", str(error)
+    for key, protocol in _ONLY_FOR.items():
+        if key in bmc and bmc["protocol"] != protocol:
+            yield key, f"applies only to {protocol}"
+    if "ca_file" in bmc and "fingerprint" in bmc:
+        yield "fingerprint", "replaces ca_file: give one of them"
+    if "uuid" in bmc:
+        try:
+            uuid.UUID(bmc["uuid"])
+        except ValueError:
+            yield "uuid", "is not a UUID"
+
+
+def _host(text: str) -> str | None:
+    """One spelling for each host, or None if this is none."""
+    try:
+        return str(ipaddress.ip_address(text))
+    except ValueError:
+        name = text.lower().removesuffix(".")
+    # A resolver reads 192.0.2.010 as octal and 192.0.2 as 192.0.0.2: another machine.
+    numeric = re.fullmatch(r"[0-9]+|0x[0-9a-f]*", name.rpartition(".")[2])
+    return name if _HOST_NAME.fullmatch(name) and not numeric else None
+
+
+def _endpoint(bmc: dict[str, Any]) -> tuple[str, int, str]:
+    """The host, port and system that a BMC entry leads to."""
+    address, port, path = bmc["address"], bmc.get("port"), ""
+    scheme = "ipmi" if bmc["protocol"] == "ipmi" else "https"
+    if "@" in address:
+        raise InputError("holds a login: give it as username and password")
+    if scheme == "https" and not _host(address):
+        try:
+            url = urlsplit(address if "://" in address else f"https://{address}")
+            scheme, address, path, url_port = url.scheme, url.hostname or "", url.path, url.port
+        except ValueError:
+            raise InputError("is not a valid host or URL") from None
+        if scheme not in ("http", "https"):
+            raise InputError("must be a host, or an http or https URL")
+        if port and url_port and port != url_port:
+            raise InputError("names another port than the key `port`")
+        port = port or url_port
+    if not (host := _host(address)):
+        raise InputError("must be a host name or an IP address (no leading zeros, port or prefix)")
+    system = bmc.get("system") or (path if "/Systems/" in path else "")
+    return host, port or _DEFAULT_PORTS[scheme], system.rstrip("/").rpartition("/")[2]
+
+
+def _claims(node: dict[str, Any]) -> Iterator[tuple[Keys, str, Hashable]]:
+    """What no other entry may have too."""
+    yield ["name"], "name", node["name"].casefold()
+    key = "ironic_node" if "ironic_node" in node else "name"
+    yield [key], "Ironic node", node[key].casefold()
+    for index, nic in enumerate(node["nics"]):
+        yield ["nics", index, "name"], "NIC name", (id(node), nic["name"])
+        yield ["nics", index, "mac"], "MAC", Mac(nic["mac"])
+        if "spare_mac" in nic:
+            spare = Mac(nic["spare_mac"])
+            # The spare may be the node's own second, cabled NIC.
+            if not any(Mac(other["mac"]) == spare for other in node["nics"] if other is not nic):
+                yield ["nics", index, "spare_mac"], "MAC", spare
+    if bmc := node.get("bmc"):
+        yield ["bmc", "address"], "BMC (address, port and system)", _endpoint(bmc)
+        if "uuid" in bmc:
+            yield ["bmc", "uuid"], "BMC UUID", uuid.UUID(bmc["uuid"])
