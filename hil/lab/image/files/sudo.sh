@@ -1,0 +1,4 @@
+#!/bin/sh
+# Every login is root already.
+while [ "${1#-}" != "$1" ]; do shift; done
+exec "$@"

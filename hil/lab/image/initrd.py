@@ -1,0 +1,68 @@
+"""The guest's root file system: BusyBox, Dropbear and a few scripts."""
+
+import gzip
+import re
+import subprocess
+import tempfile
+from collections.abc import Mapping
+from importlib import resources
+from pathlib import Path
+
+from hil.errors import InputError
+from hil.lab.image.tools import TIMEOUT, find, run
+
+SCRIPTS = {
+    "init": "init.sh",
+    "bin/blkid": "blkid.sh",
+    "bin/sudo": "sudo.sh",
+    "etc/acpi/PWRF/00000080": "power-button.sh",
+    "etc/udhcpc/default.script": "lease.sh",
+}
+EMPTY_DIRECTORIES = (
+    *("dev", "etc/dropbear", "mnt", "proc", "root/.ssh", "run", "sys", "tmp"),
+    *("usr/bin", "usr/sbin", "var/log", "var/run"),
+)
+
+
+def contents(kernel: Path) -> dict[str, bytes]:
+    """Every file of the root file system, by its path there."""
+    scripts = resources.files("hil.lab.image") / "files"
+    files = {path: (scripts / name).read_bytes() for path, name in SCRIPTS.items()}
+    files["etc/passwd"] = b"root:x:0:0:root:/root:/bin/sh\n"
+    files["etc/group"] = b"root:x:0:\n"
+    files["bin/busybox"] = Path(find("busybox")).read_bytes()
+    files["sbin/dropbear"] = Path(find("dropbear")).read_bytes()
+    for library in _libraries("busybox") + _libraries("dropbear"):
+        files[library] = Path("/", library).read_bytes()
+    for module in sorted(kernel.glob("modules/*/*.ko")):
+        files[str(module.relative_to(kernel))] = module.read_bytes()
+    return files
+
+
+def _libraries(program: str) -> list[str]:
+    ldd = [find("ldd"), find(program)]
+    # For a static program ldd fails, and lists nothing.
+    listed = subprocess.run(ldd, capture_output=True, text=True, timeout=TIMEOUT).stdout
+    return re.findall(r"\s/(\S+)", listed)
+
+
+def archive(files: Mapping[str, bytes]) -> bytes:
+    """A compressed archive. The kernel unpacks several in a row, the later over the earlier."""
+    with tempfile.TemporaryDirectory() as name:
+        root = Path(name)
+        for directory in EMPTY_DIRECTORIES:
+            (root / directory).mkdir(parents=True)
+        for path, content in files.items():
+            target = root / path.lstrip("/")
+            if ".." in target.parts:
+                raise InputError(f"{path!r} is not a plain path inside the guest")
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.write_bytes(content)
+        entries = sorted(root.rglob("*"))
+        for entry in entries:
+            # Whatever the umask: Dropbear refuses keys in a place that others may write.
+            entry.chmod(0o755)
+        listing = "\0".join(str(entry.relative_to(root)) for entry in entries) + "\0"
+        options = ("--create", "--null", "--quiet", "--format=newc", "--owner=0:0")
+        packed = run("cpio", *options, cwd=root, stdin=listing.encode())
+    return gzip.compress(packed, compresslevel=1, mtime=0)
