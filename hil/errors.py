@@ -12,6 +12,10 @@ class InputError(HilError):
     """A file, an option or the machine's set-up is unusable. Nothing was changed."""
 
 
+class Refused(HilError):
+    """It is not safe to touch this node, or to go on touching it."""
+
+
 class DeadlineExceeded(HilError):
     """Something did not happen in the time allowed."""
 

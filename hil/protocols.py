@@ -1,6 +1,6 @@
 """What the swap needs from the world. Every call ends within a limit and raises only `HilError`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -17,6 +17,7 @@ from hil.model import (
     Power,
     WireEvent,
 )
+from hil.snapshot import IronicNic, IronicNode, Port
 
 
 class Bmc(Protocol):
@@ -112,3 +113,31 @@ class Observer(Protocol):
     def pcap(self) -> bytes: ...
 
     def close(self) -> None: ...
+
+
+class Cloud(Protocol):
+    """Ironic and Neutron. A service that is down or busy raises `CloudUnavailable`."""
+
+    def node(self, name_or_uuid: str) -> IronicNode: ...
+
+    def nics(self, node: str) -> Sequence[IronicNic]: ...
+
+    def port(self, port_id: str) -> Port: ...
+
+    def holders(self, mac: Mac, network_id: str) -> Mapping[str, str]:
+        """Who has this MAC in Ironic, or on that network: a description for each id."""
+
+    def set_maintenance(self, node: str, reason: str | None) -> None:
+        """None ends the maintenance."""
+
+    def set_nic_mac(self, nic: str, mac: Mac) -> None: ...
+
+    def set_group_mac(self, group: str, mac: Mac) -> None: ...
+
+    def set_nic_link(self, nic: str, link: Mapping[str, str]) -> None: ...
+
+    def attach_vif(self, node: str, vif: str, nic: IronicNic) -> None: ...
+
+    def detach_vif(self, node: str, vif: str) -> None: ...
+
+    def update_port(self, port_id: str, changes: Port) -> None: ...

@@ -5,6 +5,7 @@ A subcommand is a module of this package with `add_arguments(parser)` and `run(a
 
 import argparse
 import importlib
+import logging
 import os
 import sys
 from collections.abc import Sequence
@@ -39,6 +40,8 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
+    # Libraries log tracebacks of errors that we go on to explain in one line.
+    logging.getLogger().addHandler(logging.NullHandler())
     try:
         args = _parser(arguments[0] if arguments else None).parse_args(arguments)
         return int(args.run(args))
