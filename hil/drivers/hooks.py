@@ -1,0 +1,105 @@
+"""What swappers share: checking their options, and running a user's command."""
+
+import contextlib
+import fcntl
+import os
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import jsonschema
+
+from hil.drivers import local
+from hil.errors import DeadlineExceeded, InputError, ShellError, SwapperError
+from hil.model import Mac
+from hil.protocols import SwapJob
+from hil.secret import redact
+
+ARGV = {"type": "array", "minItems": 1, "items": {"type": "string"}}
+TEXT = {"type": "string", "minLength": 1}
+QUOTED_OUTPUT = 600
+
+
+def check_options(
+    driver: str,
+    options: Mapping[str, Any],
+    properties: Mapping[str, Any],
+    required: Sequence[str] = (),
+) -> None:
+    what = f"the {driver} swapper"
+    if unknown := sorted(map(str, set(options) - set(properties))):
+        raise InputError(f"{what} has no option {unknown[0]!r}: it takes {', '.join(properties)}")
+    if missing := [name for name in required if name not in options]:
+        raise InputError(f"{what} needs the option {missing[0]!r}")
+    for name, value in options.items():
+        plain = list(value) if isinstance(value, tuple) else value
+        for error in jsonschema.Draft202012Validator(properties[name]).iter_errors(plain):
+            # A command is not quoted back, in case its author put a password in it.
+            is_command = properties[name] is ARGV
+            problem = "write a list of quoted words; no shell is used" if is_command else ""
+            raise InputError(f"{what}'s option {name!r}: {problem or error.message}")
+
+
+def wanted_mac(driver: str, job: SwapJob) -> Mac:
+    if not job.nic.spare_mac:
+        raise InputError(f"the {driver} swapper needs a spare_mac for {job.node.name}'s NIC")
+    return job.nic.spare_mac
+
+
+def require_program(option: str, argv: Sequence[str]) -> None:
+    if not shutil.which(argv[0]):
+        raise InputError(f"the {option} command {argv[0]!r} is not found, or not executable")
+
+
+def run_hook(
+    job: SwapJob, action: str, argv: Sequence[str], facts: Mapping[str, str], changes: bool = True
+) -> str:
+    """Run the command with the facts in its environment, and return what it printed."""
+    known = {
+        "ACTION": action,
+        "RUN_ID": job.run_id,
+        "RUN_DIR": str(job.directory),
+        "NODE": job.node.name,
+        "NIC": job.nic.name,
+        "SLOT": job.nic.slot or "",
+        "OLD_MAC": job.nic.mac,
+        "NEW_MAC": job.nic.spare_mac or "",
+        **facts,
+    }
+    env = {**os.environ, **{f"MAC_UPDATE_{name}": value for name, value in known.items()}}
+    with _turn(job) as lock:
+        try:
+            done = local.run(argv, job.timeout, env=env, pass_fds=lock if changes else ())
+        except ShellError as error:
+            raise SwapperError(f"the {action} command failed: {error}") from None
+    if done.status:
+        said = redact(done.stderr.strip() or done.stdout.strip())[-QUOTED_OUTPUT:]
+        raise SwapperError(
+            f"the {action} command {argv[0]} ended with status {done.status}: {said or 'no output'}"
+        )
+    return done.stdout
+
+
+@contextlib.contextmanager
+def _turn(job: SwapJob) -> Iterator[Sequence[int]]:
+    """A command outlives a harness that is killed. It inherits this lock, so a resume waits."""
+    if not job.directory.is_dir():
+        yield ()
+        return
+    with (job.directory / "command.lock").open("a") as lock:
+
+        def take() -> bool:
+            with contextlib.suppress(BlockingIOError):
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                return True
+            return False
+
+        try:
+            job.clock.wait_for("an interrupted run's command to end", take, job.timeout)
+        except DeadlineExceeded as error:
+            raise SwapperError(f"{error}; it holds {lock.name}") from None
+        try:
+            yield (lock.fileno(),)
+        finally:
+            # Closing is not enough: a daemon that the command started may have the file open.
+            fcntl.flock(lock, fcntl.LOCK_UN)
