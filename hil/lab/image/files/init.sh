@@ -45,7 +45,8 @@ serve_nics() {
         [ -e "/run/clients/$index" ] && continue
         name=${device##*/}
         ip link set "$name" up
-        udhcpc -f -i "$name" -p "/var/run/udhcpc.$name.pid" -s /etc/udhcpc/default.script \
+        # -B asks for broadcast replies, which an observer on another switch port sees too.
+        udhcpc -f -B -i "$name" -p "/var/run/udhcpc.$name.pid" -s /etc/udhcpc/default.script \
             -O mtu -T 1 -t 5 -A 1 > /dev/null 2>&1 &
         echo $! > "/run/clients/$index"
     done
