@@ -1,0 +1,176 @@
+"""The harness's side of a capture. It starts `agent.py` through a shell, and questions it."""
+
+import json
+import secrets
+import struct
+import sys
+import threading
+from collections.abc import Sequence
+from importlib import resources
+from typing import Any
+
+from hil.clock import CLOCK
+from hil.errors import HilError, WireError
+from hil.model import Mac, WireAccess, WireEvent
+from hil.protocols import Process, Shell
+
+START_TIMEOUT = 60
+ANSWER_TIMEOUT = 30
+RESEND_INTERVAL = 1.0
+POLL_INTERVAL = 0.05
+
+# Runs the source that arrives as the first line, and turns whatever ends it into an answer.
+LOADER = """\
+import json, sys
+try:
+    exec(json.loads(sys.stdin.readline()))
+except Exception as error:
+    print(json.dumps({"error": str(error), "type": type(error).__name__}), flush=True)
+    sys.stdin.read()
+"""
+REMEDIES = {
+    "ModuleNotFoundError": "install scapy for the Python that captures",
+    "PermissionError": "capturing needs root or CAP_NET_RAW; see `python` under `wire`",
+}
+# Magic number, version 2.4, no time zone or accuracy, longest frame, Ethernet.
+PCAP_HEADER = struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 0xFFFF, 1)
+
+
+class WireObserver:
+    """An `Observer` of one interface. Threads may share it."""
+
+    def __init__(self, shell: Shell, access: WireAccess) -> None:
+        self._shell = shell
+        self._access = access
+        self._lock = threading.RLock()
+        self._process: Process | None = None
+        self._broken: str | None = "has not been started"
+        self._clock_offset = 0.0
+        self._events: list[WireEvent] = []
+        self._pcap = bytearray(PCAP_HEADER)
+        self._own_transactions: set[int] = set()
+        self._own_mac = Mac.random()
+
+    def start(self) -> None:
+        python = self._access.python or ("python3" if self._access.ssh else sys.executable,)
+        source = (resources.files("hil.wire") / "agent.py").read_text("utf-8")
+        with self._lock:
+            if self._process:
+                self._request("clock")
+                return
+            try:
+                self._process = self._shell.spawn([*python, "-c", LOADER, self._access.interface])
+            except HilError as error:
+                raise self._break(f"could not start: {error}") from None
+            self._broken = None
+            self._exchange(source, START_TIMEOUT, "could not start")
+            _, self._clock_offset = min(self._compare_clocks() for _ in range(3))
+
+    def events(self) -> Sequence[WireEvent]:
+        with self._lock:
+            self._collect()
+            return sorted(self._events, key=lambda event: event.time)
+
+    def probe_dhcp(self, mac: Mac, timeout: float) -> str | None:
+        transaction = secrets.randbits(32)
+        self._own_transactions.add(transaction)
+        offered, resend_at = None, 0.0
+        for _ in CLOCK.attempts(timeout, POLL_INTERVAL):
+            if CLOCK.monotonic() >= resend_at:
+                self._request("discover", mac=mac, transaction=transaction)
+                resend_at = CLOCK.monotonic() + RESEND_INTERVAL
+            if offered := self._offered(mac, transaction):
+                break
+        self._hand_back(mac, offered)
+        return offered
+
+    def pcap(self) -> bytes:
+        with self._lock:
+            self._collect()
+            return bytes(self._pcap)
+
+    def close(self) -> None:
+        with self._lock:
+            self._break(self._broken or "was closed")
+
+    def _offered(self, mac: Mac, transaction: int) -> str | None:
+        for event in self.events():
+            if (event.kind, event.mac, event.transaction) == ("dhcp-offer", mac, transaction):
+                return event.address
+        return None
+
+    def _hand_back(self, mac: Mac, offered: str | None) -> None:
+        """The probe taught switches that the MAC is here. Its owner must speak to undo that."""
+        heard = [
+            event.address
+            for event in self.events()
+            if event.mac == mac and event.kind in ("dhcp-ack", "arp-request", "arp-reply")
+        ]
+        for address in {offered, *heard[-1:]} - {None, "0.0.0.0"}:
+            self._request("ask", mac=self._own_mac, address=address)
+
+    def _compare_clocks(self) -> tuple[float, float]:
+        """A round trip's length, and how far this machine's clock is ahead of the agent's."""
+        sent = CLOCK.wall()
+        theirs = self._request("clock")["time"]
+        received = CLOCK.wall()
+        offset = (sent + received) / 2 - theirs if self._access.ssh else 0.0
+        return received - sent, offset
+
+    def _collect(self) -> None:
+        for _ in CLOCK.attempts(ANSWER_TIMEOUT, interval=0):
+            answer = self._request("collect")
+            for packet in answer["packets"]:
+                self._keep(packet)
+            if not answer["more"]:
+                return
+        raise self._break("cannot keep up with the packets")
+
+    def _keep(self, packet: dict[str, Any]) -> None:
+        moment, frame = packet["time"] + self._clock_offset, bytes.fromhex(packet["frame"])
+        seconds, microseconds = divmod(round(moment * 1e6), 10**6)
+        self._pcap += struct.pack("<IIII", seconds, microseconds, len(frame), len(frame)) + frame
+        if fields := packet["event"]:
+            ends = (frame[:6].hex(":"), frame[6:12].hex(":"))
+            probe = fields.get("transaction") in self._own_transactions or self._own_mac in ends
+            self._events.append(
+                WireEvent(**{**fields, "mac": Mac(fields["mac"])}, time=moment, probe=probe)
+            )
+
+    def _request(self, action: str, **arguments: object) -> dict[str, Any]:
+        return self._exchange({"do": action, **arguments}, ANSWER_TIMEOUT, "broke")
+
+    def _exchange(self, message: object, timeout: float, failure: str) -> dict[str, Any]:
+        with self._lock:
+            if self._broken or not self._process:
+                raise self._break(self._broken or "was closed")
+            try:
+                self._process.write_line(json.dumps(message))
+                answer = _read_answer(self._process, timeout)
+            except HilError as error:
+                raise self._break(f"{failure}: {error}") from None
+            if "error" in answer:
+                remedy = f"; {REMEDIES[answer['type']]}" if answer["type"] in REMEDIES else ""
+                raise self._break(f"{failure}: {answer['error']}{remedy}")
+            return answer
+
+    def _break(self, reason: str) -> WireError:
+        self._broken = reason
+        process, self._process = self._process, None
+        if process:
+            process.close()
+        host = f" of {self._access.ssh.address}" if self._access.ssh else ""
+        return WireError(f"the capture on {self._access.interface}{host} {reason}")
+
+
+def _read_answer(process: Process, timeout: float) -> dict[str, Any]:
+    deadline = CLOCK.monotonic() + timeout
+    while (left := deadline - CLOCK.monotonic()) > 0:
+        line = process.read_line(left)
+        # A login script may print a greeting first.
+        if line and line.startswith("{"):
+            try:
+                return dict(json.loads(line))
+            except ValueError:
+                raise WireError(f"it answered {line[:80]!r}") from None
+    raise WireError(f"it gave no answer in {timeout:g} s")
