@@ -1,0 +1,67 @@
+"""The HTML report: one file, with no script and nothing to fetch."""
+
+import base64
+from datetime import datetime, timezone
+
+import jinja2
+
+from hil.model import Fidelity
+from hil.record import SwapRecord
+from mac_update_tempest.certify import swaps, timeline
+from mac_update_tempest.certify.report import Report, Status, count, group_by_message
+
+# A larger capture is linked in the bundle, not copied into the page.
+LARGEST_EMBEDDED = 500_000
+WITNESS_NAMES = {
+    "bmc": "BMC",
+    "guest": "Guest",
+    "ironic": "Ironic",
+    "neutron": "Neutron",
+    "wire": "Wire",
+}
+FIDELITY = {
+    Fidelity.PHYSICAL: "a card was replaced by hand",
+    Fidelity.OTHER_NIC: "traffic moved to another real NIC",
+    Fidelity.FIRMWARE: "the card's firmware took a new MAC",
+    Fidelity.VIRTUAL: "no physical card was changed",
+}
+
+
+def render(report: Report) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(duration=timeline.duration, moment=_moment, counted=count)
+    environment.globals.update(
+        report=report,
+        Status=Status,
+        witnesses=WITNESS_NAMES,
+        fidelity=FIDELITY,
+        lay_out=timeline.lay_out,
+        group_by_message=group_by_message,
+        worst_first=lambda results: sorted(results, key=lambda r: list(Status).index(r.status)),
+        captures_of=lambda swap: _captures(report, swap),
+        capture_link=lambda path: _link(path, report.captures[path]),
+        anchors={result.name: f"test-{number}" for number, result in enumerate(report.results)},
+    )
+    return environment.get_template("report.html.j2").render()
+
+
+def _captures(report: Report, swap: SwapRecord) -> list[str]:
+    attempts = [attempt for result in report.results for attempt in result.attempts]
+    paths = [path for attempt in attempts if swap in attempt.swaps for path in attempt.captures]
+    return [path for path in (*paths, swaps.capture_path(swap.run_id)) if path in report.captures]
+
+
+def _link(path: str, capture: bytes) -> str:
+    if len(capture) > LARGEST_EMBEDDED:
+        return path
+    return "data:application/vnd.tcpdump.pcap;base64," + base64.b64encode(capture).decode()
+
+
+def _moment(seconds: float) -> str:
+    return f"{datetime.fromtimestamp(seconds, timezone.utc):%Y-%m-%d %H:%M:%S} UTC"

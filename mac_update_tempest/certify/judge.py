@@ -1,0 +1,165 @@
+"""From a run and a profile to a report. A test counts for what it showed, never for its absence."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import date, datetime, timezone
+from typing import Any
+
+from hil.record import SwapRecord
+from mac_update_tempest.certify import scrub, suite
+from mac_update_tempest.certify.attempts import Reader
+from mac_update_tempest.certify.profiles import CLOSEST_FIRST, Profile
+from mac_update_tempest.certify.report import Attempt, Report, Result, Status, Waiver, count
+from mac_update_tempest.certify.stream import Run
+from mac_update_tempest.certify.suite import Case
+
+FIXTURE = re.compile(rf"(setUp|tearDown)(?:Class|Module) \({re.escape(suite.PACKAGE)}(.+)\)")
+
+
+def judge(
+    run: Run,
+    profile: Profile,
+    cases: Sequence[Case],
+    waivers: Mapping[str, Waiver] | None = None,  # by idempotent id
+    today: date | None = None,
+) -> Report:
+    reader = Reader(profile.strict)
+    results = [
+        _result(case, attempts, profile)
+        for case, attempts in _attempts_by_case(run, cases, reader).items()
+        # Our tests from outside the profile count if they ran: a failure is never hidden.
+        if profile.covers(case) or any(one.status is not Status.NOT_SHOWN for one in attempts)
+    ]
+    notes = list(_notes(run, results, reader.clouds))
+    if waivers:
+        today = today or datetime.now(timezone.utc).date()
+        results = [_waive(one, waivers.get(one.id), profile, today, notes) for one in results]
+    return Report(
+        profile=profile.name,
+        scope=profile.summary,
+        results=results,
+        swaps=[swap for result in results for one in result.attempts for swap in one.swaps],
+        cloud=reader.clouds[0] if reader.clouds else {},
+        gaps=[*run.damage, *_mixed_clouds(reader.clouds), *_unmet(profile, cases, results)],
+        notes=notes,
+        inputs=run.inputs,
+        captures=reader.captures,
+    )
+
+
+def _attempts_by_case(run: Run, cases: Sequence[Case], reader: Reader) -> dict[Case, list[Attempt]]:
+    attempts: dict[Case, list[Attempt]] = defaultdict(list, {case: [] for case in cases})
+    by_id = {case.id: case for case in cases}
+    for entry in run.entries:
+        attempt, test_id = reader.attempt(entry), scrub.text(entry.test_id)
+        affected = []
+        if fixture := FIXTURE.fullmatch(test_id):
+            # One entry stands for the whole class, whose tests the stream then does not name.
+            if attempt.status is Status.PASS:
+                continue
+            affected = [case for case in attempts if case.name.startswith(fixture[2] + ".")]
+            if fixture[1] == "tearDown":
+                affected = [case for case in affected if attempts[case]]
+            if attempt.status is Status.FAIL:
+                stage = "set-up" if fixture[1] == "setUp" else "tear-down"
+                attempt = replace(attempt, message=f"Its class's {stage} failed: {attempt.message}")
+        named = Case.from_test_id(test_id)
+        for case in affected or [by_id.get(named.id, named)]:
+            attempts[case].append(attempt)
+    return attempts
+
+
+def _deciding(attempts: Sequence[Attempt]) -> Attempt:
+    """The last attempt with an outcome. Neither a skip nor a hang wipes out a failure."""
+    ran = [one for one in attempts if one.status is not Status.NOT_SHOWN]
+    ended = [one for one in ran if one.status is not Status.INCOMPLETE]
+    if ended and ended[-1].status is Status.FAIL:
+        return ended[-1]
+    return (ran or attempts)[-1]
+
+
+def _result(case: Case, attempts: list[Attempt], profile: Profile) -> Result:
+    core = profile.requires(case)
+    last = _deciding(attempts or [Attempt(Status.INCOMPLETE, "It is missing from the results.")])
+    status, message = last.status, last.message
+    if status is Status.NOT_SHOWN and core:
+        status, message = Status.INCOMPLETE, f"It is required, but was skipped: {message}"
+    refused = any(seen.objection for seen in last.deviations) and not last.traceback
+    return Result(
+        id=case.id,
+        name=case.name,
+        proves=list(case.proves),
+        status=status,
+        message=message,
+        core=core,
+        needs=[feature for feature in case.needs if feature not in profile.features],
+        summary=case.summary,
+        attempts=attempts,
+        deviations=last.deviations,
+        only_deviates=status is Status.DEVIATION or (refused and not last.swaps),
+        rerun=status.shown and any(not _harmless(one.status) for one in attempts),
+    )
+
+
+def _harmless(status: Status) -> bool:
+    return status.shown or status is Status.NOT_SHOWN
+
+
+def _waive(
+    result: Result, waiver: Waiver | None, profile: Profile, today: date, notes: list[str]
+) -> Result:
+    if not waiver:
+        return result
+    if date.fromisoformat(waiver.expires) < today:
+        notes.append(f"The waiver for {result.name} expired on {waiver.expires}.")
+    elif _harmless(result.status):
+        notes.append(f"The waiver for {result.name} was not needed.")
+    elif profile.strict and result.deviations:
+        notes.append(f"The waiver for {result.name} does not hold: strict waives no deviation.")
+    else:
+        return replace(result, status=Status.WAIVED, waiver=waiver)
+    return result
+
+
+def _unmet(profile: Profile, cases: Sequence[Case], results: list[Result]) -> Iterator[str]:
+    """Demands on the run as a whole, which neither skips nor waivers can meet."""
+    part_of = {case.id: case.part for case in cases}
+    judged = {
+        part_of.get(one.id) for one in results if one.status.shown or one.status is Status.FAIL
+    }
+    for part, (_, title) in suite.PARTS.items():
+        if part in profile.parts - judged:
+            yield f"No {title} test gave a result."
+    if not profile.fidelity:
+        return
+    swaps: list[SwapRecord] = [
+        swap for one in results if one.status.shown for swap in _deciding(one.attempts).swaps
+    ]
+    enough = CLOSEST_FIRST[: CLOSEST_FIRST.index(profile.fidelity) + 1]
+    if not swaps:
+        yield "The profile demands a NIC swap, and none passed."
+    elif not any(swap.fidelity in enough for swap in swaps):
+        had = " and ".join(sorted({swap.fidelity.value for swap in swaps}))
+        wanted = " or ".join(fidelity.value for fidelity in enough)
+        yield f"The swap was {had}, and the profile demands one that is {wanted}."
+
+
+def _mixed_clouds(clouds: list[dict[str, Any]]) -> Iterator[str]:
+    if len(clouds) > 1:
+        first, other = clouds[:2]
+        differences = [
+            f"{key} {first.get(key)} and {other.get(key)}"
+            for key in {**first, **other}
+            if first.get(key) != other.get(key)
+        ]
+        yield f"The results come from {len(clouds)} different clouds: {'; '.join(differences)}."
+
+
+def _notes(run: Run, results: list[Result], clouds: list[dict[str, Any]]) -> Iterator[str]:
+    if run.foreign:
+        failed = sum(status == "fail" for status in run.foreign.values())
+        yield f"Not counted: {count(len(run.foreign), 'test')} of other suites ({failed} failed)."
+    if not clouds and any(result.status.shown for result in results):
+        yield "The results carry no attachments, so the cloud and the evidence are unknown."

@@ -1,0 +1,63 @@
+"""JUnit XML, in which a dashboard is green only if the verdict is a pass."""
+
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, SubElement
+
+from mac_update_tempest.certify import suite
+from mac_update_tempest.certify.report import Report, Result, Status
+
+CHILD = {
+    Status.FAIL: "failure",
+    Status.INCOMPLETE: "error",
+    Status.WAIVED: "skipped",
+    Status.DEVIATION: "skipped",
+    Status.NOT_SHOWN: "skipped",
+}
+
+
+def render(report: Report) -> bytes:
+    root = Element("testsuites")
+    name = f"mac-update {report.profile or 'swap'}"
+    tests = SubElement(root, "testsuite", name=name, timestamp=report.created.removesuffix("Z"))
+    facts = {"verdict": report.verdict.value, **report.cloud}
+    facts.update(facts.pop("versions", {}))
+    properties = SubElement(tests, "properties")
+    for key, value in facts.items():
+        SubElement(properties, "property", name=key, value=str(value))
+    tests.extend(_case(result, report) for result in report.results)
+    for number, gap in enumerate(report.gaps, 1):
+        case = SubElement(tests, "testcase", classname="certification", name=f"gap {number}")
+        SubElement(case, "error", type="incomplete", message=gap)
+    totals = {"tests": "", "failures": "/failure", "errors": "/error", "skipped": "/skipped"}
+    for total, child in totals.items():
+        tests.set(total, str(len(tests.findall("testcase" + child))))
+    tests.set("time", f"{sum(map(_seconds, report.results)):.3f}")
+    ElementTree.indent(root)
+    return bytes(ElementTree.tostring(root, encoding="utf-8", xml_declaration=True))
+
+
+def _case(result: Result, report: Report) -> Element:
+    if report.profile:
+        owner, _, name = (suite.PACKAGE + result.name).rpartition(".")
+    else:
+        owner, _, name = result.name.rpartition(": ")
+    case = Element("testcase", classname=owner, name=name, time=f"{_seconds(result):.3f}")
+    failures = [one for one in result.attempts if one.status in (Status.FAIL, Status.INCOMPLETE)]
+    if tag := CHILD.get(result.status):
+        message = result.message
+        if waiver := result.waiver:
+            message = f"Waived by {waiver.owner} until {waiver.expires}: {waiver.reason}"
+        child = SubElement(case, tag, message=message)
+        if tag != "skipped":
+            child.set("type", result.status.value)
+            child.text = (failures[-1].traceback if failures else "") or message
+    if result.rerun:
+        for failure in failures:  # Surefire's element, which dashboards show as a flaky test
+            flaky = SubElement(case, "flakyFailure", type="fail", message=failure.message)
+            SubElement(flaky, "stackTrace").text = failure.traceback
+    SubElement(case, "system-out").text = f"id: {result.id}\nproves: {', '.join(result.proves)}"
+    return case
+
+
+def _seconds(result: Result) -> float:
+    return sum(attempt.seconds or 0 for attempt in result.attempts)

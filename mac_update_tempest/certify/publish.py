@@ -1,0 +1,47 @@
+"""Write a report's bundle, print its summary and give the exit status."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from hil.record import SwapRecord
+from mac_update_tempest.certify import bundle, html, junit, profiles, stream, suite, terminal
+from mac_update_tempest.certify.judge import judge
+from mac_update_tempest.certify.report import Report
+from mac_update_tempest.certify.swaps import judge_swaps
+
+
+def report_results(
+    subunit_path: Path | str, profile_name: str, out_dir: Path | str, as_json: bool = False
+) -> int:
+    cases = suite.installed()
+    report = judge(stream.read([Path(subunit_path)]), profiles.load(profile_name, cases), cases)
+    return publish(report, Path(out_dir), as_json)
+
+
+def report_swaps(
+    records: Sequence[SwapRecord],
+    captures: Mapping[str, bytes],
+    out_dir: Path | str,
+    as_json: bool = False,
+    cloud: Mapping[str, Any] | None = None,
+) -> int:
+    """`captures` are pcap files by run id. `cloud` may give the release, backend and versions."""
+    return publish(judge_swaps(records, captures, cloud or {}), Path(out_dir), as_json)
+
+
+def publish(report: Report, folder: Path, as_json: bool = False, key: Path | None = None) -> int:
+    record = report.to_json()
+    files = {
+        bundle.RECORD: record.encode(),
+        bundle.HTML: html.render(report).encode(),
+        bundle.JUNIT: junit.render(report),
+        **report.captures,
+    }
+    bundle.write(folder, files, key)
+    if as_json:
+        sys.stdout.write(record)
+    else:
+        terminal.show(report, folder)
+    return report.verdict.exit_status

@@ -1,0 +1,52 @@
+"""Make text from a run fit to publish: no credentials, and no characters that control a reader."""
+
+import re
+from typing import Any
+
+from hil.secret import redact
+
+MASK = "***"
+_KEY = r"(?:password|passwd|passphrase|secret|token|private_key|admin_?pass|authorization)"
+_QUOTED = r"""b?(?:\\"[^"\n]*"|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*')"""
+
+# oslo's mask_password knows no headers, URLs or bare tokens, and cuts text out of tracebacks.
+# Each pattern keeps its first group and masks the rest of its match.
+_CREDENTIALS = [
+    re.compile(pattern, re.IGNORECASE | re.MULTILINE)
+    for pattern in (
+        r"(-----BEGIN [A-Z ]*PRIVATE KEY-----)[\s\S]*?(?:-----END [A-Z ]*-----|\Z)",
+        rf"""({_KEY}\\?["']?[ \t]*[:=][ \t]*){_QUOTED}""",
+        rf"({_KEY}[ \t]*=[ \t]*)[^\s&]+",
+        rf"((?:^[ \t]*[\w-]{{0,40}}{_KEY}|-token|authorization):[ \t]*)\S.*",
+        rf"(--[\w-]{{0,40}}{_KEY}[ \t]+)\S+",
+        # Tempest's SSHTimeout and its SSH client's log line.
+        r"(User: \S+ Password: | with password (?=\S+\)))\S+",
+        r"(://[^\s/:@]*:)[^\s/]+(?=@)",
+        r"()gAAAAA[\w=%-]{40,}",  # a Fernet token
+        r"()\beyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]+",  # a JWS token
+    )
+]
+_SECRET_KEY = re.compile(_KEY + "$", re.IGNORECASE)
+# Terminal escapes, text direction overrides, and what XML or UTF-8 cannot hold.
+_UNPRINTABLE = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+
+
+def text(value: str) -> str:
+    value = redact(value).replace("\r\n", "\n")
+    for pattern in _CREDENTIALS:
+        value = pattern.sub(rf"\g<1>{MASK}", value)
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], value)
+
+
+def data(value: Any) -> Any:
+    """Scrub every string of a JSON value, and mask whatever is stored under a secret's name."""
+    if isinstance(value, dict):
+        return {
+            text(key): MASK if item and _SECRET_KEY.search(key) else data(item)
+            for key, item in value.items()
+        }
+    if isinstance(value, list):
+        return [data(item) for item in value]
+    return text(value) if isinstance(value, str) else value

@@ -1,0 +1,146 @@
+"""The summary that ends a run. The verdict comes last, where the eye rests."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from hil.record import WITNESSES, Sighting, SwapRecord
+from mac_update_tempest.certify import swaps
+from mac_update_tempest.certify.report import Report, Result, Status, count, group_by_message
+
+COLOURS = {
+    "pass": "green",
+    "fail": "red",
+    "incomplete": "magenta",
+    "not run": "magenta",
+    "deviation": "yellow",
+    "waived": "cyan",
+}
+WIDTH = 110
+MOST_GROUPS = 12
+MOST_NAMES = 3
+MOST_LINES = 6
+
+Row = Sequence[str | Text]
+
+
+def show(report: Report, bundle: Path) -> None:
+    # Names and messages come from the cloud, so they are never read as markup.
+    console = Console(markup=False, emoji=False, highlight=False)
+    console.width = min(console.width, WIDTH) if console.is_terminal else WIDTH
+    for swap in report.swaps:
+        _swap(console, swap)
+    if report.profile:
+        _section(console, "Requirements", _requirements(report))
+        absent = ", ".join(one.name for one in report.features if one.state == "not shown")
+        _section(console, "Extended features not shown", [[absent]] if absent else [])
+    _section(console, "Known deviations", _deviations(report))
+    _section(console, "Passed only on a rerun", [[r.name] for r in report.results if r.rerun])
+    _section(console, "Waived", _waivers(report))
+    _section(console, "Notes", [[note] for note in report.notes])
+    if report.profile:
+        _section(console, "Without a result", _grouped(report.having(Status.INCOMPLETE)))
+        _section(console, "Failed", _grouped(report.having(Status.FAIL)))
+    _section(console, "Gaps in the run", [[gap] for gap in report.gaps])
+    _verdict(console, report, bundle)
+
+
+def _section(console: Console, title: str, rows: Iterable[Row]) -> None:
+    rows = list(rows)
+    if not rows:
+        return
+    table = Table.grid(padding=(0, 2))
+    for _ in rows[0][:-1]:
+        table.add_column(no_wrap=True)
+    table.add_column(overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    console.print()
+    console.print(title, style="bold")
+    for line in console.render_lines(Padding(table, (0, 0, 0, 2)), pad=False):
+        text = Text.assemble(*((segment.text, segment.style or "") for segment in line))
+        text.rstrip()
+        console.print(text)
+
+
+def _word(word: str) -> Text:
+    return Text(word, style=COLOURS.get(word, "dim"))
+
+
+def _swap(console: Console, swap: SwapRecord) -> None:
+    title = (
+        f"Swap on {swap.node}: {swap.old_mac} -> {swap.new_mac or 'no new MAC'} "
+        f"({swap.fidelity.value}, by {swap.swapper})"
+    )
+    steps: list[Row] = [[f"{s.end - s.start:6.1f} s", s.name, s.note] for s in swap.steps]
+    _section(console, title, steps or [["No step was taken."]])
+    seen: list[Row] = [
+        [name, _sighting(swap.before.get(name)), "->", _sighting(swap.after.get(name))]
+        for name in WITNESSES
+        if name in swap.before or name in swap.after
+    ]
+    _section(console, "Seen before and after", seen)
+    checks: list[Row] = [[_word(c.outcome.value), c.name, swaps.explain(c)] for c in swap.checks]
+    _section(console, "Checks", checks)
+    ending: list[Row] = [["stopped by", Text(swap.error, style="red")]] if swap.error else []
+    if outage := swap.outage:
+        stale = outage.stale_arp_seconds
+        cause = f", of which {stale:.1f} s was a peer's stale ARP entry" if stale else ""
+        ending.append(["outage", f"{outage.seconds:.1f} s{cause}"])
+    _section(console, "Outcome", [*ending, ["node", swap.node_state]])
+
+
+def _sighting(seen: Sighting | None) -> str:
+    return " ".join([seen.mac or "no MAC", *seen.addresses]) if seen else "not seen"
+
+
+def _requirements(report: Report) -> Iterable[Row]:
+    for row in report.requirements:
+        if statuses := report.statuses_for(row.id):
+            tally = [f"{statuses.count(one)} {one.value}" for one in Status if one in statuses]
+            yield [_word(row.status.value), row.id, ", ".join(tally)]
+
+
+def _deviations(report: Report) -> Iterable[Row]:
+    for one in report.deviations:
+        refusal = f"\nNot tolerated: {one.objection}." if one.objection else ""
+        name = Text(one.id, style="red" if one.objection else "yellow")
+        yield [name, f"{one.effect}\nWay round: {one.way_round}{refusal}"]
+
+
+def _waivers(report: Report) -> Iterable[Row]:
+    for result in report.results:
+        if waiver := result.waiver:
+            yield [f"{result.name}\n  {waiver.reason} ({waiver.owner}, until {waiver.expires})"]
+
+
+def _grouped(results: list[Result]) -> Iterable[Row]:
+    groups = group_by_message(results)
+    for message, group in list(groups.items())[:MOST_GROUPS]:
+        for result in group[:MOST_NAMES]:
+            yield [f"{result.name} ({', '.join(result.proves)})"]
+        if len(group) > MOST_NAMES:
+            yield [f"and {len(group) - MOST_NAMES} more"]
+        yield [Text("\n".join(f"  {line}" for line in message.splitlines()[:MOST_LINES]), "dim")]
+    if rest := sum(map(len, list(groups.values())[MOST_GROUPS:])):
+        yield [f"The report has {rest} more."]
+
+
+def _verdict(console: Console, report: Report, bundle: Path) -> None:
+    verdict = report.verdict.value
+    facts = [f"profile {report.profile}"] if report.profile else []
+    facts += [
+        f"{key} {report.cloud[key]}" for key in ("release", "backend") if report.cloud.get(key)
+    ]
+    tally = ", ".join(f"{number} {status}" for status, number in report.counts.items() if number)
+    facts.append(f"{count(len(report.results), report.noun)}: {tally or 'none'}")
+    console.print()
+    console.print(
+        Text.assemble((verdict.upper(), f"bold {COLOURS[verdict]}"), "  ", report.headline)
+    )
+    console.print("; ".join(facts), style="dim")
+    console.print(f"Report: {bundle / 'report.html'}", soft_wrap=True)

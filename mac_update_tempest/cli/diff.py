@@ -1,0 +1,26 @@
+"""`mac-update diff`: what changed between two bundles. It exits 1 if anything got worse."""
+
+import argparse
+import json
+from pathlib import Path
+
+from mac_update_tempest.certify import changes
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("old", type=Path, metavar="OLD", help="the earlier bundle")
+    parser.add_argument("new", type=Path, metavar="NEW", help="the later bundle")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def run(args: argparse.Namespace) -> int:
+    found = changes.between(args.old, args.new)
+    worse = sum(change.worse for change in found)
+    if args.json:
+        print(json.dumps([vars(change) for change in found], indent=1))
+    else:
+        for change in found:
+            subject = f"{change.kind} {change.name}".strip()
+            print(f"{'worse' if change.worse else '':6}{subject}: {change.old} -> {change.new}")
+        print(f"{len(found)} changed, {worse} for the worse." if found else "Nothing changed.")
+    return 1 if worse else 0

@@ -1,0 +1,3 @@
+summary: The API, with no known deviation tolerated.
+parts: [neutron]
+strict: true
