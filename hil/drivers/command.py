@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from hil.drivers.hooks import ARGV, check_options, require_program, run_hook
+from hil.drivers.hooks import ARGV, FIDELITY, check_options, require_program, run_hook, unexpected
 from hil.errors import InputError, SwapperError
 from hil.model import Fidelity, FittedNic, Mac
 from hil.protocols import SwapJob
 from hil.secret import redact
 
 COMMANDS = ("apply", "observe", "revert")
-OPTIONS = {**dict.fromkeys(COMMANDS, ARGV), "fidelity": {"enum": [each.value for each in Fidelity]}}
+OPTIONS = {**dict.fromkeys(COMMANDS, ARGV), "fidelity": FIDELITY}
 
 
 class CommandSwapper:
@@ -31,10 +31,7 @@ class CommandSwapper:
         if before and before.mac != job.nic.mac:
             if job.nic.spare_mac in (None, before.mac):
                 return before  # an interrupted run got this far
-            raise SwapperError(
-                f"{job.node.name} has {before.mac} fitted, which is neither the old NIC "
-                f"{job.nic.mac} nor the spare {job.nic.spare_mac}"
-            )
+            raise unexpected(job, before.mac)
         printed = _last_mac(run_hook(job, "apply", self._commands["apply"], {}))
         after = self.observe(job)
         mac = after.mac if after else printed or job.nic.spare_mac

@@ -11,12 +11,13 @@ import jsonschema
 
 from hil.drivers import local
 from hil.errors import DeadlineExceeded, InputError, ShellError, SwapperError
-from hil.model import Mac
+from hil.model import Fidelity, Mac
 from hil.protocols import SwapJob
 from hil.secret import redact
 
 ARGV = {"type": "array", "minItems": 1, "items": {"type": "string"}}
 TEXT = {"type": "string", "minLength": 1}
+FIDELITY = {"enum": [each.value for each in Fidelity]}
 QUOTED_OUTPUT = 600
 
 
@@ -44,6 +45,13 @@ def wanted_mac(driver: str, job: SwapJob) -> Mac:
     if not job.nic.spare_mac:
         raise InputError(f"the {driver} swapper needs a spare_mac for {job.node.name}'s NIC")
     return job.nic.spare_mac
+
+
+def unexpected(job: SwapJob, fitted: Mac) -> SwapperError:
+    return SwapperError(
+        f"{job.node.name} has {fitted} fitted, which is neither the old NIC {job.nic.mac} "
+        f"nor the spare {job.nic.spare_mac}"
+    )
 
 
 def require_program(option: str, argv: Sequence[str]) -> None:

@@ -4,13 +4,12 @@ import contextlib
 import logging
 import re
 import socket
-import threading
-from collections.abc import Callable, Iterator
 from typing import Any
 
 import paramiko
 from paramiko.common import OPEN_FAILED_ADMINISTRATIVELY_PROHIBITED
 
+from hil.drivers.watchdog import watchdog
 from hil.errors import HostKeyMismatch, InputError, ShellError, ShellUnavailable
 from hil.model import SshAccess
 
@@ -28,24 +27,6 @@ logging.getLogger("paramiko").addHandler(logging.NullHandler())
 
 def describe(access: SshAccess) -> str:
     return f"{access.address}:{access.port}"
-
-
-@contextlib.contextmanager
-def watchdog(timeout: float, abort: Callable[[], object]) -> Iterator[threading.Event]:
-    """Call `abort` if the block overruns. Several of paramiko's waits have no limit."""
-    fired = threading.Event()
-
-    def fire() -> None:
-        fired.set()
-        abort()
-
-    timer = threading.Timer(max(timeout, 0), fire)
-    timer.daemon = True
-    timer.start()
-    try:
-        yield fired
-    finally:
-        timer.cancel()
 
 
 def parse_host_key(text: str) -> str:

@@ -1,0 +1,124 @@
+"""The rack's daemon, and a pair of hands in the rack: `python -m hil.lab.rack --help`."""
+
+import argparse
+import json
+import os
+import signal
+import sys
+from pathlib import Path
+
+from hil.errors import HilError, InputError, missing_extra
+from hil.lab.rack import host
+from hil.lab.rack.node import RackNode, load_nodes
+from hil.model import Mac
+
+BMC_MOODS = ("away", "back", "ignore-writes")
+
+
+def serve(args: argparse.Namespace) -> None:
+    from hil.lab.rack.server import Server
+
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    servers = [Server(node) for node in load_nodes(args.rack)]
+    if not servers:
+        raise InputError(f"{args.rack} holds no servers")
+    try:
+        if servers[0].node.bmc == "redfish":
+            from hil.lab.rack import redfish_bmc
+
+            redfish_bmc.serve(args.rack, servers)
+        else:
+            from hil.lab.rack import ipmi_bmc
+
+            ipmi_bmc.serve(servers)
+    except ModuleNotFoundError as error:
+        raise missing_extra(error, "lab") from None
+    finally:
+        for server in servers:
+            server.unplug()
+
+
+def fit(args: argparse.Namespace) -> None:
+    mac = args.mac or _fact("OLD_MAC" if _fact("ACTION") == "revert" else "NEW_MAC")
+    _node(args).fit(_slot(args), Mac(mac))
+
+
+def show(args: argparse.Namespace) -> None:
+    print(_node(args).fitted()[_slot(args)])
+
+
+def bmc(args: argparse.Namespace) -> None:
+    node = _node(args)
+    node.set_flag("bmc-away", args.mood == "away")
+    node.set_flag("bmc-ignores-writes", args.mood == "ignore-writes")
+
+
+def switch_port(args: argparse.Namespace) -> None:
+    port, action = _fact("PORT_ID"), _fact("ACTION")
+    if not any(port in node.cables for node in load_nodes(args.rack)):
+        raise InputError(f"the rack's switch has no port {port!r}")
+    if action == "status":
+        flags = json.loads(host.run("ip", "-json", "link", "show", port))[0]["flags"]
+        print("enabled" if "UP" in flags else "disabled")
+    else:
+        host.run("ip", "link", "set", port, "up" if action == "enable" else "down")
+
+
+def _node(args: argparse.Namespace) -> RackNode:
+    return RackNode.load(args.rack / args.node)
+
+
+def _slot(args: argparse.Namespace) -> int:
+    names = [f"nic{slot}" for slot in range(len(_node(args).macs))]
+    if args.nic not in names:
+        raise InputError(f"{args.node} has no {args.nic}: it has {', '.join(names)}")
+    return names.index(args.nic)
+
+
+def _fact(name: str) -> str:
+    if not (value := os.environ.get(f"MAC_UPDATE_{name}")):
+        raise InputError(f"an argument is missing, and MAC_UPDATE_{name} is not set")
+    return value
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("python -m hil.lab.rack", description="Work on the rack.")
+    lab = os.environ.get("MAC_UPDATE_LAB_DIR")
+    parser.add_argument(
+        "--rack",
+        type=Path,
+        default=lab and Path(lab, "rack"),
+        required=not lab,
+        help="the rack's directory (default: that of the lab, under `mac-update lab exec`)",
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, action, summary in (
+        ("fit", fit, "put another NIC into a server that is off"),
+        ("show", show, "print the MAC of a fitted NIC"),
+        ("bmc", bmc, "take a BMC away, make it ignore writes to MACs, or bring it back"),
+        ("switch-port", switch_port, "the standby swapper's command for the rack's switch"),
+        ("serve", serve, "run the BMCs and the servers, as the lab does"),
+    ):
+        command = commands.add_parser(name, help=summary, description=summary)
+        command.set_defaults(action=action)
+        if action in (fit, show, bmc):
+            command.add_argument("node")
+        if action in (fit, show):
+            command.add_argument("--nic", default=os.environ.get("MAC_UPDATE_NIC", "nic0"))
+    commands.choices["fit"].add_argument("mac", nargs="?", help="default: as the swapper says")
+    commands.choices["bmc"].add_argument("mood", choices=BMC_MOODS)
+    return parser
+
+
+def main() -> int:
+    args = _parser().parse_args()
+    try:
+        args.action(args)
+    except HilError as error:
+        print(error, file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

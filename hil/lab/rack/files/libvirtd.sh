@@ -1,0 +1,39 @@
+#!/bin/sh
+# libvirtd.sh SOCKETS kvm|tcg
+# Run in a mount namespace of its own, it sees no other libvirtd's files and leaves none behind.
+set -e
+state=$1
+mkdir -p "$state/etc" "$state/work" "$state/run" /run/libvirt
+mount -t overlay rack -o "lowerdir=/etc,upperdir=$state/etc,workdir=$state/work" /etc
+mount --bind "$state/run" /run/libvirt
+# The lab's own files may be under these, so a directory that libvirt has is covered alone.
+for directory in /var/lib /var/log /var/cache; do
+    [ -d $directory/libvirt ] && directory=$directory/libvirt
+    mount -t tmpfs rack $directory
+done
+# libvirtd probes KVM wherever it sees it, and that can hang inside a virtual machine.
+if [ "$2" != kvm ] && [ -e /dev/kvm ]; then mount --bind /dev/null /dev/kvm; fi
+
+# Debian's build looks these up even when it is told to run QEMU as root.
+grep -q ^libvirt-qemu: /etc/passwd || echo 'libvirt-qemu:x:64055:64055::/:/bin/false' >> /etc/passwd
+grep -q ^libvirt-qemu: /etc/group || echo 'libvirt-qemu:x:64055:' >> /etc/group
+grep -q ^kvm: /etc/group || echo 'kvm:x:64056:' >> /etc/group
+
+rm -rf /etc/libvirt
+mkdir /etc/libvirt
+cat > /etc/libvirt/qemu.conf <<END
+user = "root"
+group = "root"
+security_driver = "none"
+cgroup_controllers = []
+namespaces = []
+dynamic_ownership = 0
+remember_owner = 0
+stdio_handler = "file"
+END
+cat > /etc/libvirt/libvirtd.conf <<END
+unix_sock_dir = "$state"
+auth_unix_rw = "none"
+auth_unix_ro = "none"
+END
+exec libvirtd --pid-file "$state/libvirtd.pid"

@@ -1,0 +1,26 @@
+"""Running the tools that the rack is made with."""
+
+import sys
+from importlib import resources
+from pathlib import Path
+
+from hil.drivers import local
+from hil.errors import HilError
+
+TIMEOUT = 60
+
+
+def run(*argv: str | Path, stdin: str = "") -> str:
+    words = [str(word) for word in argv]
+    done = local.run(words, TIMEOUT, stdin)
+    if done.status:
+        raise HilError(f"the virtual rack could not run {' '.join(words)}: {done.stderr.strip()}")
+    return done.stdout
+
+
+def script(name: str) -> list[str]:
+    return ["sh", str(resources.files("hil.lab.rack") / "files" / name)]
+
+
+def rack_command(rack: Path, *arguments: str) -> list[str]:
+    return [sys.executable, "-m", "hil.lab.rack", "--rack", str(rack), *arguments]

@@ -1,0 +1,70 @@
+"""The rack as an operator would describe it: an inventory like any other."""
+
+from typing import Any
+
+from hil.lab.rack import host, libvirt
+from hil.lab.rack.keys import CERTIFICATE, LOGIN_KEY
+from hil.lab.rack.node import BMC_ADDRESS, BMC_USER, RackNode
+from hil.lab.rack.options import RackOptions
+
+
+def describe(
+    node: RackNode, options: RackOptions, interface: str, jump: dict[str, Any] | None
+) -> dict[str, Any]:
+    rack = node.directory.parent
+    swapper = "command" if node.machine == "netboot" else options.swapper
+    nics: list[dict[str, Any]] = [
+        {"name": f"nic{slot}", "mac": mac, "slot": f"PCI {slot + 1}", "link": node.link(slot)}
+        for slot, mac in enumerate(node.macs)
+    ]
+    nics[0]["spare_mac"] = node.spare_mac
+    login = {"username": "root", "key_file": str(rack / LOGIN_KEY)}
+    ssh: dict[str, Any] = {**login, "host_key": node.host_key}
+    if jump:
+        ssh["jump"] = {**login, **jump}
+    return {
+        "name": node.name,
+        "allow_swap": True,
+        "rack": "virtual",
+        "unit": str(node.number + 1),
+        "bmc": _bmc(node),
+        # The standby NIC is the spare, and no NIC of the node until it is swapped in.
+        "nics": nics[:1] if swapper == "standby" else nics,
+        "ssh": ssh,
+        "wire": {"interface": interface},
+        "swapper": {"driver": swapper, "options": _swapper_options(node, swapper)},
+    }
+
+
+def _bmc(node: RackNode) -> dict[str, Any]:
+    access = {
+        "protocol": node.bmc,
+        "address": BMC_ADDRESS,
+        "port": node.bmc_port,
+        "username": BMC_USER,
+        "password": {"file": str(node.password_file)},
+        "uuid": node.uuid,
+    }
+    if node.bmc == "redfish":
+        return {**access, "ca_file": str(node.directory.parent / CERTIFICATE)}
+    return {**access, "serial": node.serial}
+
+
+def _swapper_options(node: RackNode, swapper: str) -> dict[str, Any]:
+    def command(*arguments: str) -> list[str]:
+        return host.rack_command(node.directory.parent, *arguments)
+
+    if swapper == "command":
+        return {
+            "apply": command("fit", node.name),
+            "observe": command("show", node.name),
+            "revert": command("fit", node.name),
+        }
+    if swapper == "libvirt":
+        return {"uri": libvirt.URI}
+    # These drivers assume real hardware, and the record of a swap here must not claim that.
+    options: dict[str, Any] = {"fidelity": "virtual"}
+    if swapper == "standby":
+        options["links"] = {mac: node.link(slot) for slot, mac in enumerate(node.macs)}
+        options |= {action: command("switch-port") for action in ("enable", "disable", "status")}
+    return options

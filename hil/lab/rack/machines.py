@@ -1,0 +1,144 @@
+"""What runs while a server is on: QEMU, or the same guest's programs in namespaces."""
+
+import contextlib
+import subprocess
+import zlib
+from pathlib import Path
+from typing import IO, Any, Protocol
+
+from hil.lab.rack import host
+from hil.lab.rack.node import RackNode
+
+MEMORY_MB = 128
+# iPXE holds the kernel and the initrd in memory while the kernel unpacks them.
+NETBOOT_MEMORY_MB = 192
+
+
+class Machine(Protocol):
+    def running(self) -> bool: ...
+
+    def start(self, power_lock: IO[str]) -> None:
+        """Whatever is started keeps the lock open for as long as it runs."""
+
+    def cut_power(self) -> None: ...
+
+    def press_power_button(self) -> None: ...
+
+    def macs(self) -> list[str]: ...
+
+
+class ProcessMachine:
+    def __init__(self, node: RackNode) -> None:
+        self._node = node
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def running(self) -> bool:
+        return self._process is not None and self._process.poll() is None
+
+    def cut_power(self) -> None:
+        if self._process:
+            self._process.kill()
+            self._process.wait(host.TIMEOUT)
+
+    def macs(self) -> list[str]:
+        return list(self._node.fitted())
+
+    def _launch(self, argv: list[str], **options: Any) -> None:
+        with (self._node.directory / "console.log").open("ab") as console:
+            options = {"stdout": console, "stderr": console, **options}
+            self._process = subprocess.Popen(argv, cwd=self._node.directory, **options)
+
+
+class QemuMachine(ProcessMachine):
+    def start(self, power_lock: IO[str]) -> None:
+        node = self._node
+        netboot = node.machine == "netboot"
+        argv = ["qemu-system-x86_64", "-name", node.name, "-uuid", node.uuid, "-machine", "pc"]
+        argv += ["-accel", node.accel, "-m", str(NETBOOT_MEMORY_MB if netboot else MEMORY_MB)]
+        argv += ["-nodefaults", "-display", "none", "-monitor", "stdio"]
+        argv += ["-chardev", "file,id=console,path=console.log,append=on"]
+        argv += ["-serial", "chardev:console"]
+        for cable, mac in zip(node.cables, node.fitted(), strict=True):
+            argv += ["-netdev", f"tap,id={cable},ifname={cable},script=no,downscript=no"]
+            rom = "" if netboot else ",romfile="
+            argv += ["-device", f"virtio-net-pci,netdev={cable},mac={mac}{rom}"]
+        if netboot:
+            # Without graphics, the firmware and iPXE write to the serial console.
+            argv += ["-boot", "order=n,reboot-timeout=1000", "-machine", "graphics=off"]
+        else:
+            argv += ["-kernel", node.kernel, "-initrd", node.initrd, "-append", node.cmdline]
+        self._launch(
+            argv,
+            stdin=subprocess.PIPE,
+            bufsize=0,
+            stdout=subprocess.DEVNULL,
+            pass_fds=[power_lock.fileno()],
+        )
+
+    def press_power_button(self) -> None:
+        if self._process and self._process.stdin:
+            with contextlib.suppress(BrokenPipeError):
+                self._process.stdin.write(b"system_powerdown\n")
+
+
+class NamespaceMachine(ProcessMachine):
+    """Its network namespace outlives it, because destroying that would destroy the cables."""
+
+    def start(self, power_lock: IO[str]) -> None:
+        node = self._node
+        enter = ["nsenter", f"--net=/run/netns/{node.name}"]
+        guest = guest_command(node.directory / "root", ":22", *node.fitted())
+        self._launch([*enter, *guest], stdin=power_lock)
+
+    def cut_power(self) -> None:
+        super().cut_power()
+        # The kernel would go on answering ping for a server that is off.
+        steps = [
+            f"address flush dev eth{slot}\nlink set eth{slot} down\n"
+            for slot in range(len(self._node.macs))
+        ]
+        host.run("ip", "-netns", self._node.name, "-batch", "-", stdin="".join(steps))
+
+    def press_power_button(self) -> None:
+        self.cut_power()
+
+
+def guest_command(root: Path, listen: str, *macs: str) -> list[str]:
+    """Run the guest's SSH server, and a DHCP client for each MAC, with `root` as its root."""
+    private = ["unshare", "--mount", "--pid", "--uts", "--ipc", "--fork", "--kill-child"]
+    return [*private, *host.script("guest.sh"), str(root), listen, *macs]
+
+
+def unpack_guest(initrd: Path, root: Path) -> None:
+    """Unpack each archive of the initrd over the one before, as the kernel would."""
+    root.mkdir(mode=0o755)
+    packed = initrd.read_bytes()
+    while packed:
+        stream = zlib.decompressobj(zlib.MAX_WBITS | 16)
+        subprocess.run(
+            ["cpio", "--extract", "--unconditional", "--quiet", "--nonmatching", "modules*"],
+            input=stream.decompress(packed),
+            cwd=root,
+            check=True,
+            timeout=host.TIMEOUT,
+        )
+        packed = stream.unused_data
+
+
+def make_cables(node: RackNode) -> None:
+    """Create each NIC's switch port, and leave it up."""
+    if node.machine == "namespace":
+        steps = [f"netns add {node.name}"] + [
+            f"link add {cable} type veth peer name eth{slot} netns {node.name}"
+            for slot, cable in enumerate(node.cables)
+        ]
+    else:
+        steps = [f"tuntap add {cable} mode tap" for cable in node.cables]
+    # Without a link-local address, the lab's own kernel stays silent on the servers' cables.
+    steps += [f"link set {cable} addrgenmode none up" for cable in node.cables]
+    host.run("ip", "-batch", "-", stdin="\n".join(steps) + "\n")
+    if node.machine == "namespace":
+        for slot in range(len(node.cables)):
+            # Open vSwitch's userspace datapath forwards unfinished checksums, which breaks TCP.
+            inside = ["nsenter", f"--net=/run/netns/{node.name}"]
+            host.run(*inside, "ethtool", "--offload", f"eth{slot}", "tx", "off")

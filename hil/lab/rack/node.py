@@ -1,0 +1,125 @@
+"""One server of the rack. It is a directory, which the daemon, the commands and tests all share."""
+
+import contextlib
+import fcntl
+import json
+import time
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import IO
+
+from hil.errors import InputError, SwapperError
+from hil.files import write_durably
+from hil.model import Mac
+
+BMC_ADDRESS = "127.0.0.1"
+BMC_USER = "admin"
+SPEC_FILE = "node.json"
+SPEC_VERSION = 1
+
+
+@dataclass(frozen=True)
+class RackNode:
+    directory: Path
+    number: int
+    uuid: str
+    machine: str  # qemu, netboot, namespace or libvirt
+    bmc: str
+    bmc_port: int
+    macs: list[str]  # as built; `fitted` says what is in the server now
+    spare_mac: str
+    kernel: str = ""
+    initrd: str = ""
+    cmdline: str = ""
+    host_key: str = ""
+    accel: str = "tcg"
+    power_on_delay: float = 0
+
+    @classmethod
+    def load(cls, directory: Path) -> "RackNode":
+        try:
+            spec = json.loads((directory / SPEC_FILE).read_text())
+        except (FileNotFoundError, NotADirectoryError):
+            raise InputError(f"{directory.parent} holds no server {directory.name!r}") from None
+        if spec.pop("version") != SPEC_VERSION:
+            raise InputError(f"{directory} was made by another release: start the lab again")
+        return cls(directory, **spec)
+
+    def save(self) -> None:
+        for slot, mac in enumerate(self.macs):
+            self._slot_file(slot).write_text(mac)
+        spec = {"version": SPEC_VERSION, **asdict(self)}
+        del spec["directory"]
+        (self.directory / SPEC_FILE).write_text(json.dumps(spec, indent=2))
+
+    @property
+    def name(self) -> str:
+        return self.directory.name
+
+    @property
+    def serial(self) -> str:
+        return f"RACK{self.uuid[:8].upper()}"
+
+    @property
+    def password_file(self) -> Path:
+        return self.directory / "bmc.password"
+
+    @property
+    def cables(self) -> list[str]:
+        """For each NIC, the interface that is its switch port."""
+        return [f"rack{self.number}-{slot}" for slot in range(len(self.macs))]
+
+    def link(self, slot: int) -> dict[str, str]:
+        return {"switch_id": "02:00:00:00:00:01", "switch_info": "sw", "port_id": self.cables[slot]}
+
+    def fitted(self) -> list[Mac]:
+        return [Mac(self._slot_file(slot).read_text()) for slot in range(len(self.macs))]
+
+    def fit(self, slot: int, mac: Mac) -> None:
+        if self.machine == "libvirt":
+            raise InputError(f"libvirt defines the NICs of {self.name}: change them with virsh")
+        if slot not in range(len(self.macs)):
+            raise InputError(f"{self.name} has no nic{slot}")
+        if not mac.assignable:
+            raise InputError(f"{mac} cannot be a NIC's address: it is multicast or all zeros")
+        with self.power_lock(wait=False):
+            write_durably(self._slot_file(slot), mac.encode())
+
+    def power_lock(self, wait: bool) -> IO[str]:
+        """Held by whoever has the server open, or by the server itself while it is on."""
+        lock = (self.directory / "power.lock").open("a+")
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            lock.close()
+            raise SwapperError(f"{self.name} is powered on: switch it off first") from None
+        return lock
+
+    def flag(self, name: str) -> bool:
+        """One of: bmc-away, bmc-ignores-writes, locator."""
+        return (self.directory / name).exists()
+
+    def set_flag(self, name: str, raised: bool) -> None:
+        if raised:
+            (self.directory / name).touch()
+        else:
+            (self.directory / name).unlink(missing_ok=True)
+
+    def log(self, command: str) -> None:
+        with (self.directory / "bmc.log").open("a") as log:
+            log.write(f"{time.time():.3f} {command}\n")
+
+    def commands(self, prefix: str = "") -> list[str]:
+        """What the BMC was sent, oldest first. Commands that only look begin with "read"."""
+        lines: list[str] = []
+        with contextlib.suppress(FileNotFoundError):
+            lines = (self.directory / "bmc.log").read_text().splitlines()
+        return [command for line in lines if (command := line.partition(" ")[2]).startswith(prefix)]
+
+    def _slot_file(self, slot: int) -> Path:
+        return self.directory / f"nic{slot}.mac"
+
+
+def load_nodes(rack: Path) -> list[RackNode]:
+    nodes = [RackNode.load(spec.parent) for spec in rack.glob(f"*/{SPEC_FILE}")]
+    return sorted(nodes, key=lambda node: node.number)

@@ -1,0 +1,162 @@
+"""Building a rack, in the steps by which the lab brings it up."""
+
+import json
+import secrets
+import shutil
+import sys
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from hil.files import write_durably
+from hil.lab.image import GuestImage
+from hil.lab.rack import host, inventory, keys, libvirt, machines
+from hil.lab.rack.enrolment import Enrolment
+from hil.lab.rack.node import BMC_ADDRESS, RackNode, load_nodes
+from hil.lab.rack.options import RackOptions
+from hil.model import Mac
+
+FIRST_BMC_PORT = {"ipmi": 6230, "redfish": 8230}
+JUMP_PORT = 2222
+HTTP_PORT = 8080
+NETBOOT_INVENTORY = "netboot-inventory.yaml"
+
+
+class Rack:
+    def __init__(
+        self, directory: Path, image: GuestImage, options: RackOptions, accel: str = "tcg"
+    ) -> None:
+        self._directory = directory.absolute()
+        self._image = image
+        self._options = options
+        self._accel = accel
+        self._interface = "probe"
+
+    @cached_property
+    def nodes(self) -> list[RackNode]:
+        """They are built on first use, unless the directory holds them already."""
+        return load_nodes(self._directory) or self._build()
+
+    def cable(self, bridge: str, interface: str = "probe") -> None:
+        """Plug every NIC into the bridge, on which the harness has `interface`."""
+        self._interface = interface
+        additions = []
+        for node in self.nodes:
+            machines.make_cables(node)
+            for cable in node.cables:
+                additions += ["--", "add-port", bridge, cable]
+        if additions:
+            host.run("ovs-vsctl", *additions)
+        for node in self.nodes:
+            if node.spare_mac in node.macs:
+                host.run("ip", "link", "set", node.cables[-1], "down")
+
+    def daemons(self) -> dict[str, list[str]]:
+        if not self.nodes:
+            return {}
+        daemons = {"rack": host.rack_command(self._directory, "serve")}
+        if self._options.swapper == "libvirt":
+            daemons["rack-libvirtd"] = libvirt.daemon_command(self._accel)
+        if self._options.jump_host:
+            root = self._directory / "jump" / "root"
+            daemons["jump-host"] = machines.guest_command(root, f"{BMC_ADDRESS}:{JUMP_PORT}")
+        if self._options.netboot:
+            served = ["--bind", self._address(), "--directory", str(self._directory / "http")]
+            daemons["netboot-http"] = [sys.executable, "-m", "http.server", *served, str(HTTP_PORT)]
+        return daemons
+
+    def enrol(self, session: Any, network_id: str) -> None:
+        """`session` is keystoneauth's, with the admin and service roles."""
+        if self.nodes:
+            Enrolment(session, network_id, self._options.bonded).enrol(self.nodes)
+
+    def write_inventory(self, path: Path) -> None:
+        """The undeployed server gets a file of its own: no swap of the whole rack wants it."""
+        self._describe(path, [node for node in self.nodes if node.machine != "netboot"])
+        if self._options.netboot:
+            self._describe(self._directory / NETBOOT_INVENTORY, self.nodes[-1:])
+
+    def tempest_options(self) -> dict[str, dict[str, str]]:
+        if not self._options.netboot:
+            return {}
+        site = f"http://{self._address()}:{HTTP_PORT}"
+        return {
+            "mac_update": {
+                "netboot_inventory": str(self._directory / NETBOOT_INVENTORY),
+                "netboot_kernel": f"{site}/guest.kernel",
+                "netboot_ramdisk": f"{site}/guest.initrd",
+                "netboot_kernel_arguments": self._image.cmdline,
+            }
+        }
+
+    def _describe(self, path: Path, nodes: list[RackNode]) -> None:
+        jump = None
+        if self._options.jump_host and nodes:
+            key = (self._directory / "jump" / "host-key.pub").read_text()
+            jump = {"address": BMC_ADDRESS, "port": JUMP_PORT, "host_key": key}
+        listed = [inventory.describe(node, self._options, self._interface, jump) for node in nodes]
+        text = yaml.safe_dump({"version": 1, "nodes": listed}, sort_keys=False, width=200)
+        write_durably(path, text.encode())
+
+    def _address(self) -> str:
+        shown = host.run("ip", "-json", "-4", "address", "show", "dev", self._interface)
+        return json.loads(shown)[0]["addr_info"][0]["local"]
+
+    def _build(self) -> list[RackNode]:
+        options = self._options
+        self._directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        login_key = keys.write_login_key(self._directory / keys.LOGIN_KEY)
+        if options.bmc == "redfish":
+            keys.write_certificate(self._directory)
+        if options.jump_host:
+            jump = self._directory / "jump"
+            initrd, host_key = self._image.personalise(jump, "jump", login_key)
+            machines.unpack_guest(initrd, jump / "root")
+            (jump / "host-key.pub").write_text(host_key)
+        # IPMI allows 20 characters.
+        password = secrets.token_hex(10)
+        with ThreadPoolExecutor(4) as pool:
+            numbers = range(options.nodes + options.netboot)
+            return list(pool.map(lambda each: self._build_node(each, login_key, password), numbers))
+
+    def _build_node(self, number: int, login_key: str, password: str) -> RackNode:
+        options = self._options
+        name = f"node-{number}"
+        machine = "libvirt" if options.swapper == "libvirt" else options.servers
+        macs: list[str] = [str(Mac.random("52:54:00")) for _ in range(1 + options.bonded)]
+        spare_mac = str(Mac.random("52:54:00"))
+        if number == options.nodes:
+            name, machine, macs = "netboot", "netboot", macs[:1]
+        elif options.swapper == "standby":
+            macs.append(spare_mac)
+        initrd, host_key = self._image.personalise(self._directory / name, name, login_key)
+        node = RackNode(
+            directory=self._directory / name,
+            number=number,
+            uuid=str(uuid.uuid4()),
+            machine=machine,
+            bmc=options.bmc,
+            bmc_port=FIRST_BMC_PORT[options.bmc] + number,
+            macs=macs,
+            spare_mac=spare_mac,
+            kernel=str(self._image.kernel),
+            initrd=str(initrd),
+            cmdline=self._image.cmdline,
+            host_key=host_key,
+            accel=self._accel,
+            power_on_delay=options.power_on_delay,
+        )
+        if machine == "namespace":
+            machines.unpack_guest(initrd, node.directory / "root")
+        if machine == "netboot":
+            site = self._directory / "http"
+            site.mkdir(exist_ok=True)
+            shutil.copy(self._image.kernel, site / "guest.kernel")
+            shutil.copy(initrd, site / "guest.initrd")
+        write_durably(node.password_file, password.encode())
+        node.save()
+        return node
