@@ -142,8 +142,8 @@ def _unmet(profile: Profile, cases: Sequence[Case], results: list[Result]) -> It
         yield "The profile demands a NIC swap, and none passed."
     elif not any(swap.fidelity in enough for swap in swaps):
         had = " and ".join(sorted({swap.fidelity.value for swap in swaps}))
-        wanted = " or ".join(fidelity.value for fidelity in enough)
-        yield f"The swap was {had}, and the profile demands one that is {wanted}."
+        wanted = ", ".join(fidelity.value for fidelity in enough)
+        yield f"The swap was {had}, and the profile demands one of: {wanted}."
 
 
 def _mixed_clouds(clouds: list[dict[str, Any]]) -> Iterator[str]:

@@ -172,8 +172,9 @@ class Report:
             "waiver": len(self.having(Status.WAIVED)),
             "rerun": sum(result.rerun for result in self.results),
         }
+        claim = "The cloud meets the profile" if self.profile else "The replacement worked"
         listed = " and ".join(count(n, what) for what, n in reservations.items() if n)
-        return f"Every required {self.noun} stands{', with ' + listed if listed else ''}."
+        return f"{claim}, with {listed}." if listed else f"{claim}."
 
     def having(self, status: Status) -> list[Result]:
         return [result for result in self.results if result.status is status]

@@ -5,6 +5,7 @@ import itertools
 import json
 import uuid
 from datetime import datetime, timezone
+from unittest import mock
 
 import subunit
 
@@ -13,6 +14,7 @@ from hil.record import CheckResult, Outage, Outcome, Sighting, StepRecord, SwapR
 from mac_update_tempest import evidence
 from mac_update_tempest.certify import profiles, stream, suite
 from mac_update_tempest.certify.judge import judge
+from mac_update_tempest.cli.main import main
 
 START = 1_800_000_000
 CLOUD = {"release": "2026.2", "backend": "ovn", "strict": False, "versions": {"neutron": "29.0.0"}}
@@ -132,3 +134,14 @@ def result_of(report, test):
 
 def _now():
     return datetime.fromtimestamp(next(_ticks), timezone.utc)
+
+
+def certify(folder, *streams, profile="api", out="bundle", options=()):
+    """Run the command on the made-up suite, and return its exit status."""
+    arguments = ["--profile", profile, "--out", folder / out, *options]
+    with mock.patch.object(suite, "installed", lambda: CASES):
+        return command("certify", *save(folder, *streams), *arguments)
+
+
+def command(*arguments):
+    return main(list(map(str, arguments)))
