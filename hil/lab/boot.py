@@ -1,0 +1,101 @@
+"""Inside a new lab: write its settings, start its services, then answer the commands outside."""
+
+import contextlib
+import importlib
+import json
+import os
+import pickle
+import shutil
+import signal
+import socket
+import socketserver
+import threading
+import traceback
+from pathlib import Path
+from typing import NoReturn
+
+from hil.errors import HilError, InputError
+from hil.lab import clients
+from hil.lab.definition import ETC, LAB
+from hil.lab.instance import CONTROL_SOCKET, ORDER_FILE
+from hil.lab.plan import make_plan, render
+from hil.lab.site import Site
+from hil.lab.supervisor import Supervisor
+
+
+def main(directory: Path) -> NoReturn:
+    owner = socket.socket(fileno=os.dup(0))
+
+    def tell(**message: str) -> None:
+        with contextlib.suppress(OSError):
+            owner.sendall(json.dumps(message).encode() + b"\n")
+
+    threading.Thread(target=_follow, args=(owner, directory), daemon=True).start()
+    try:
+        options, venvs, image = pickle.loads((LAB / ORDER_FILE).read_bytes())
+        site = Site(
+            directory, options, make_plan(options), venvs, image, lambda line: tell(progress=line)
+        )
+        supervisor = Supervisor(site, _fault_environment(site))
+        _write_files(site)
+        supervisor.boot()
+        clients.write_settings(site)
+        server = _control_server(supervisor)
+        tell(ready="")
+        server.serve_forever(poll_interval=3600)
+    except HilError as error:
+        tell(error=str(error))
+    except Exception:
+        tell(error=traceback.format_exc())
+    # Threads may still be waiting for services that will never be ready.
+    os._exit(1)
+
+
+def _follow(owner: socket.socket, directory: Path) -> None:
+    """End the lab if its owner goes without detaching. Nobody else is left to tidy up."""
+    with contextlib.suppress(OSError):
+        if owner.recv(1):
+            return
+    # In a PID namespace this reaches the lab's processes and no others, and spares the caller.
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(-1, signal.SIGSTOP)
+    shutil.rmtree(directory, ignore_errors=True)
+    os._exit(1)
+
+
+def _fault_environment(site: Site) -> dict[str, str]:
+    if not site.options.switchable_faults:
+        return {}
+    faults = importlib.import_module("hil.lab.faults")
+    return faults.environment(site.directory / "faults")
+
+
+def _write_files(site: Site) -> None:
+    for folder in ("venvs", "sources", "tmp"):
+        (LAB / folder).mkdir()
+    for name, venv in site.venvs.items():
+        (LAB / "venvs" / name).symlink_to(venv)
+    for service, checkout in site.options.sources.items():
+        (LAB / "sources" / service).symlink_to(Path(checkout, service))
+    for path, text in site.plan.files.items():
+        site.write(path, text)
+    for name, sections in site.plan.settings.items():
+        site.write(ETC / f"{name}.conf", render(sections))
+
+
+def _control_server(supervisor: Supervisor) -> socketserver.BaseServer:
+    actions = {"start": supervisor.start, "stop": supervisor.stop}
+
+    class Handler(socketserver.StreamRequestHandler):
+        def handle(self) -> None:
+            request = json.loads(self.rfile.readline())
+            reply: dict[str, object]
+            try:
+                if action := actions.get(request["action"]):
+                    action(request["service"])
+                reply = {"services": supervisor.states()}
+            except HilError as error:
+                reply = {"error": str(error), "input": isinstance(error, InputError)}
+            self.wfile.write(json.dumps(reply).encode() + b"\n")
+
+    return socketserver.ThreadingUnixStreamServer(str(LAB / CONTROL_SOCKET), Handler)

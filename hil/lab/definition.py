@@ -1,0 +1,85 @@
+"""The terms in which a lab is described. `hil.lab.parts` holds the descriptions."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from hil.lab.site import Site
+
+# Inside its namespaces every lab has its folder here too. So commands and settings are the same
+# for all, socket paths stay short, and nothing needs quoting.
+LAB = Path("/run/lab")
+ETC = LAB / "etc"
+FILES = LAB / "files"
+HOST = "lab"
+
+# A command line, split as a shell would but not run by one; or a function.
+Step = str | Callable[["Site"], object]
+Probe = Callable[["Site"], object]
+# {section: {option: value}}. Where parts set one option, tuples are joined; else the last wins.
+Ini = Mapping[str, Mapping[str, object]]
+
+
+@dataclass(frozen=True)
+class Service:
+    """A daemon, or without a command a job that runs once."""
+
+    name: str
+    command: str | None = None
+    # The services that must be ready first. A name that this lab does not have is ignored.
+    after: tuple[str, ...] = ()
+    # `prepare` and `finish` surround the first start only; `ready` follows every start.
+    prepare: tuple[Step, ...] = ()
+    ready: Probe | None = None
+    finish: tuple[Step, ...] = ()
+    # Daemons that can be named only once `prepare` has run.
+    brings: Callable[["Site"], list["Service"]] = lambda _: []
+    # Seconds between probes.
+    interval: float = 0.05
+    # The pinned environment of an OpenStack service. Faults and --source apply to these.
+    venv: str | None = None
+    env: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Store:
+    """A MariaDB server whose freshly made schemas are kept as a snapshot."""
+
+    name: str
+    venv: str
+    databases: tuple[str, ...]
+    # Each sequence of commands runs in order, beside the others.
+    migrations: tuple[tuple[str, ...], ...]
+
+    @property
+    def socket(self) -> str:
+        return f"/run/mariadb-{self.name}.sock"
+
+    def url(self, database: str) -> str:
+        return f"mysql+pymysql://root@localhost/{database}?unix_socket={self.socket}&charset=utf8"
+
+
+@dataclass(frozen=True)
+class Part:
+    """What one choice of the user's adds to a lab.
+
+    In settings and files, @NAME@ stands for a password that is drawn for each lab.
+    """
+
+    services: tuple[Service, ...] = ()
+    # By file name, without ".conf".
+    settings: Mapping[str, Ini] = field(default_factory=dict)
+    # Other files, by absolute path inside the lab. One that starts with "#!" is executable.
+    files: Mapping[Path, str] = field(default_factory=dict)
+    # The service catalog: {type: URL}.
+    endpoints: Mapping[str, str] = field(default_factory=dict)
+    # What the backend tests may look at: {Neutron's name for a host: its entry in their file}.
+    hosts: Ini = field(default_factory=dict)
+    # {program or absolute path: Debian package}
+    tools: Mapping[str, str] = field(default_factory=dict)
+    # What reports name: {label: package in the pins}, and {label: program that has --version}.
+    packages: Mapping[str, str] = field(default_factory=dict)
+    programs: Mapping[str, str] = field(default_factory=dict)
+    needs_image: bool = False

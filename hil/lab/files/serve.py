@@ -1,0 +1,24 @@
+"""Serve a WSGI module on loopback, from the services' own Python: serve.py MODULE PORT."""
+
+import gc
+import importlib
+import sys
+
+
+def main() -> None:
+    module, port = sys.argv[1:]
+    # The services parse the command line as their own.
+    del sys.argv[1:]
+    # Loading makes little garbage, and looking for it takes a good part of the time.
+    gc.disable()
+    application = importlib.import_module(module).application
+    gc.freeze()
+    gc.enable()
+    server = importlib.import_module("cheroot.wsgi").Server(
+        ("127.0.0.1", int(port)), application, numthreads=12, request_queue_size=128
+    )
+    server.safe_start()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,45 @@
+"""Process 1 of a lab. When it ends, the kernel ends all else in the lab and frees its namespaces.
+
+Its standard input is a socket to the command that started it. If that closes before the command
+has said "detach", the command has died, and the lab follows.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+PID_FILE = "init.pid"
+
+
+def start_time(pid: int | str) -> str | None:
+    """When a live process started. With its id, that tells it from any later one."""
+    try:
+        state, *fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    except OSError:
+        return None
+    return None if state == "Z" else fields[18]
+
+
+def main() -> int:
+    directory = Path(sys.argv[1])
+    # /proc is still the host's, so this is the id by which the host knows us.
+    (directory / PID_FILE).write_text(f"{Path('/proc/self').readlink()} {start_time('self')}")
+    os.umask(0o022)
+    shutil.copytree(Path(__file__).parent / "files", directory / "files")
+    if subprocess.call(["sh", directory / "files/isolate.sh", directory], timeout=60):
+        return 1
+    # Reaping orphans would steal the exit statuses that the supervisor waits for, so it is a
+    # process of its own.
+    if not (supervisor := os.fork()):
+        from hil.lab import boot
+
+        boot.main(directory)
+    while os.wait()[0] != supervisor:
+        pass
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,112 @@
+"""MariaDB, started from a snapshot. Making the schemas is most of a cold start."""
+
+import secrets
+import shlex
+import shutil
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+from hil.clock import CLOCK
+from hil.errors import HilError
+from hil.lab import cache
+from hil.lab.definition import LAB, Service, Store
+from hil.lab.probes import accepts
+from hil.lab.site import Site
+from hil.lab.supervisor import READY_TIMEOUT, log_tail
+
+TOOLS = {
+    "mariadbd": "mariadb-server-core",
+    "mariadb-install-db": "mariadb-server-core",
+    "mariadb": "mariadb-client-core",
+}
+# The data is thrown away, so nothing is synced; small files make the snapshot quick to copy.
+TUNING = (
+    "--innodb-log-file-size=8M --innodb-buffer-pool-size=64M --innodb-file-per-table=0 "
+    "--innodb-flush-log-at-trx-commit=0 --innodb-flush-method=nosync --innodb-doublewrite=0 "
+    "--innodb-use-native-aio=0 --debug-no-sync --key-buffer-size=1M "
+    "--aria-pagecache-buffer-size=4M"
+)
+# Where each service that --source can replace keeps its migrations.
+MIGRATIONS = {"neutron": "neutron/db/migration", "ironic": "ironic/db/sqlalchemy"}
+
+
+def database_service(store: Store, after: tuple[str, ...] = ()) -> Service:
+    return Service(
+        f"mariadb-{store.name}",
+        _server(store),
+        after=after,
+        prepare=(partial(_restore, store),),
+        ready=accepts(store.socket),
+    )
+
+
+def _data(store: Store) -> Path:
+    return LAB / f"mariadb-{store.name}"
+
+
+def _server(store: Store) -> str:
+    return (
+        f"mariadbd --no-defaults --datadir={_data(store)} {TUNING} --user=root "
+        f"--socket={store.socket} --skip-networking --skip-grant-tables --max-connections=500"
+    )
+
+
+def _restore(store: Store, site: Site) -> None:
+    entry = cache.cache_folder("snapshots") / f"{store.name}-{_key(store, site)}"
+    cache.ensure(entry, partial(_build, store, site), _describe)
+    shutil.copytree(entry / "data", _data(store))
+    if "keystone" in store.databases:
+        site.passwords["admin"] = (entry / "password").read_text()
+
+
+def _key(store: Store, site: Site) -> str:
+    server = Path(shutil.which("mariadbd") or "").stat()
+    migrations = [
+        path.read_text(errors="replace")
+        for service, checkout in sorted(site.options.sources.items())
+        if service in store.databases
+        for path in sorted(Path(checkout, MIGRATIONS[service]).rglob("*.py"))
+    ]
+    return cache.digest(
+        site.venvs[store.venv].name,
+        repr(store),
+        TUNING,
+        f"{server.st_size} {server.st_mtime}",
+        *migrations,
+    )
+
+
+def _describe(entry: Path) -> str:
+    files = sorted(path for path in entry.rglob("*") if path.is_file() and path.name != cache.SEAL)
+    return str([(str(path.relative_to(entry)), path.stat().st_size) for path in files])
+
+
+def _build(store: Store, site: Site, entry: Path) -> None:
+    site.progress(f"making the databases of {', '.join(store.databases)} (once)")
+    site.run(f"mariadb-install-db --no-defaults --datadir={_data(store)} {TUNING} --skip-test-db")
+    password = secrets.token_hex(16)
+    site.write(entry / "password", password)
+    name = f"mariadb-{store.name}"
+    with (LAB / f"log/{name}.log").open("ab") as log:
+        server = subprocess.Popen(shlex.split(_server(store)), stdout=log, stderr=log)
+
+    def ready() -> object:
+        if server.poll() is not None:
+            raise HilError(f"{name} did not start. Its log ends:\n{log_tail(name)}")
+        return accepts(store.socket)(site)
+
+    def migrate(commands: tuple[str, ...]) -> None:
+        for command in commands:
+            site.run(command, store.venv, OS_BOOTSTRAP_PASSWORD=password)
+
+    CLOCK.wait_for(f"{name} to be ready", ready, READY_TIMEOUT)
+    create = "".join(f"create database {database} charset utf8;" for database in store.databases)
+    site.run(f"mariadb --no-defaults --socket={store.socket} --execute='{create}'")
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(migrate, store.migrations))
+    server.terminate()
+    if server.wait(READY_TIMEOUT):
+        raise HilError(f"{name} did not shut down cleanly. Its log ends:\n{log_tail(name)}")
+    shutil.move(_data(store), entry / "data")

@@ -1,0 +1,26 @@
+"""The lab's services and their settings, as data. Each option of the user's picks some parts."""
+
+from hil.lab.definition import Part
+from hil.lab.options import LabOptions
+from hil.lab.parts.broker import BROKER
+from hil.lab.parts.core import CORE
+from hil.lab.parts.dvr import DVR
+from hil.lab.parts.ironic import IRONIC
+from hil.lab.parts.nova import nova_part
+from hil.lab.parts.ovn import OVN
+from hil.lab.parts.ovs import OVS
+from hil.lab.parts.rack import rack_part
+from hil.lab.parts.switch import SWITCH
+
+BACKENDS = {"ovn": [OVN], "ovs": [BROKER, OVS], "ovs-dvr": [BROKER, OVS, DVR]}
+
+
+def choose_parts(options: LabOptions) -> list[Part]:
+    """Order matters: the generic switch must come first among Neutron's mechanism drivers."""
+    return [
+        CORE,
+        SWITCH,
+        *([IRONIC, rack_part(options.rack)] if options.ironic else []),
+        *BACKENDS[options.backend],
+        *([BROKER, nova_part(options.kvm)] if options.nova else []),
+    ]

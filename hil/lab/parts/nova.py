@@ -1,0 +1,249 @@
+"""Nova with libvirt, Placement and Glance: real VMs, on the first host."""
+
+import sysconfig
+from pathlib import Path
+
+from hil.lab import image, mariadb
+from hil.lab.definition import ETC, FILES, HOST, LAB, Ini, Part, Service, Store
+from hil.lab.parts.broker import transport_url
+from hil.lab.parts.core import AUTHTOKEN, LOCKS, LOGGING, SERVICE_LOGIN, configured, serve
+from hil.lab.parts.switch import OVSDB
+from hil.lab.probes import accepts
+from hil.lab.site import Site
+
+VENV_ETC = LAB / "venvs/compute/etc"
+NOVA_MANAGE = configured("nova-manage", "nova")
+PRIVSEP = {"helper_command": configured("privsep-helper", "nova")}
+# Nova fills this in from its own settings, so the snapshot holds no password.
+CELL_BROKER = "{scheme}://{username}:{password}@{hostname}:{port}/"
+FLAVOR = "tiny"
+
+STORE = Store(
+    "compute",
+    venv="compute",
+    databases=("nova_api", "nova", "nova_cell0", "placement", "glance"),
+    migrations=(
+        (
+            f"{NOVA_MANAGE} api_db sync",
+            f"{NOVA_MANAGE} cell_v2 map_cell0",
+            f"{NOVA_MANAGE} cell_v2 create_cell --name cell1 --transport-url {CELL_BROKER}",
+            f"{NOVA_MANAGE} db sync",
+        ),
+        (
+            configured("placement-manage", "placement") + " db sync",
+            configured("glance-manage", "glance-api") + " db_sync",
+        ),
+    ),
+)
+
+
+def add_libvirt_user(_: Site) -> None:
+    """Debian's libvirtd looks these up even when guests run as root. /etc is the lab's own."""
+    for file, name, line in (
+        ("passwd", "libvirt-qemu", "x:64055:64055::/:/bin/false"),
+        ("group", "libvirt-qemu", "x:64055:"),
+        ("group", "kvm", "x:64056:"),
+    ):
+        path = Path("/etc", file)
+        if f"\n{name}:" not in (text := path.read_text()):
+            path.write_text(f"{text}{name}:{line}\n")
+
+
+def upload_image(site: Site) -> None:
+    assert site.image
+    fields = {"disk_format": "raw", "container_format": "bare", "visibility": "public"}
+    image_id = site.call("image", "POST", "/v2/images", json={"name": "guest", **fields})["id"]
+    site.call(
+        "image",
+        "PUT",
+        f"/v2/images/{image_id}/file",
+        data=site.image.disk().read_bytes(),
+        headers={"Content-Type": "application/octet-stream"},
+    )
+    site.tell_tempest("compute", image_ref=image_id, image_ref_alt=image_id)
+
+
+def create_flavor(site: Site) -> None:
+    flavor = {"id": FLAVOR, "name": FLAVOR, "ram": 128, "vcpus": 1, "disk": 1}
+    site.create("compute", "/flavors", "flavor", flavor)
+
+
+def has_capacity(site: Site) -> object:
+    found = site.call("placement", "GET", "/resource_providers")["resource_providers"]
+    path = found and f"/resource_providers/{found[0]['uuid']}/inventories"
+    return path and site.call("placement", "GET", path)["inventories"]
+
+
+def nova_part(kvm: bool) -> Part:
+    virt_type = "kvm" if kvm else "qemu"
+    return Part(
+        services=(
+            mariadb.database_service(STORE),
+            *(
+                Service(
+                    daemon,
+                    f"unshare --mount sh {FILES}/libvirt.sh {daemon} {virt_type}",
+                    after=("libvirt-user",),
+                    ready=accepts(f"/run/libvirt/{socket}"),
+                )
+                for daemon, socket in (("virtlogd", "virtlogd-sock"), ("libvirtd", "libvirt-sock"))
+            ),
+            Service("libvirt-user", prepare=(add_libvirt_user,)),
+            *SERVICES,
+        ),
+        settings={
+            **SETTINGS,
+            "nova": {**NOVA, "libvirt": {"virt_type": virt_type, "cpu_mode": "none"}},
+        },
+        files={
+            Path("/etc/libvirt/qemu.conf"): 'user = "root"\ngroup = "root"\n'
+            'security_driver = "none"\ncgroup_controllers = []\nnamespaces = []\n'
+            "remember_owner = 0\ndynamic_ownership = 0\n",
+            Path("/etc/libvirt/libvirtd.conf"): 'auth_unix_rw = "none"\nauth_unix_ro = "none"\n',
+        },
+        endpoints={
+            "compute": "http://127.0.0.1:8774/v2.1",
+            "image": "http://127.0.0.1:9292",
+            "placement": "http://127.0.0.1:8778",
+        },
+        tools=TOOLS,
+        packages={"nova": "nova"},
+        programs={"libvirt": "libvirtd"},
+        needs_image=True,
+    )
+
+
+SERVICES = (
+    Service(
+        "placement",
+        serve("placement.wsgi.api", 8778),
+        after=("mariadb-compute",),
+        ready=accepts(8778),
+        venv="compute",
+        env={"OS_PLACEMENT_CONFIG_DIR": str(ETC)},
+    ),
+    Service(
+        "glance",
+        # Under cheroot the request after a snapshot's upload fails, which breaks shelving.
+        "gunicorn --bind 127.0.0.1:9292 --threads 4 --timeout 300 glance.wsgi.api:application",
+        after=("mariadb-compute",),
+        ready=accepts(9292),
+        venv="compute",
+        env={"OS_GLANCE_CONFIG_DIR": str(ETC)},
+    ),
+    Service(
+        "nova",
+        serve("nova.wsgi.osapi_compute", 8774),
+        after=("mariadb-compute",),
+        # Nova insists on finding this file beside nova.conf.
+        prepare=(f"cp {VENV_ETC}/nova/api-paste.ini {ETC}",),
+        ready=accepts(8774),
+        venv="compute",
+        env={"OS_NOVA_CONFIG_DIR": str(ETC)},
+    ),
+    *(
+        Service(
+            name,
+            configured(name, "nova"),
+            after=("keystone", "placement", "rabbitmq"),
+            venv="compute",
+        )
+        for name in ("nova-conductor", "nova-scheduler")
+    ),
+    Service(
+        "nova-compute",
+        configured("nova-compute", "nova"),
+        after=("nova-conductor", "libvirtd", "virtlogd", "vswitchd"),
+        prepare=(f"mkdir -p {LAB}/nova/instances",),
+        ready=has_capacity,
+        finish=(f"{NOVA_MANAGE} cell_v2 discover_hosts",),
+        interval=1,
+        venv="compute",
+    ),
+    Service("guest-image", after=("keystone", "glance"), prepare=(upload_image,)),
+    Service("flavor", after=("keystone", "nova"), prepare=(create_flavor,)),
+)
+
+NOVA: Ini = {
+    "DEFAULT": {
+        **LOGGING,
+        "host": HOST,
+        "my_ip": "127.0.0.1",
+        "transport_url": transport_url(),
+        "state_path": LAB / "nova",
+        "compute_driver": "libvirt.LibvirtDriver",
+        # The lab has no metadata service.
+        "force_config_drive": True,
+        "shelved_offload_time": 0,
+        "initial_cpu_allocation_ratio": 16,
+        "initial_disk_allocation_ratio": 16,
+    },
+    "api_database": {"connection": STORE.url("nova_api")},
+    "database": {"connection": STORE.url("nova")},
+    "keystone_authtoken": AUTHTOKEN,
+    "neutron": SERVICE_LOGIN,
+    "placement": SERVICE_LOGIN,
+    "service_user": {**SERVICE_LOGIN, "send_service_user_token": True},
+    "oslo_concurrency": LOCKS,
+    "oslo_messaging_notifications": {"driver": "noop"},
+    "conductor": {"workers": 1},
+    "scheduler": {"workers": 1},
+    "vnc": {"enabled": False},
+    "os_vif_ovs": {"ovsdb_connection": OVSDB},
+    "nova_sys_admin": PRIVSEP,
+    "vif_plug_ovs_privileged": PRIVSEP,
+}
+
+SETTINGS: dict[str, Ini] = {
+    "placement": {
+        "DEFAULT": LOGGING,
+        "api": {"auth_strategy": "keystone"},
+        "placement_database": {"connection": STORE.url("placement")},
+        "keystone_authtoken": AUTHTOKEN,
+    },
+    "glance-api": {
+        "DEFAULT": {**LOGGING, "enabled_backends": "file:file"},
+        "database": {"connection": STORE.url("glance")},
+        "keystone_authtoken": AUTHTOKEN,
+        "oslo_concurrency": LOCKS,
+        "paste_deploy": {
+            "flavor": "keystone",
+            "config_file": VENV_ETC / "glance/glance-api-paste.ini",
+        },
+        "glance_store": {"default_backend": "file"},
+        "file": {"filesystem_store_datadir": LAB / "glance/images"},
+        "os_glance_staging_store": {"filesystem_store_datadir": LAB / "glance/staging"},
+        "os_glance_tasks_store": {"filesystem_store_datadir": LAB / "glance/tasks"},
+    },
+    "neutron": {
+        "DEFAULT": {
+            "notify_nova_on_port_status_changes": True,
+            "notify_nova_on_port_data_changes": True,
+            "send_events_interval": 1,
+        },
+        "nova": SERVICE_LOGIN,
+        "placement": SERVICE_LOGIN,
+    },
+    "tempest": {
+        "service_available": {"nova": True, "glance": True},
+        "compute": {"flavor_ref": FLAVOR, "flavor_ref_alt": FLAVOR},
+        # Otherwise Tempest has its guests ask for the metadata address.
+        "compute-feature-enabled": {"metadata_service": False, "shelve": True},
+        "validation": {"run_validation": True, "image_ssh_user": "root", "ssh_key_type": "ecdsa"},
+    },
+}
+
+TOOLS = {
+    **image.REQUIRED_TOOLS,
+    **image.DISK_TOOLS,
+    "libvirtd": "libvirt-daemon",
+    "virtlogd": "libvirt-daemon",
+    "qemu-system-x86_64": "qemu-system-x86",
+    "qemu-img": "qemu-utils",
+    "genisoimage": "genisoimage",
+    # libvirt's Python binding is compiled when it is installed.
+    "gcc": "gcc",
+    "pkg-config": "pkg-config",
+    "/usr/include/libvirt/libvirt.h": "libvirt-dev",
+    f"{sysconfig.get_path('include')}/Python.h": "python3-dev",
+}

@@ -1,0 +1,80 @@
+"""ML2/OVS, with the Open vSwitch, DHCP and L3 agents."""
+
+from functools import partial
+
+from hil.lab.definition import ETC, FILES, HOST, LAB, Part, Service
+from hil.lab.parts.broker import transport_url
+from hil.lab.parts.core import PHYSNET, agent_alive, configured
+from hil.lab.parts.switch import OVSDB, PHYSICAL_BRIDGE
+
+# An agent that calls before these have consumers waits a minute for an answer.
+QUEUES = "q-plugin q-reports-plugin q-l3-plugin"
+
+
+def agent(kind: str, host: str = HOST, suffix: str = "", on: str = "", extra: str = "") -> Service:
+    binary = f"neutron-{kind}-agent"
+    return Service(
+        f"{kind}-agent{suffix}",
+        f"{on} {configured(binary, 'neutron')} {extra}",
+        after=("neutron-rpc", "provider-network", f"vswitchd{suffix}", f"underlay{suffix}"),
+        ready=partial(agent_alive, host=host, binary=binary),
+        interval=1,
+        venv="core",
+    )
+
+
+OVS = Part(
+    services=(
+        Service(
+            "neutron-rpc",
+            configured("neutron-rpc-server", "neutron"),
+            # Both it and the API fill the segment tables when they start, and would collide.
+            after=("neutron", "rabbitmq"),
+            finish=(f"python {FILES}/await_queues.py {ETC}/neutron.conf {QUEUES}",),
+            venv="core",
+        ),
+        agent("openvswitch"),
+        agent("dhcp"),
+        agent("l3"),
+        Service("backend", after=("openvswitch-agent", "dhcp-agent", "l3-agent")),
+    ),
+    settings={
+        "neutron": {
+            "DEFAULT": {
+                "service_plugins": ("router",),
+                "transport_url": transport_url(),
+                "rpc_workers": 1,
+                "rpc_state_report_workers": 0,
+                "interface_driver": "openvswitch",
+                "enable_isolated_metadata": False,
+                "enable_metadata_proxy": False,
+                "radvd_user": "root",
+            },
+            "ml2": {
+                "mechanism_drivers": ("openvswitch",),
+                "type_drivers": ("local",),
+                "tenant_network_types": "local",
+                "project_network_types": "local",
+            },
+            # The agents are root already, and need neither sudo nor rootwrap.
+            "agent": {"root_helper": "env", "polling_interval": 1},
+            "securitygroup": {"firewall_driver": "openvswitch"},
+            "ovs": {
+                "datapath_type": "netdev",
+                "bridge_mappings": f"{PHYSNET}:{PHYSICAL_BRIDGE}",
+                "ovsdb_connection": OVSDB,
+            },
+        }
+    },
+    hosts={HOST: {"dhcp_dir": f"{LAB}/neutron/dhcp"}},
+    tools={
+        "dnsmasq": "dnsmasq-base",
+        "dhcp_release": "dnsmasq-utils",
+        "radvd": "radvd",
+        "iptables": "iptables",
+        "ipset": "ipset",
+        "conntrack": "conntrack",
+        "arping": "iputils-arping",
+        "sysctl": "procps",
+    },
+)

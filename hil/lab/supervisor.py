@@ -1,0 +1,143 @@
+"""Start the lab's services, each as soon as those that it needs are ready, and watch them."""
+
+import contextlib
+import os
+import shlex
+import signal
+import subprocess
+from collections.abc import Mapping
+from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
+from graphlib import TopologicalSorter
+
+from hil.clock import CLOCK
+from hil.errors import DeadlineExceeded, HilError, InputError
+from hil.lab.definition import LAB, Service, Step
+from hil.lab.site import Site
+
+READY_TIMEOUT = 300
+STOP_TIMEOUT = 5
+TAIL_LINES = 15
+
+
+class Supervisor:
+    def __init__(self, site: Site, fault_environment: Mapping[str, str]) -> None:
+        self._site = site
+        self._fault_environment = fault_environment
+        self._services = dict(site.plan.services)
+        self._processes: dict[str, subprocess.Popen[bytes]] = {}
+        self._stopped: set[str] = set()
+
+    def boot(self) -> None:
+        needs = {
+            name: [other for other in service.after if other in self._services]
+            for name, service in self._services.items()
+        }
+        pool = ThreadPoolExecutor(len(needs))
+        jobs: dict[str, Future[None]] = {}
+        for name in TopologicalSorter(needs).static_order():
+            jobs[name] = pool.submit(self._boot_one, name, [jobs[other] for other in needs[name]])
+        while True:
+            done, waiting = wait(jobs.values(), timeout=0.2, return_when=FIRST_EXCEPTION)
+            # A death comes first: it is the cause of whatever else went wrong.
+            for name in list(self._processes):
+                self._expect_running(name)
+            for job in done:
+                job.result()
+            if not waiting:
+                return pool.shutdown()
+
+    def start(self, name: str) -> None:
+        service = self._daemon(name)
+        process = self._processes.get(name)
+        if process is None or process.poll() is not None:
+            self._spawn(service)
+            self._stopped.discard(name)
+        self._await_ready(service)
+
+    def _await_ready(self, service: Service) -> None:
+        name = service.name
+
+        def ready() -> object:
+            if service.command:
+                self._expect_running(name)
+            return service.ready is None or service.ready(self._site)
+
+        try:
+            CLOCK.wait_for(f"{name} to be ready", ready, READY_TIMEOUT, service.interval)
+        except DeadlineExceeded as error:
+            if not service.command:
+                raise
+            raise DeadlineExceeded(f"{error}. Its log ends:\n{log_tail(name)}") from None
+
+    def stop(self, name: str) -> None:
+        self._daemon(name)
+        self._stopped.add(name)
+        process = self._processes[name]
+        for signum in (signal.SIGTERM, signal.SIGKILL):
+            with contextlib.suppress(ProcessLookupError, subprocess.TimeoutExpired):
+                os.killpg(process.pid, signum)
+                process.wait(STOP_TIMEOUT)
+
+    def states(self) -> dict[str, dict[str, str]]:
+        return {name: self._state(name) for name in sorted(self._processes)}
+
+    def _state(self, name: str) -> dict[str, str]:
+        status = self._processes[name].poll()
+        if status is None:
+            return {"state": "running"}
+        if name in self._stopped:
+            return {"state": "stopped"}
+        how = f"exited with status {status}" if status >= 0 else f"was killed by signal {-status}"
+        return {"state": "dead", "detail": f"{name} {how}. Its log ends:\n{log_tail(name)}"}
+
+    def _expect_running(self, name: str) -> None:
+        if detail := self._state(name).get("detail"):
+            raise HilError(detail)
+
+    def _daemon(self, name: str) -> Service:
+        daemons = sorted(key for key, service in self._services.items() if service.command)
+        if name not in daemons:
+            raise InputError(f"this lab has no service {name!r}; it has {', '.join(daemons)}")
+        return self._services[name]
+
+    def _boot_one(self, name: str, earlier: list[Future[None]]) -> None:
+        for job in earlier:
+            job.result()
+        service = self._services[name]
+        self._run(service, service.prepare)
+        for daemon in service.brings(self._site):
+            self._services[daemon.name] = daemon
+            self._spawn(daemon)
+        if service.command:
+            self._spawn(service)
+        self._await_ready(service)
+        self._run(service, service.finish)
+        self._site.progress(f"{name} is ready")
+
+    def _run(self, service: Service, steps: tuple[Step, ...]) -> None:
+        for step in steps:
+            if isinstance(step, str):
+                self._site.run(step, service.venv)
+            else:
+                step(self._site)
+
+    def _spawn(self, service: Service) -> None:
+        environment = {**self._site.environment(service.venv), **service.env}
+        if service.venv:
+            for key, value in self._fault_environment.items():
+                both = key == "PYTHONPATH" and key in environment
+                environment[key] = f"{value}:{environment[key]}" if both else value
+        with (LAB / f"log/{service.name}.log").open("ab") as log:
+            self._processes[service.name] = subprocess.Popen(
+                shlex.split(service.command or ""),
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+
+
+def log_tail(name: str) -> str:
+    lines = (LAB / f"log/{name}.log").read_text(errors="replace").splitlines()
+    return "\n".join(f"    {line[:300]}" for line in lines[-TAIL_LINES:]) or "    (it is empty)"
