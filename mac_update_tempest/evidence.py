@@ -2,7 +2,7 @@
 
 # A JSON attachment on every test that started:
 #   version     FORMAT_VERSION
-#   cloud       {release, backend, strict, versions}
+#   cloud       {id, release, backend, strict, versions}
 #   deviations  [{id, tolerated, seen}]
 #   swaps       [hil.record.SwapRecord.to_json()]
 RECORD_DETAIL = "mac-update-record"

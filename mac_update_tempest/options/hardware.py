@@ -19,6 +19,12 @@ OPTIONS = [
         default=True,
         help="Swap the old NIC back afterwards, so that the inventory stays true for the next run.",
     ),
+    cfg.BoolOpt(
+        "system_scope",
+        default=True,
+        help="Call Ironic as a system administrator. Turn it off where the project's "
+        "administrator owns the node, or Ironic still has its legacy policy.",
+    ),
     cfg.StrOpt(
         "state_dir",
         help="Where journals and lock files are kept. The default is the same as for the "

@@ -1,6 +1,7 @@
 """What all our test classes share: facts about the cloud, evidence and known deviations."""
 
 import functools
+import hashlib
 import json
 
 from tempest import config
@@ -83,7 +84,13 @@ class MacUpdateMixin:
 
     def setUp(self):
         super().setUp()
-        cloud = {**vars(self.tolerance()), "versions": CONF.mac_update.versions}
+        # Tells two clouds apart without putting an address into a report.
+        endpoint = f"{CONF.identity.uri_v3} {CONF.identity.region}".encode()
+        cloud = {
+            **vars(self.tolerance()),
+            "id": hashlib.sha256(endpoint).hexdigest()[:12],
+            "versions": CONF.mac_update.versions,
+        }
         record = {"version": evidence.FORMAT_VERSION, "cloud": cloud, "deviations": [], "swaps": []}
         self._record = record
         # Read when the test ends, so it holds all that was added until then.

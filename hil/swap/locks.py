@@ -1,0 +1,130 @@
+"""One run to a node, across processes and machines.
+
+A tooz lock dies with its owner, so a run also leaves a claim that does not: an empty tooz group.
+A claim without a lock is a node that needs recovery.
+"""
+
+import contextlib
+import secrets
+import socket
+import urllib.parse
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hil.errors import HilError, Refused, Unavailable, import_extra
+from hil.model import Inventory
+from hil.secret import redact
+
+CLAIM_PREFIX = "mac-update"
+REQUEST_TIMEOUT = 15
+# Redis and etcd drop a dead owner's lock this long after its last heartbeat.
+LOCK_LIFETIME = 30
+
+
+@dataclass(frozen=True)
+class Claim:
+    node_uuid: str
+    run_id: str
+    runner: str  # the machine that has the run's journal
+
+    @property
+    def group(self) -> bytes:
+        return "|".join([CLAIM_PREFIX, self.node_uuid, self.run_id, self.runner]).encode()
+
+
+class Locks:
+    """Nodes are known by Ironic's UUID, so that two inventories cannot name one differently."""
+
+    def __init__(self, inventory: Inventory, state_dir: Path) -> None:
+        self._name = inventory.lock_url or f"file://{state_dir.absolute()}/locks"
+        coordination = import_extra("tooz.coordination", "hil")
+        with self._asking():
+            self._coordinator = coordination.get_coordinator(
+                _with_password(self._name, inventory),
+                secrets.token_hex(8).encode(),
+                timeout=REQUEST_TIMEOUT,
+                lock_timeout=LOCK_LIFETIME,
+            )
+            self._coordinator.start(start_heart=True)
+
+    def close(self) -> None:
+        with contextlib.suppress(HilError), self._asking():
+            # Tooz's own stop would wait without limit for a heartbeat that cannot get through.
+            self._coordinator.heart.stop()
+            if not self._coordinator.heart.wait(1):
+                self._coordinator.stop()
+
+    @contextlib.contextmanager
+    def hold(self, node_uuid: str, run_id: str, resuming: bool = False) -> Iterator[None]:
+        """Hold the node, unless another run has it or left it unfinished."""
+        with self._asking():
+            lock = self._coordinator.get_lock(f"{CLAIM_PREFIX}-{node_uuid}".encode())
+            # A run that is being resumed may have to outwait its own dead lock.
+            held = lock.acquire(blocking=LOCK_LIFETIME + 5 if resuming else False)
+        try:
+            others = [claim for claim in self.claims(node_uuid) if claim.run_id != run_id]
+            if not held:
+                owner = f"run {others[0].run_id} on {others[0].runner}" if others else "another run"
+                raise Refused(f"it is locked by {owner}")
+            if others:
+                raise Refused(needs_recovery(others[0]))
+            yield
+        finally:
+            if held:
+                # If the lock server has gone, the lock expires by itself.
+                with contextlib.suppress(HilError), self._asking():
+                    lock.release()
+
+    def claims(self, node_uuid: str | None = None) -> list[Claim]:
+        with self._asking():
+            groups = self._result(self._coordinator.get_groups())
+        names = [group.decode(errors="replace").split("|") for group in groups]
+        found = [Claim(*name[1:]) for name in names if name[0] == CLAIM_PREFIX and len(name) == 4]
+        return [claim for claim in found if node_uuid in (None, claim.node_uuid)]
+
+    def claim(self, node_uuid: str, run_id: str) -> None:
+        if not self.claims(node_uuid):
+            with self._asking():
+                claim = Claim(node_uuid, run_id, socket.gethostname())
+                self._result(self._coordinator.create_group(claim.group))
+
+    def release(self, run_id: str) -> None:
+        for claim in self.claims():
+            if claim.run_id == run_id:
+                with self._asking():
+                    self._result(self._coordinator.delete_group(claim.group))
+
+    @staticmethod
+    def _result(future: Any) -> Any:
+        return future.get(timeout=REQUEST_TIMEOUT)
+
+    @contextlib.contextmanager
+    def _asking(self) -> Iterator[None]:
+        try:
+            yield
+        except HilError:
+            raise
+        except ModuleNotFoundError as error:
+            raise HilError(
+                f"the locks at {self._name} need {error.name}: install the redis or etcd extra"
+            ) from None
+        except Exception as error:  # Each tooz driver lets its own library's errors through.
+            raise Unavailable(f"the locks at {self._name} failed: {redact(str(error))}") from None
+
+
+def needs_recovery(claim: Claim) -> str:
+    return (
+        f"run {claim.run_id} has not finished with it. On {claim.runner}, "
+        f"run 'mac-update resume {claim.run_id}' or 'mac-update recover {claim.run_id}'"
+    )
+
+
+def _with_password(url: str, inventory: Inventory) -> str:
+    if not inventory.lock_password:
+        return url
+    parts = urllib.parse.urlsplit(url)
+    host = parts.netloc.rpartition("@")[2]
+    login = f"{parts.username or ''}:{inventory.lock_password.reveal()}"
+    return parts._replace(netloc=f"{login}@{host}").geturl()

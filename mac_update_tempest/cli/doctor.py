@@ -1,0 +1,76 @@
+"""mac-update doctor: everything that `swap` looks at first, and nothing more."""
+
+import argparse
+import dataclasses
+import json
+from dataclasses import dataclass
+
+from hil.errors import HilError
+from hil.secret import redact
+from hil.swap import scenario
+from hil.swap.guard import Finding, Level, Survey
+from hil.swap.locks import needs_recovery
+from hil.swap.procedure import Operator
+from hil.swap.rig import Rig
+from hil.swap.run import Interrupted
+from mac_update_tempest.cli import harness
+from mac_update_tempest.cli.main import EXIT_FAIL
+
+
+@dataclass(frozen=True)
+class Examination:
+    survey: Survey
+    findings: list[Finding]
+
+    @property
+    def ready(self) -> bool:
+        return all(finding.level is not Level.REFUSAL for finding in self.findings)
+
+    def to_json(self) -> dict[str, object]:
+        findings = [dataclasses.asdict(finding) for finding in self.findings]
+        return {"node": self.survey.rig.node.name, "ready": self.ready, "findings": findings}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    harness.add_node_arguments(parser, "every node")
+
+
+def run(args: argparse.Namespace) -> int:
+    examined = examine(args, opted_in_only=False)
+    if args.json:
+        print(json.dumps({"version": 1, "nodes": [one.to_json() for one in examined]}, indent=1))
+    else:
+        for one in examined:
+            print(f"{one.survey.rig.node.name}: {'ready' if one.ready else 'would be refused'}")
+            for finding in one.findings:
+                print(f"  {finding.level.value:8} {finding.topic:9} {finding.message}")
+    return 0 if all(one.ready for one in examined) else EXIT_FAIL
+
+
+def examine(args: argparse.Namespace, opted_in_only: bool) -> list[Examination]:
+    chosen = scenario.load(args.scenario)
+
+    def look(operator: Operator, rig: Rig) -> Examination:
+        survey = operator.survey(rig, chosen)
+        findings = [*survey.findings(), _lock(operator, survey)]
+        return Examination(
+            survey, [dataclasses.replace(one, message=redact(one.message)) for one in findings]
+        )
+
+    with harness.Harness.from_args(args) as rack:
+        nodes = harness.choose_nodes(rack.inventory, args.nodes, opted_in_only)
+        try:
+            return rack.each([rack.rig(node, args.nic) for node in nodes], look, args.concurrency)
+        except Interrupted:
+            raise KeyboardInterrupt from None
+
+
+def _lock(operator: Operator, survey: Survey) -> Finding:
+    node = survey.rig.node
+    try:
+        claims = operator.locks.claims(survey.rig.cloud.node(node.ironic_node or node.name).uuid)
+    except HilError as error:
+        return Finding("lock", Level.REFUSAL, f"cannot tell who holds it: {error}")
+    if claims:
+        return Finding("lock", Level.REFUSAL, needs_recovery(claims[0]))
+    return Finding("lock", Level.OK, "no run holds it")

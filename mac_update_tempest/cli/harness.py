@@ -1,0 +1,163 @@
+"""What the commands that work on a rack's nodes share."""
+
+import argparse
+import contextlib
+import dataclasses
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+from hil import inventory
+from hil.errors import InputError
+from hil.model import Inventory, Node
+from hil.secret import redact
+from hil.swap import journal, scenario
+from hil.swap.locks import Locks
+from hil.swap.procedure import Operator
+from hil.swap.rig import Rig
+from mac_update_tempest import clouds_yaml
+from mac_update_tempest.cli.main import EXIT_INCOMPLETE
+from mac_update_tempest.cli.runs import add_state_argument
+
+T = TypeVar("T")
+
+DEFAULT_CONCURRENCY = 8
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def add_cloud_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--os-cloud", metavar="NAME", help="entry of clouds.yaml (default: OS_*)")
+    parser.add_argument(
+        "--os-ironic-cloud",
+        metavar="NAME",
+        help="a second entry, where Ironic needs a system-scoped token",
+    )
+
+
+def add_node_arguments(parser: argparse.ArgumentParser, which: str) -> None:
+    parser.add_argument("inventory", type=Path, metavar="INVENTORY")
+    parser.add_argument("nodes", nargs="*", metavar="NODE", help=f"default: {which}")
+    parser.add_argument("--nic", metavar="NAME", help="the NIC to swap (default: a node's first)")
+    parser.add_argument(
+        "--scenario",
+        default=scenario.DEFAULT,
+        metavar="NAME_OR_FILE",
+        help=f"a file of your own, or one of {', '.join(scenario.built_in())}",
+    )
+    parser.add_argument(
+        "--concurrency",
+        type=_positive,
+        default=DEFAULT_CONCURRENCY,
+        metavar="N",
+        help="how many nodes to work on at once (default: %(default)s)",
+    )
+    add_cloud_arguments(parser)
+    add_state_argument(parser)
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def choose_nodes(rack: Inventory, names: Sequence[str], opted_in_only: bool) -> list[Node]:
+    known = {node.name: node for node in rack.nodes}
+    if unknown := [name for name in names if name not in known]:
+        raise InputError(f"the inventory has no node {unknown[0]!r}; it has {', '.join(known)}")
+    if names:
+        return [known[name] for name in dict.fromkeys(names)]
+    willing = [node for node in rack.nodes if node.allow_swap]
+    # With none willing, each gets its refusal.
+    if not (opted_in_only and willing):
+        return list(rack.nodes)
+    if others := [node.name for node in rack.nodes if not node.allow_swap]:
+        print(f"Left alone, since they have not opted in: {', '.join(others)}", file=sys.stderr)
+    return willing
+
+
+class Harness(contextlib.ExitStack):
+    """An inventory, its locks and its cloud, for one command."""
+
+    def __init__(self, origin: dict[str, str | None], state_dir: Path) -> None:
+        super().__init__()
+        self.inventory = inventory.load(Path(str(origin["inventory"])))
+        locks = self.enter_context(contextlib.closing(Locks(self.inventory, state_dir)))
+        self.operator = Operator(state_dir, locks, origin)
+        self._started = time.monotonic()
+
+    @classmethod
+    def from_args(cls, args: argparse.Namespace) -> "Harness":
+        origin = {
+            "inventory": str(args.inventory.absolute()),
+            "cloud": args.os_cloud or os.environ.get("OS_CLOUD"),
+            "ironic_cloud": args.os_ironic_cloud,
+        }
+        return cls(origin, args.state_dir)
+
+    @classmethod
+    def from_journal(cls, run: journal.Journal, args: argparse.Namespace) -> "Harness":
+        given = {
+            "inventory": args.inventory and str(args.inventory),
+            "cloud": args.os_cloud,
+            "ironic_cloud": args.os_ironic_cloud,
+        }
+        return cls(run.origin | {key: name for key, name in given.items() if name}, args.state_dir)
+
+    def rig(self, node: Node, nic: str | None) -> Rig:
+        origin = self.operator.origin
+        return Rig(node, clouds_yaml.connect(origin.get("cloud"), origin.get("ironic_cloud")), nic)
+
+    def each(
+        self, rigs: Sequence[Rig], work: Callable[[Operator, Rig], T], concurrency: int = 1
+    ) -> list[T]:
+        """Work on the nodes side by side, with their progress on standard error."""
+
+        def one(rig: Rig) -> T:
+            with rig:
+                return work(dataclasses.replace(self.operator, say=self._voice(rig.node)), rig)
+
+        with _stopping(self.operator.stop), ThreadPoolExecutor(concurrency) as pool:
+            futures = [pool.submit(one, rig) for rig in rigs]
+        return [future.result() for future in futures]
+
+    def _voice(self, node: Node) -> Callable[[str], None]:
+        def say(message: str) -> None:
+            elapsed = time.monotonic() - self._started
+            _tell(f"[{elapsed:6.1f} s] {node.name}: {redact(message)}")
+
+        return say
+
+
+def _tell(message: str) -> None:
+    # A terminal or a pipe that has gone must not stop a swap half way.
+    with contextlib.suppress(OSError):
+        os.write(sys.stderr.fileno(), f"{message}\n".encode())
+
+
+@contextlib.contextmanager
+def _stopping(stop: threading.Event) -> Iterator[None]:
+    """The first signal asks the runs to clean up. A second Ctrl-C leaves that to `recover`."""
+
+    def handle(number: int, frame: object) -> None:
+        if stop.is_set() and number == signal.SIGINT:
+            _tell("Stopped without cleaning up. See 'mac-update status'.")
+            os._exit(EXIT_INCOMPLETE)
+        stop.set()
+        _tell("Cleaning up. Another Ctrl-C stops at once.")
+
+    # A signal that is ignored, as under nohup, stays ignored.
+    heeded = [number for number in STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
+    before = {number: signal.signal(number, handle) for number in heeded}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _positive(text: str) -> int:
+    if not text.isdigit() or not int(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above zero")
+    return int(text)

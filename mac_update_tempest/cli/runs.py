@@ -1,0 +1,57 @@
+"""Find runs by their id or their node's name."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from hil.errors import InputError
+from hil.swap import journal
+from hil.swap.journal import Journal
+
+
+def add_state_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--state-dir",
+        type=Path,
+        default=journal.default_state_dir(),
+        metavar="DIR",
+        help="where journals and lock files are kept "
+        "(default: MAC_UPDATE_STATE_DIR, or ~/.local/state/mac-update)",
+    )
+
+
+def add_run_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "wanted",
+        nargs="?",
+        metavar="RUN",
+        help="a run's id or its node's name; not needed if only one run is unfinished",
+    )
+    add_state_argument(parser)
+
+
+def read_all(state_dir: Path) -> tuple[list[Journal], list[str]]:
+    """The journals, and what is wrong with those that cannot be read."""
+    runs, problems = [], []
+    for directory in journal.run_directories(state_dir):
+        try:
+            runs.append(Journal.load(directory))
+        except InputError as error:
+            problems.append(str(error))
+    return runs, problems
+
+
+def find(state_dir: Path, wanted: str | None) -> Journal:
+    runs, problems = read_all(state_dir)
+    for problem in problems:
+        print(f"warning: {problem}", file=sys.stderr)
+    matches = [run for run in runs if run.run_id == wanted] or [
+        run for run in runs if not run.closed and wanted in (None, run.record.node)
+    ]
+    if not matches:
+        which = f"run {wanted!r}" if wanted else "unfinished run"
+        raise InputError(f"there is no {which} in {state_dir}")
+    if len(matches) > 1:
+        listed = ", ".join(f"{run.run_id} ({run.record.node})" for run in matches)
+        raise InputError(f"several runs are unfinished, so name one: {listed}")
+    return matches[0]

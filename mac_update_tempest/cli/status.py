@@ -1,0 +1,123 @@
+"""mac-update status: the unfinished runs, and what their nodes look like now."""
+
+import argparse
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from hil.drivers import technician
+from hil.errors import HilError
+from hil.secret import redact
+from hil.snapshot import addresses_of, mac_of
+from hil.swap.journal import Journal, is_running
+from hil.swap.rig import Rig
+from mac_update_tempest.cli import harness, runs
+from mac_update_tempest.cli.main import EXIT_INCOMPLETE
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "inventory",
+        nargs="?",
+        type=Path,
+        metavar="INVENTORY",
+        help="also list the runs of other machines that share this inventory's locks",
+    )
+    parser.add_argument("--offline", action="store_true", help="ask neither the BMCs nor the cloud")
+    harness.add_cloud_arguments(parser)
+    runs.add_state_argument(parser)
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def run(args: argparse.Namespace) -> int:
+    journals, problems = runs.read_all(args.state_dir)
+    unfinished = [journal for journal in journals if not journal.closed]
+    rows = [
+        describe(journal) | ({} if args.offline else _look(journal, args)) for journal in unfinished
+    ]
+    if args.inventory:
+        rows += _other_runners(args, {journal.run_id for journal in journals})
+    if args.json:
+        print(json.dumps({"version": 1, "runs": rows, "unreadable": problems}, indent=1))
+    else:
+        print("\n\n".join([*map(_paragraph, rows), *problems]) or "No run is unfinished.")
+    return EXIT_INCOMPLETE if rows or problems else 0
+
+
+def describe(journal: Journal) -> dict[str, Any]:
+    record, running = journal.record, is_running(journal.directory)
+    state = "running" if running else "needs recovery"
+    commands = f"mac-update resume {journal.run_id}, or mac-update recover {journal.run_id}"
+    return {
+        "run": journal.run_id,
+        "node": record.node,
+        "state": journal.ending.value if journal.closed and journal.ending else state,
+        "step": f"in {journal.pending}" if journal.pending else f"after {record.steps[-1].name}",
+        "old_mac": record.old_mac,
+        "new_mac": record.new_mac,
+        "left": record.node_state,
+        "error": record.error,
+        "technician": technician.pending_request(journal.directory),
+        "next": None if running or journal.closed else commands,
+    }
+
+
+def _look(journal: Journal, args: argparse.Namespace) -> dict[str, str]:
+    own = argparse.Namespace(**{**vars(args), "inventory": None})
+    try:
+        with harness.Harness.from_journal(journal, own) as rack:
+            [node] = harness.choose_nodes(rack.inventory, [journal.record.node], False)
+            with rack.rig(node, journal.nic_name) as rig:
+                return {
+                    "power": _or_why_not(lambda: rig.bmc.power().value),
+                    "ironic": _or_why_not(lambda: _ironic(rig, journal)),
+                    "neutron": _or_why_not(lambda: _neutron(rig, journal)),
+                }
+    except HilError as error:
+        return dict.fromkeys(("power", "ironic", "neutron"), _unknown(error))
+
+
+def _ironic(rig: Rig, journal: Journal) -> str:
+    node = rig.cloud.node(journal.baseline.node_uuid)
+    macs = [nic.mac for nic in rig.cloud.nics(node.uuid) if nic.uuid == journal.baseline.nic.uuid]
+    flag = f"in maintenance ({node.maintenance_reason})" if node.maintenance else "in service"
+    return f"{macs[0] if macs else 'its port is gone'}, {flag}"
+
+
+def _neutron(rig: Rig, journal: Journal) -> str:
+    port = rig.cloud.port(journal.baseline.port["id"])
+    return ", ".join([mac_of(port), *addresses_of(port), f"vif_type {port['binding:vif_type']}"])
+
+
+def _or_why_not(read: Callable[[], str]) -> str:
+    try:
+        return read()
+    except HilError as error:
+        return _unknown(error)
+
+
+def _unknown(error: HilError) -> str:
+    return f"unknown: {redact(str(error))}"
+
+
+def _other_runners(args: argparse.Namespace, own: set[str]) -> list[dict[str, Any]]:
+    with harness.Harness.from_args(args) as rack:
+        claims = [claim for claim in rack.operator.locks.claims() if claim.run_id not in own]
+    return [
+        {
+            "run": claim.run_id,
+            "node": claim.node_uuid,
+            "state": f"unfinished on {claim.runner}",
+            "next": f"mac-update status, on {claim.runner}",
+        }
+        for claim in claims
+    ]
+
+
+def _paragraph(row: dict[str, Any]) -> str:
+    lines = [f"{row['run']}  {row['node']}  {row['state']}"]
+    for key, value in row.items():
+        if value and key not in ("run", "node", "state"):
+            lines.append(f"  {key.replace('_', ' '):11}" + value.replace("\n", "\n" + " " * 13))
+    return "\n".join(lines)

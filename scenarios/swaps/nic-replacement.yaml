@@ -1,0 +1,23 @@
+# The default scenario, with every setting at its default. Copy it to write your own.
+version: 1
+description: Replace a working NIC, keep the new one, and check everything.
+
+baseline: true          # refuse a server that does not answer ping and SSH before the swap
+update_cloud: true      # give Ironic the new MAC
+workaround: true        # if Ironic cannot update a bound port: unbind, patch, rebind
+cut_power: false        # cut the power of a server that has not shut down in time
+flush_peer_arp: false   # drop the peer's ARP entry, and not measure how long it stays stale
+swap_back: false        # put the old NIC back after the checks, unless a person changed it
+hold_on_failure: false  # leave a server that does not work as it is, in maintenance
+skip_checks: []         # any of dhcp-lease, old-mac-refused, wire-mac, guest-mac
+commands: {}            # your own checks, run in the server: {name: [program, argument]}
+
+timeouts:               # seconds
+  baseline: 90          # for the server to answer before the swap
+  shutdown: 300         # for the operating system to power off
+  power: 120            # for the BMC to carry out a power command
+  swap: 86400           # for the swapper, who may be a technician
+  cloud: 90             # for Ironic or Neutron to settle
+  boot: 900             # from power-on until the server answers
+  lease: 30             # from its first DHCP request until its lease
+  outage: 900           # for a BMC or a service that has gone away to come back
