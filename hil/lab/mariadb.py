@@ -46,9 +46,14 @@ def _data(store: Store) -> Path:
     return LAB / f"mariadb-{store.name}"
 
 
+def _options(store: Store) -> str:
+    # A server that starts deletes the temporary tables that it finds, another server's too.
+    return f"--no-defaults --datadir={_data(store)} --tmpdir={_data(store)} {TUNING}"
+
+
 def _server(store: Store) -> str:
     return (
-        f"mariadbd --no-defaults --datadir={_data(store)} {TUNING} --user=root "
+        f"mariadbd {_options(store)} --user=root "
         f"--socket={store.socket} --skip-networking --skip-grant-tables --max-connections=500"
     )
 
@@ -85,7 +90,7 @@ def _describe(entry: Path) -> str:
 
 def _build(store: Store, site: Site, entry: Path) -> None:
     site.progress(f"making the databases of {', '.join(store.databases)} (once)")
-    site.run(f"mariadb-install-db --no-defaults --datadir={_data(store)} {TUNING} --skip-test-db")
+    site.run(f"mariadb-install-db {_options(store)} --skip-test-db")
     password = secrets.token_hex(16)
     site.write(entry / "password", password)
     name = f"mariadb-{store.name}"
