@@ -3,16 +3,15 @@
 import hashlib
 import json
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
-
-import jsonschema
 
 from hil import catalog
 from hil.errors import InputError
 from hil.record import Outcome, SwapRecord, Verdict
 from mac_update_tempest import evidence
-from mac_update_tempest.certify import scrub
+from mac_update_tempest.certify import attached, scrub
 from mac_update_tempest.certify.report import Attempt, Finding, Status
 from mac_update_tempest.certify.stream import Entry
 
@@ -30,39 +29,12 @@ OUTCOMES = {
 }
 
 
-def _object(**properties: Any) -> dict[str, Any]:
-    return {"type": "object", "required": list(properties), "properties": properties}
-
-
-def _array(**properties: Any) -> dict[str, Any]:
-    return {"type": "array", "items": _object(**properties)}
-
-
-_TEXT, _MAYBE_TEXT = {"type": "string"}, {"type": ["string", "null"]}
-_TIME = {"type": "number", "minimum": 0, "maximum": 2**32}
-_SEEN = {"additionalProperties": _object(addresses={"type": "array", "items": _TEXT})}
-_RECORD = jsonschema.Draft202012Validator(
-    _object(
-        cloud=_object(release=_TEXT, backend=_MAYBE_TEXT, versions={"type": "object"}),
-        deviations=_array(id=_TEXT, seen=_TEXT),
-        swaps=_array(
-            node=_TEXT,
-            firmware={"type": "object"},
-            steps=_array(name=_TEXT, start=_TIME, end=_TIME),
-            checks=_array(name=_TEXT, message=_TEXT, deviation=_MAYBE_TEXT),
-            before=_SEEN,
-            after=_SEEN,
-            outage={**_object(start=_TIME, end=_TIME), "type": ["object", "null"]},
-        ),
-    )
-)
-
-
 class Reader:
     """Turns entries into attempts, and gathers the clouds and the captures that they name."""
 
-    def __init__(self, strict: bool) -> None:
+    def __init__(self, strict: bool, entries: Sequence[Entry]) -> None:
         self.strict = strict
+        self.told = set(_told(entries))
         self.clouds: list[dict[str, Any]] = []
         self.captures: dict[str, bytes] = {}
 
@@ -79,7 +51,7 @@ class Reader:
         if evidence.RECORD_DETAIL not in entry.files:
             return attempt
         try:
-            return self._weigh(attempt, _record(entry.files[evidence.RECORD_DETAIL]))
+            return self._weigh(attempt, attached.parse(entry.files[evidence.RECORD_DETAIL]))
         except InputError as error:
             if status in (Status.FAIL, Status.INCOMPLETE):
                 return attempt
@@ -106,59 +78,64 @@ class Reader:
         if cloud not in self.clouds:
             self.clouds.append(cloud)
         tolerance = catalog.Tolerance(cloud["release"], cloud["backend"], strict)
-        declared = {item["id"]: item["seen"] for item in record["deviations"]}
-        checks = [check for swap in swaps for check in swap.checks]
-        seen = {
-            check.deviation or "unnamed": check.message
-            for check in checks
-            if check.deviation or check.outcome is Outcome.DEVIATION
-        }
-        findings = [
-            Finding(name, text, _objection(tolerance, name))
-            for name, text in {**declared, **seen}.items()
-        ]
+        seen = {item["id"]: item["seen"] for item in record["deviations"]}
+        for swap in swaps:
+            for check in swap.checks:
+                deviates = check.deviation or check.outcome is Outcome.DEVIATION
+                if deviates and (swap.run_id, check.deviation) not in self.told:
+                    seen[check.deviation or "unnamed"] = check.message
+        findings = [Finding(name, text, _objection(tolerance, name)) for name, text in seen.items()]
         attempt = replace(attempt, deviations=findings, swaps=swaps)
         if attempt.status in (Status.FAIL, Status.INCOMPLETE):
             return attempt
-        status, message = _standing(attempt)
+        status, message = self._standing(attempt)
         return replace(attempt, status=status, message=message)
 
+    def _standing(self, attempt: Attempt) -> tuple[Status, str]:
+        """What an attempt that Tempest passed or skipped comes to."""
+        for swap in attempt.swaps:
+            if swap.verdict is Verdict.FAIL and (swap.run_id, Status.FAIL) not in self.told:
+                cause = swap.error or _checks(swap, Outcome.FAIL)
+                return Status.FAIL, f"The swap on {swap.node} failed: {cause}"
+        for one in attempt.deviations:
+            if one.objection:
+                return (
+                    Status.FAIL,
+                    f"{one.seen} This is the deviation {one.id}, but {one.objection}.",
+                )
+        excuses = tuple(f"{evidence.DEVIATION_SKIP}{one.id}:" for one in attempt.deviations)
+        if attempt.status is Status.NOT_SHOWN and not attempt.message.startswith(excuses):
+            return attempt.status, attempt.message
+        for swap in attempt.swaps:
+            if swap.verdict is Verdict.INCOMPLETE:
+                cause = _checks(swap, Outcome.NOT_RUN) or "it has no checks"
+                return Status.INCOMPLETE, f"The swap on {swap.node} was not fully measured: {cause}"
+        seen = " ".join(f"{one.id}: {one.seen}" for one in attempt.deviations)
+        return Status.DEVIATION if seen else Status.PASS, seen
 
-def _standing(attempt: Attempt) -> tuple[Status, str]:
-    """What an attempt that Tempest passed or skipped comes to."""
-    for swap in attempt.swaps:
-        if swap.verdict is Verdict.FAIL:
-            failed = (check.message for check in swap.checks if check.outcome is Outcome.FAIL)
-            return Status.FAIL, f"The swap on {swap.node} failed: {swap.error or next(failed)}"
-    for seen in attempt.deviations:
-        if seen.objection:
-            return (
-                Status.FAIL,
-                f"{seen.seen} This is the deviation {seen.id}, but {seen.objection}.",
-            )
-    for swap in attempt.swaps:
-        if swap.verdict is Verdict.INCOMPLETE:
-            return Status.INCOMPLETE, f"The swap on {swap.node} left checks unmeasured."
-    excuses = tuple(f"{evidence.DEVIATION_SKIP}{seen.id}:" for seen in attempt.deviations)
-    if excuses and (attempt.status is Status.PASS or attempt.message.startswith(excuses)):
-        return Status.DEVIATION, " ".join(f"{seen.id}: {seen.seen}" for seen in attempt.deviations)
-    return attempt.status, attempt.message
+
+def _told(entries: Sequence[Entry]) -> Iterator[tuple[str, str | None]]:
+    """Pairs of a swap's run id and a deviation, or the failure, that a test of it owns up to.
+
+    Several tests share one swap. What none of them owns up to counts against them all.
+    """
+    for entry in entries:
+        try:
+            record = attached.parse(entry.files[evidence.RECORD_DETAIL])
+        except (KeyError, InputError):
+            continue
+        for swap in record["swaps"]:
+            yield from ((swap["run_id"], item["id"]) for item in record["deviations"])
+            if entry.status == "fail":
+                yield swap["run_id"], Status.FAIL
+
+
+def _checks(swap: SwapRecord, outcome: Outcome) -> str:
+    return "; ".join(f"{one.name}: {one.message}" for one in swap.checks if one.outcome is outcome)
 
 
 def _objection(tolerance: catalog.Tolerance, name: str) -> str | None:
     return tolerance.objection(name) if name in catalog.deviations() else "it is not a known one"
-
-
-def _record(data: bytearray) -> dict[str, Any]:
-    try:
-        record = scrub.data(json.loads(data, parse_constant=int))  # int refuses NaN and Infinity
-    except (ValueError, RecursionError):
-        raise InputError("it is not JSON") from None
-    if isinstance(record, dict) and record.get("version") != evidence.FORMAT_VERSION:
-        raise InputError(f"version {record.get('version')!r} needs a newer mac-update")
-    if error := next(_RECORD.iter_errors(record), None):
-        raise InputError(f"{error.json_path} is not as expected")
-    return dict(record)
 
 
 def _text(data: bytearray) -> str:

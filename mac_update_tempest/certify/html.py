@@ -54,7 +54,7 @@ def render(report: Report) -> str:
 def _captures(report: Report, swap: SwapRecord) -> list[str]:
     attempts = [attempt for result in report.results for attempt in result.attempts]
     paths = [path for attempt in attempts if swap in attempt.swaps for path in attempt.captures]
-    return [path for path in (*paths, swaps.capture_path(swap.run_id)) if path in report.captures]
+    return sorted({*paths, swaps.capture_path(swap.run_id)} & report.captures.keys())
 
 
 def _link(path: str, capture: bytes) -> str:

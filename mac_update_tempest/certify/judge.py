@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import date, datetime, timezone
 from typing import Any
 
-from hil.record import SwapRecord
+from hil.record import Verdict
 from mac_update_tempest.certify import scrub, suite
 from mac_update_tempest.certify.attempts import Reader
 from mac_update_tempest.certify.profiles import CLOSEST_FIRST, Profile
@@ -25,7 +25,7 @@ def judge(
     waivers: Mapping[str, Waiver] | None = None,  # by idempotent id
     today: date | None = None,
 ) -> Report:
-    reader = Reader(profile.strict)
+    reader = Reader(profile.strict, run.entries)
     results = [
         _result(case, attempts, profile)
         for case, attempts in _attempts_by_case(run, cases, reader).items()
@@ -36,11 +36,12 @@ def judge(
     if waivers:
         today = today or datetime.now(timezone.utc).date()
         results = [_waive(one, waivers.get(one.id), profile, today, notes) for one in results]
+    swaps = {swap.run_id: swap for r in results for one in r.attempts for swap in one.swaps}
     return Report(
         profile=profile.name,
         scope=profile.summary,
         results=results,
-        swaps=[swap for result in results for one in result.attempts for swap in one.swaps],
+        swaps=list(swaps.values()),
         cloud=reader.clouds[0] if reader.clouds else {},
         gaps=[*run.damage, *_mixed_clouds(reader.clouds), *_unmet(profile, cases, results)],
         notes=notes,
@@ -98,7 +99,7 @@ def _result(case: Case, attempts: list[Attempt], profile: Profile) -> Result:
         summary=case.summary,
         attempts=attempts,
         deviations=last.deviations,
-        only_deviates=status is Status.DEVIATION or (refused and not last.swaps),
+        only_deviates=status is Status.DEVIATION or refused,
         rerun=status.shown and any(not _harmless(one.status) for one in attempts),
     )
 
@@ -134,9 +135,8 @@ def _unmet(profile: Profile, cases: Sequence[Case], results: list[Result]) -> It
             yield f"No {title} test gave a result."
     if not profile.fidelity:
         return
-    swaps: list[SwapRecord] = [
-        swap for one in results if one.status.shown for swap in _deciding(one.attempts).swaps
-    ]
+    standing = (_deciding(result.attempts) for result in results if result.status.shown)
+    swaps = [swap for one in standing for swap in one.swaps if swap.verdict is Verdict.PASS]
     enough = CLOSEST_FIRST[: CLOSEST_FIRST.index(profile.fidelity) + 1]
     if not swaps:
         yield "The profile demands a NIC swap, and none passed."

@@ -157,6 +157,10 @@ class Report:
         return {status.value: counts[status] for status in Status}
 
     @property
+    def tally(self) -> str:
+        return ", ".join(f"{n} {status}" for status, n in self.counts.items() if n) or "none"
+
+    @property
     def headline(self) -> str:
         """The verdict's reason, in a sentence."""
         if failed := self.having(Status.FAIL):

@@ -136,8 +136,7 @@ def _verdict(console: Console, report: Report, bundle: Path) -> None:
     facts += [
         f"{key} {report.cloud[key]}" for key in ("release", "backend") if report.cloud.get(key)
     ]
-    tally = ", ".join(f"{number} {status}" for status, number in report.counts.items() if number)
-    facts.append(f"{count(len(report.results), report.noun)}: {tally or 'none'}")
+    facts.append(f"{count(len(report.results), report.noun)}: {report.tally}")
     console.print()
     console.print(
         Text.assemble((verdict.upper(), f"bold {COLOURS[verdict]}"), "  ", report.headline)

@@ -1,4 +1,4 @@
 summary: The API, Ironic's API and a NIC swap, which may be virtual.
 parts: [neutron, ironic, baremetal]
-features: [ironic, inventory]
+features: [ironic]
 fidelity: virtual

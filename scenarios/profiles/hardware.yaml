@@ -1,4 +1,4 @@
 summary: As baremetal, with a swap that is not virtual.
 parts: [neutron, ironic, baremetal]
-features: [ironic, inventory]
+features: [ironic]
 fidelity: firmware

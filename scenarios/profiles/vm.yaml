@@ -1,3 +1,3 @@
 summary: The API, and VMs that stay reachable. The cloud needs Nova too.
 parts: [neutron, vm]
-features: [nova]
+features: [nova, interface-attach]

@@ -249,8 +249,20 @@ def test_swaps_are_judged_from_their_records(tmp_path, profile, swaps, verdict):
     assert judged(tmp_path, content, profile=profile).verdict == verdict
 
 
+def test_tests_that_share_a_swap_answer_for_their_own_findings(tmp_path):
+    other = case("scenario.test_baremetal.Swap.test_other", "nic-replacement")
+    shared = [swap(Outcome.DEVIATION, "ironic-bound-port")]
+    content = passed(*API, IRONIC) + passed(SWAP, swaps=shared)
+    report = judged(tmp_path, content + deviated(other, "ironic-bound-port", swaps=shared))
+    assert [result_of(report, test).status for test in (SWAP, other)] == ["pass", "deviation"]
+    assert report.swaps == shared
+    broken = [swap(Outcome.FAIL)]
+    report = judged(tmp_path, passed(SWAP, swaps=broken) + failed(other, swaps=broken))
+    assert [result_of(report, test).status for test in (SWAP, other)] == ["pass", "fail"]
+
+
 def test_a_virtual_rerun_does_not_stand_for_a_failed_physical_swap(tmp_path):
-    physical = failed(SWAP, swaps=[swap(Outcome.FAIL, fidelity=Fidelity.PHYSICAL)])
+    physical = failed(SWAP, swaps=[swap(Outcome.FAIL, run_id="first", fidelity=Fidelity.PHYSICAL)])
     content = passed(*API, IRONIC) + physical + passed(SWAP, swaps=[swap()])
     assert judged(tmp_path, content, profile="hardware").verdict == "incomplete"
 

@@ -1,0 +1,51 @@
+"""Read the record that each test attaches; `mac_update_tempest.evidence` describes it."""
+
+import json
+from typing import Any
+
+import jsonschema
+
+from hil.errors import InputError
+from mac_update_tempest import evidence
+from mac_update_tempest.certify import scrub
+
+
+def _object(**properties: Any) -> dict[str, Any]:
+    return {"type": "object", "required": list(properties), "properties": properties}
+
+
+def _array(**properties: Any) -> dict[str, Any]:
+    return {"type": "array", "items": _object(**properties)}
+
+
+_TEXT, _MAYBE_TEXT = {"type": "string"}, {"type": ["string", "null"]}
+_TIME = {"type": "number", "minimum": 0, "maximum": 2**32}
+_SEEN = {"additionalProperties": _object(addresses={"type": "array", "items": _TEXT})}
+_RECORD = jsonschema.Draft202012Validator(
+    _object(
+        cloud=_object(release=_TEXT, backend=_MAYBE_TEXT, versions={"type": "object"}),
+        deviations=_array(id=_TEXT, seen=_TEXT),
+        swaps=_array(
+            run_id=_TEXT,
+            node=_TEXT,
+            firmware={"type": "object"},
+            steps=_array(name=_TEXT, start=_TIME, end=_TIME),
+            checks=_array(name=_TEXT, message=_TEXT, deviation=_MAYBE_TEXT),
+            before=_SEEN,
+            after=_SEEN,
+            outage={**_object(start=_TIME, end=_TIME), "type": ["object", "null"]},
+        ),
+    )
+)
+
+
+def parse(data: bytearray) -> dict[str, Any]:
+    try:
+        record = scrub.data(json.loads(data, parse_constant=int))  # int refuses NaN and Infinity
+    except (ValueError, RecursionError):
+        raise InputError("it is not JSON") from None
+    if isinstance(record, dict) and record.get("version") != evidence.FORMAT_VERSION:
+        raise InputError(f"version {record.get('version')!r} needs a newer mac-update")
+    if error := next(_RECORD.iter_errors(record), None):
+        raise InputError(f"{error.json_path} is not as expected")
+    return dict(record)

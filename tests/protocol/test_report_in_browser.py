@@ -1,0 +1,135 @@
+"""The HTML report, opened from disk in a real browser."""
+
+import pytest
+from support import browser as browsers
+from support.results import (
+    API,
+    CLOUD,
+    FREES_MAC,
+    IRONIC,
+    KEEPS_IP,
+    NEW_MAC,
+    OLD_MAC,
+    PCAP,
+    START,
+    SWAP,
+    certify,
+    failed,
+    passed,
+    swap,
+)
+
+from hil.record import CheckResult, Outcome, Sighting, StepRecord
+from mac_update_tempest.certify import report_swaps
+
+MARKUP = """"'></pre></title></svg><marquee id=planted>{{ 7 * 7 }}&amp;"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with browsers.chromium() as running:
+        yield running
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    """Open the report, and afterwards check that it fetched nothing and caused no error."""
+    page, complaints, address = (
+        browser.new_page(offline=True),
+        [],
+        (tmp_path / "bundle/report.html").as_uri(),
+    )
+    page.on("console", lambda message: complaints.append(message.text))
+    page.on("request", lambda request: request.url == address or complaints.append(request.url))
+
+    def open_report():
+        page.goto(address)
+        return page
+
+    yield open_report
+    page.close()
+    assert complaints == []
+
+
+@pytest.fixture
+def page(tmp_path, visit):
+    record = swap(Outcome.DEVIATION, "ironic-bound-port")
+    content = passed(*API, IRONIC, files={"port": {"mac_address": NEW_MAC}})
+    content += passed(SWAP, swaps=[record], files={"capture": PCAP}) + failed(FREES_MAC)
+    certify(tmp_path, content, profile="baremetal")
+    return visit()
+
+
+def unfold(page):
+    page.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
+
+
+def test_the_verdict_and_what_was_tested_come_first(page):
+    header = page.locator("header")
+    assert header.locator("h1").inner_text() == "FAIL"
+    text = " ".join(header.inner_text().split())
+    for fact in ("Not met: update", "2026.2", "ovn", "neutron 29.0.0", "virtual", "bmc 2.81"):
+        assert fact in text
+    box = header.bounding_box()
+    assert box["y"] + box["height"] < page.viewport_size["height"]
+
+
+def test_a_requirement_opens_onto_its_tests_and_their_evidence(page):
+    row = page.locator("#requirement-update")
+    test = row.locator(".test", has_text="test_keeps_ip")
+    assert not test.is_visible()
+    for details in (row, test, test.locator(".evidence")):
+        details.locator("> summary").click()
+    assert NEW_MAC in test.locator("pre").inner_text()
+    assert test.locator("pre").is_visible()
+
+
+def test_a_failure_links_to_its_test(page):
+    page.locator("#attention a").click()
+    page.locator(":target").wait_for()
+    assert "the port lost its address" in page.locator(":target").inner_text()
+
+
+def test_the_outage_is_drawn_to_scale(page):
+    axis = page.locator(".timeline svg").bounding_box()
+    outage = page.locator("rect.outage").bounding_box()
+    assert (outage["x"] - axis["x"]) / axis["width"] == pytest.approx(2 / 20, abs=0.01)
+    assert outage["width"] / axis["width"] == pytest.approx(16 / 20, abs=0.01)
+
+
+def test_witnesses_deviations_and_the_capture_are_there(page):
+    rows = [" ".join(row.split()) for row in page.locator(".witnesses tr").all_inner_texts()]
+    assert f"Neutron {OLD_MAC} 192.0.2.5 {NEW_MAC} 192.0.2.5" in rows
+    assert "BMC not seen not seen" in rows
+    assert "Clear binding:host_id" in page.locator("#deviations").inner_text()
+    with page.expect_download() as download:
+        page.locator(".swap a[download]").click()
+    assert download.value.path().read_bytes() == PCAP
+
+
+def test_it_fits_a_phone(page):
+    page.set_viewport_size({"width": 380, "height": 700})
+    unfold(page)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 380
+
+
+@pytest.mark.parametrize("source", ["stream", "swap"])
+def test_markup_stays_text(tmp_path, visit, source):
+    words = ("run_id", "node", "scenario", "swapper", "old_mac", "new_mac", "error", "node_state")
+    record = swap(
+        **dict.fromkeys(words, MARKUP),
+        firmware={MARKUP: MARKUP},
+        steps=[StepRecord(MARKUP, START, START + 5, MARKUP)],
+        checks=[CheckResult(MARKUP, MARKUP, Outcome.FAIL, MARKUP, None, MARKUP)],
+        after={"wire": Sighting(MARKUP, [MARKUP])},
+    )
+    cloud = {**CLOUD, "backend": MARKUP, "versions": {MARKUP: MARKUP}}
+    if source == "swap":
+        report_swaps([record], {MARKUP: PCAP}, tmp_path / "bundle", cloud=cloud)
+    else:
+        content = passed(KEEPS_IP, files={MARKUP: [MARKUP]}, cloud=cloud)
+        certify(tmp_path, content + failed(SWAP, MARKUP, swaps=[record], cloud=cloud))
+    page = visit()
+    assert page.locator("#planted").count() == 0
+    assert MARKUP in page.locator(".swap h3").inner_text()
+    assert MARKUP in page.locator("#attention").inner_text()

@@ -1,0 +1,45 @@
+"""The generated pages say what the tests and the streams do."""
+
+import runpy
+from pathlib import Path
+
+import pytest
+from support import results
+from support.results import API, CASES, CLOUD, ODD_INPUT, deviated, failed, passed
+
+from hil.errors import InputError
+from mac_update_tempest.certify import suite
+
+TOOLS = Path(__file__).parents[2] / "tools"
+
+
+@pytest.fixture
+def matrix(monkeypatch):
+    monkeypatch.setattr(suite, "installed", lambda: CASES)
+    return runpy.run_path(str(TOOLS / "release_matrix.py"))
+
+
+def test_the_release_table_has_a_column_for_each_stream(matrix, tmp_path):
+    cloud = {**CLOUD, "release": "2025.1", "backend": "ovs"}
+    old, new = results.save(
+        tmp_path,
+        passed(*API, cloud=cloud) + failed(API[0], cloud=cloud),
+        passed(API[0]) + deviated(ODD_INPUT, "odd-input"),
+    )
+    reports = [matrix["read"](old, "2025.1", "ovs"), matrix["read"](new, "2026.2", "ovn")]
+    assert {
+        "| Requirement | 2025.1 ovs | 2026.2 ovn |",
+        "| `update` | **fail** | pass |",
+        "| `valid-unique` | pass | deviation |",
+        "| `dvr` | - | - |",
+        "| `odd-input` |  | seen |",
+    } <= set("\n".join(matrix["page"](reports)).splitlines())
+
+
+@pytest.mark.parametrize(
+    ("cut", "backend", "cause"), [(-3, "ovn", "cut off"), (None, "ovs", "recorded on")]
+)
+def test_a_damaged_or_misnamed_stream_is_refused(matrix, tmp_path, cut, backend, cause):
+    (path,) = results.save(tmp_path, passed(*API)[:cut])
+    with pytest.raises(InputError, match=cause):
+        matrix["read"](path, "2026.2", backend)

@@ -1,0 +1,129 @@
+#!/usr/bin/env python3
+"""Run the suite on the lab for each release and backend, and write docs/releases.md.
+
+A stream that is already in the folder is not made again, so an interrupted matrix continues.
+"""
+
+import argparse
+import itertools
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from datetime import datetime, timezone
+from pathlib import Path
+
+from hil import catalog
+from hil.errors import HilError, InputError
+from mac_update_tempest.certify import include_list, profiles, stream, suite
+from mac_update_tempest.certify.judge import judge
+from mac_update_tempest.certify.report import Report, Status
+
+PAGE = Path(__file__).resolve().parent.parent / "docs/releases.md"
+MAC_UPDATE = str(Path(sys.executable).with_name("mac-update"))
+TIMEOUT = 3600
+NOT_TESTED = "-"
+INTRODUCTION = """\
+<!-- Written by tools/release_matrix.py. Run it again rather than editing this page. -->
+# Releases
+
+What the tests found on the embedded [lab](lab.md), with the unpatched services of each release.
+`tox -e releases` runs the matrix and writes this page. A dash means that no test of that
+requirement gave a result in that run."""
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="where the RELEASE-BACKEND.subunit files are")
+    parser.add_argument("--release", nargs="+", choices=catalog.RELEASES, default=catalog.RELEASES)
+    parser.add_argument("--backend", nargs="+", choices=catalog.BACKENDS, default=catalog.BACKENDS)
+    parser.add_argument("--nova", action="store_true", help="run the VM scenarios too")
+    parser.add_argument("--no-run", action="store_true", help="only read the existing streams")
+    parser.add_argument("--page", type=Path, default=PAGE, help="the page to write")
+    args = parser.parse_args()
+    reports = []
+    for release, backend in itertools.product(args.release, args.backend):
+        path = args.folder / f"{release}-{backend}.subunit"
+        if not path.exists() and not args.no_run:
+            run_suite(release, backend, args.nova, path)
+        if path.exists():
+            reports.append(read(path, release, backend))
+    if not reports:
+        raise InputError(f"{args.folder} has no stream named RELEASE-BACKEND.subunit")
+    args.page.write_text("\n".join(page(reports)) + "\n", "utf-8")
+    print(f"wrote {args.page}")
+    sys.exit(any(report.having(Status.FAIL) for report in reports))
+
+
+def run_suite(release: str, backend: str, nova: bool, path: Path) -> None:
+    def lab(action: str, *arguments: str) -> list[str]:
+        return [MAC_UPDATE, "lab", action, "--name", f"matrix-{os.getpid()}", *arguments]
+
+    options = ["--release", release, "--backend", backend, *(["--nova"] if nova else [])]
+    tests = include_list("baremetal+backend" + ("+vm" if nova else ""))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        Path(folder, "tests").write_text("\n".join(tests))
+        try:
+            subprocess.run(lab("up", *options), check=True, timeout=TIMEOUT)
+            with Path(folder, "results").open("wb") as results:
+                tempest = lab(
+                    "exec", "--", "tempest", "run", "--subunit", "--include-list", "tests"
+                )
+                subprocess.run(tempest, cwd=folder, stdout=results, check=True, timeout=TIMEOUT)
+        finally:
+            subprocess.run(lab("down"), timeout=TIMEOUT)
+        Path(folder, "results").rename(path)
+
+
+def read(path: Path, release: str, backend: str) -> Report:
+    """The tests that the stream has. Its name must agree with the cloud that it recorded."""
+    cases, run = suite.installed(), stream.read([path])
+    report = judge(run, profiles.load("api", cases), cases)
+    if report.gaps:
+        raise InputError(f"{path}: {report.gaps[0]}")
+    recorded = report.cloud.get("release"), report.cloud.get("backend")
+    if recorded != (release, backend):
+        raise InputError(f"{path} was recorded on release {recorded[0]} with {recorded[1]}")
+    return replace(report, results=[result for result in report.results if result.attempts])
+
+
+def page(reports: list[Report]) -> Iterator[str]:
+    def table(title: str) -> str:
+        heads = (f"{report.cloud['release']} {report.cloud['backend']}" for report in reports)
+        return f"| {title} | {' | '.join(heads)} |\n|---|" + "---|" * len(reports)
+
+    def row(name: str, cell: Callable[[Report, str], str]) -> str:
+        return f"| `{name}` | {' | '.join(cell(report, name) for report in reports)} |"
+
+    yield f"{INTRODUCTION}\n\n## Requirements\n\n{table('Requirement')}"
+    yield from (row(name, _requirement) for name in catalog.requirements())
+    yield "\n## Known deviations\n\nThe [defects](upstream-defects.md) that each run showed.\n"
+    yield table("Deviation")
+    yield from (row(name, _deviation) for name in catalog.deviations())
+    yield "\n## Runs\n\n| Release | Backend | Day | Tests | Versions |\n|---|---|---|---|---|"
+    for report in reports:
+        cloud = report.cloud
+        start = max(one.start or 0 for result in report.results for one in result.attempts)
+        day = datetime.fromtimestamp(start, timezone.utc).date()
+        versions = ", ".join(f"{name} {version}" for name, version in cloud["versions"].items())
+        yield f"| {cloud['release']} | {cloud['backend']} | {day} | {report.tally} | {versions} |"
+
+
+def _requirement(report: Report, name: str) -> str:
+    status = next(row.status for row in report.requirements if row.id == name)
+    return {Status.NOT_SHOWN: NOT_TESTED, Status.FAIL: "**fail**"}.get(status, status.value)
+
+
+def _deviation(report: Report, name: str) -> str:
+    seen = next((one for one in report.deviations if one.id == name), None)
+    return "" if not seen else "**seen, not tolerated**" if seen.objection else "seen"
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (HilError, subprocess.SubprocessError) as error:
+        sys.exit(f"release_matrix: {error}")
