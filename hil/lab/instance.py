@@ -8,6 +8,7 @@ import shutil
 import signal
 import socket
 import sys
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ DEFAULT_NAME = "default"
 CONTROL_SOCKET = "control.sock"
 ENVIRONMENT_FILE = "environment.json"
 ORDER_FILE = "order.pickle"
+KEPT_FAILURES = 4
 DOWN_TIMEOUT = 60
 CONTROL_TIMEOUT = 330
 # The caller's own cloud and proxies mean nothing inside.
@@ -76,6 +78,16 @@ class Lab:
             return self.sweep()
 
         CLOCK.wait_for(f"lab {self.name} to end", gone, DOWN_TIMEOUT, 0.05)
+
+    def keep_logs(self) -> Path:
+        """Copy the logs to where they outlive the lab. Only the last few are kept."""
+        failures = cache.cache_folder("failures")
+        for old in sorted(failures.iterdir())[:-KEPT_FAILURES]:
+            shutil.rmtree(old, ignore_errors=True)
+        kept = failures / f"{time.strftime('%Y%m%d-%H%M%S')}-{self.name}"
+        with contextlib.suppress(OSError):
+            shutil.copytree(self.directory / "log", kept)
+        return kept
 
     def services(self) -> dict[str, dict[str, str]]:
         """Each service's "state" (running, stopped or dead) and, if dead, a "detail"."""

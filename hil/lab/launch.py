@@ -5,7 +5,6 @@ import importlib
 import json
 import os
 import pickle
-import shutil
 import socket
 import subprocess
 import sys
@@ -134,19 +133,9 @@ def _await_ready(lab: Lab, lifeline: socket.socket, progress: Progress) -> None:
             progress(message["progress"])
     if "ready" in message:
         return
-    logs = _keep_logs(lab)
+    logs = lab.keep_logs()
     cause = message.get("error") or _ending(logs / "init.log")
     raise HilError(f"the lab did not start: {cause}\nIts logs are in {logs}")
-
-
-def _keep_logs(lab: Lab) -> Path:
-    """Only the last failure's are kept, so that they do not pile up."""
-    kept = cache.cache_folder("failed-start")
-    shutil.rmtree(kept, ignore_errors=True)
-    with contextlib.suppress(OSError):
-        shutil.copytree(lab.directory / "log", kept, dirs_exist_ok=True)
-        kept.chmod(0o700)
-    return kept
 
 
 def _ending(log: Path) -> str:
