@@ -33,11 +33,14 @@ def problems(inventory: dict[str, Any], line: Callable[[Keys], int]) -> Problems
         yield from ((["nodes", index, *keys], cause) for keys, cause in found)
         if found:
             continue
+        reported = set()
         for keys, what, value in _claims(node):
             keys = ["nodes", index, *keys]
             first = claimed.setdefault((what, value), keys)
-            if first is not keys:
-                where = f"line {line(first)}" if line(first) else f"node {first[1]}"
+            if first is not keys and tuple(keys) not in reported:
+                reported.add(tuple(keys))
+                other = inventory["nodes"][first[1]]["name"]
+                where = f"line {line(first)}" if line(first) else f"node {other}"
                 yield keys, f"the same {what} as on {where}"
 
 
@@ -56,6 +59,9 @@ def _node_problems(node: dict[str, Any]) -> Problems:
             yield ["bmc", "shares_nic"], f"must name one of this node's NICs: {', '.join(names)}"
     yield from _ssh_problems(["ssh"], node.get("ssh"))
     yield from _ssh_problems(["wire", "ssh"], node.get("wire", {}).get("ssh"))
+    for key, value in node.get("swapper", {}).get("options", {}).items():
+        if re.search("(password|passphrase|token)$", key) and not isinstance(value, dict):
+            yield ["swapper", "options", key], "must say where the secret is, not hold it"
 
 
 def _mac_problem(text: str) -> str | None:

@@ -64,6 +64,10 @@ def refuse(problems: Iterable[str]) -> None:
         raise InputError("\n".join(lines))
 
 
+def dotted(keys: Keys) -> str:
+    return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys).lstrip(".")
+
+
 class Document:
     """`data` holds only what JSON can. Dates, and words such as `off`, are text."""
 
@@ -78,8 +82,7 @@ class Document:
 
     def error(self, keys: Keys, cause: str) -> InputError:
         """An error about `data[keys[0]][keys[1]]...`, for the caller to raise."""
-        place = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys)
-        parts = (f"{self.source}:{self.line(keys)}", place.lstrip("."), cause)
+        parts = (f"{self.source}:{self.line(keys)}", dotted(keys), cause)
         return InputError(": ".join(filter(None, parts)))
 
     def validate(self, schema: Mapping[str, Any]) -> None:

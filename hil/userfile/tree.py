@@ -118,6 +118,9 @@ class _Builder:
             value = Value(line, event.value, plain=not event.style and not event.tag)
             if value.plain and event.value.startswith(tuple("\u201c\u201d\u201e\u2018\u2019")):
                 raise self._error(line, "typographic quotes: use straight ones")
+            # An escape can spell these, and no path, argument or terminal takes them.
+            if not value.plain and re.search("[\x00\ud800-\udfff]", event.value):
+                raise self._error(line, "an escape gives a character that text cannot hold")
         else:
             value = self._collection(event, line, depth)
         if event.anchor:
