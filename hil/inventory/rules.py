@@ -28,13 +28,16 @@ def problems(inventory: dict[str, Any], line: Callable[[Keys], int]) -> Problems
     if re.search(r"://[^/]*:.*@|[?&]\w*password=", inventory.get("lock_url", "")):
         yield ["lock_url"], "holds a password: refer to it in lock_password"
     claimed: dict[Hashable, Keys] = {}
+    # An entry that names no Redfish system takes up its whole BMC.
+    endpoints = [_endpoint_if_valid(node) for node in inventory["nodes"]]
+    whole = {endpoint[:2] for endpoint in endpoints if endpoint and not endpoint[2]}
     for index, node in enumerate(inventory["nodes"]):
         found = list(_node_problems(node))
         yield from ((["nodes", index, *keys], cause) for keys, cause in found)
         if found:
             continue
         reported = set()
-        for keys, what, value in _claims(node):
+        for keys, what, value in _claims(node, whole):
             keys = ["nodes", index, *keys]
             first = claimed.setdefault((what, value), keys)
             if first is not keys and tuple(keys) not in reported:
@@ -129,10 +132,21 @@ def _endpoint(bmc: dict[str, Any]) -> tuple[str, int, str]:
     if not (host := _host(address)):
         raise InputError("must be a host name or an IP address (no leading zeros, port or prefix)")
     system = bmc.get("system") or (path if "/Systems/" in path else "")
-    return host, port or _DEFAULT_PORTS[scheme], system.rstrip("/").rpartition("/")[2]
+    # On its standard ports, a BMC is the same one whichever protocol reaches it.
+    port = 0 if port in (None, _DEFAULT_PORTS[scheme]) else port
+    return host, port, system.rstrip("/").rpartition("/")[2]
 
 
-def _claims(node: dict[str, Any]) -> Iterator[tuple[Keys, str, Hashable]]:
+def _endpoint_if_valid(node: dict[str, Any]) -> tuple[str, int, str] | None:
+    try:
+        return _endpoint(node["bmc"]) if "bmc" in node else None
+    except InputError:
+        return None
+
+
+def _claims(
+    node: dict[str, Any], whole: set[tuple[str, int]]
+) -> Iterator[tuple[Keys, str, Hashable]]:
     """What no other entry may have too."""
     yield ["name"], "name", node["name"].casefold()
     key = "ironic_node" if "ironic_node" in node else "name"
@@ -146,6 +160,7 @@ def _claims(node: dict[str, Any]) -> Iterator[tuple[Keys, str, Hashable]]:
             if not any(Mac(other["mac"]) == spare for other in node["nics"] if other is not nic):
                 yield ["nics", index, "spare_mac"], "MAC", spare
     if bmc := node.get("bmc"):
-        yield ["bmc", "address"], "BMC (address, port and system)", _endpoint(bmc)
+        host, port, system = _endpoint(bmc)
+        yield ["bmc", "address"], "BMC", (host, port, "" if (host, port) in whole else system)
         if "uuid" in bmc:
             yield ["bmc", "uuid"], "BMC UUID", uuid.UUID(bmc["uuid"])

@@ -51,7 +51,9 @@ def decode(raw: bytes, source: str) -> str:
     if control := _CONTROL.search(text):
         line = text.count("\n", 0, control.start()) + 1
         raise InputError(f"{source}:{line}: a control character: the file is damaged, or not text")
-    return text
+    # Text copied from a chat or a wiki comes inside a Markdown fence. Line numbers are kept.
+    fenced = re.fullmatch(r"(\s*)```\w*(\n.*\n)```\s*", text, re.DOTALL)
+    return fenced[1] + fenced[2] if fenced else text
 
 
 def _encoding(raw: bytes) -> str:

@@ -45,8 +45,10 @@ class Value:
 
 
 def parse(text: str, source: str) -> Value:
-    # Text pasted from a web page is indented with no-break spaces.
-    text = re.sub(r"(?m)^[ \xa0]+", lambda indent: " " * len(indent[0]), text)
+    # Text pasted from a web page has no-break spaces where YAML needs real ones.
+    text = re.sub(r"(?m)(?:^|(?<=[:,-]))[ \xa0]+", lambda gap: " " * len(gap[0]), text)
+    if re.match(r"(\s*//.*\n)*\s*[\[{]", text):
+        text = re.sub(r"(?m)^[ \t]*//.*", "", text)  # comment lines in JSON
     try:
         return _Builder(text, source).document()
     except yaml.YAMLError as error:
@@ -77,6 +79,8 @@ def _syntax_error(error: yaml.YAMLError, source: str, advice: str = "") -> Input
         return InputError(f"{source}: not valid YAML or JSON")
     # Without libyaml, the problem quotes the text that was found.
     problem = re.sub(r"(found|got|character|handle) ['\"].*", r"\1 ...", error.problem or "")
+    if "cannot start any token" in problem and not advice:
+        advice = "; quote text that starts with @, % or `"
     if error.context_mark and error.context_mark.line != error.problem_mark.line:
         problem += f", {error.context} that starts on line {error.context_mark.line + 1}"
     line = error.problem_mark.line + 1

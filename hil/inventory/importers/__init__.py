@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from hil import userfile
+from hil.errors import InputError
 from hil.inventory.importers import devstack, spreadsheet, structured
 from hil.inventory.importers.draft import Draft
 from hil.inventory.importers.ironic import from_ironic
@@ -33,6 +34,8 @@ def from_text(
     columns: Mapping[str, str] | None = None,
     protocol: str | None = None,
 ) -> Draft:
+    if not text.strip():
+        raise InputError(f"{source} is empty")
     draft = Draft(source, protocol)
     guess = kind is None and not columns
     if kind in ("instackenv", "bifrost") or (guess and _is_structured(text)):

@@ -4,7 +4,9 @@ import csv
 import io
 import itertools
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping
+from decimal import Decimal
 
 from hil.errors import InputError
 from hil.inventory.importers import columns
@@ -13,7 +15,7 @@ from hil.inventory.importers.draft import Draft, filled, split_macs
 HEADER_WITHIN = 50  # rows
 
 _SEPARATORS = ",;\t|"
-_NOTHING = {"-", "--", "\u2013", "\u2014", "?", "n/a", "#n/a", "na", "none", "null", "tbd"}
+_NOTHING = {"-", "--", "\u2013", "\u2014", "?", "n/a", "#n/a", "na", "nan", "none", "null", "tbd"}
 _MAC_LIKE = re.compile(r"(?i)([0-9a-f]{2}[:-]){5}|([0-9a-f]{4}\.){2}|\b[0-9a-f]{12}\b")
 _MANGLED = re.compile(r"[0-9][.,][0-9]+E\+[0-9]+|#(REF!|VALUE!|NAME\?|DIV/0!|#+)", re.IGNORECASE)
 
@@ -50,10 +52,23 @@ def _rows(text: str, separator: str, source: str, strict: bool) -> Iterator[tupl
 
 
 def _clean(cell: str) -> str:
-    cell = re.sub("[\u200b-\u200f\u2060\xad]", "", cell).replace("\xa0", " ").strip()
+    # NFKC turns no-break spaces and full-width letters into the usual ones.
+    cell = unicodedata.normalize("NFKC", re.sub("[\u200b-\u200f\u2060\xad]", "", cell)).strip()
     # People write ="..." or '... to keep a spreadsheet from taking a MAC for a number.
     if match := re.fullmatch(r"""="(.*)"|'(.*?)'?""", cell):
         return (match[1] or match[2] or "").strip()
+    return cell
+
+
+def _whole(field: str | None, cell: str) -> str:
+    """A number format, or a data tool, saves 12 as 12.0 or 1.2E+01."""
+    if field in ("unit", "bmc_port") and re.fullmatch(
+        r"[0-9]{1,5}[.,][0-9]+([Ee]\+0?[0-4])?", cell
+    ):
+        number = Decimal(cell.replace(",", "."))
+        # 1,000 may be a thousand.
+        if number == int(number) and not re.fullmatch(r".*[.,]000", cell):
+            return str(int(number))
     return cell
 
 
@@ -111,9 +126,11 @@ class _Sheet:
     def add(self, line: int, cells: list[str]) -> None:
         if cells == self.headings or all(re.fullmatch("[-:=]*", cell) for cell in cells):
             return
-        lone = sum(map(bool, cells)) == 1 and not _MAC_LIKE.search(" ".join(cells))
-        if lone or re.match(r"#(?![0-9]+$|N/A$|REF!)", cells[0]):
-            self.draft.notes.append(f"line {line} is left out: a comment or a caption, not a node")
+        words = list(filter(None, cells))
+        caption = len(words) == 1 or re.match(r"(?i)(sub|grand )?(total|sum)\b", words[0])
+        comment = re.match(r"#(?![0-9]+$|N/A$|REF!)", cells[0])
+        if comment or (caption and not _MAC_LIKE.search(" ".join(cells))):
+            self.draft.notes.append(f"line {line} is left out: a comment, a caption or a total")
         elif cause := self._damage(cells):
             self.draft.reject(line, cause)
         else:
@@ -130,7 +147,8 @@ class _Sheet:
         for heading, field, cell in zip(self.headings, self.fields, cells, strict=False):
             if field != "mac" and _MAC_LIKE.search(cell.partition("\n")[2]):
                 return f"the cell under {heading!r} runs over other rows: close its quotation mark"
-            if field not in (None, "ignore", "bmc_password") and _MANGLED.fullmatch(cell):
+            read = field not in (None, "ignore", "bmc_password")
+            if read and _MANGLED.fullmatch(_whole(field, cell)):
                 return f"the spreadsheet has spoilt the cell under {heading!r}: enter it as text"
         return None
 
@@ -143,8 +161,7 @@ class _Sheet:
             if field == "mac":
                 nics += [{"mac": mac} for mac in split_macs(cell)]
             elif cell:
-                # A column with empty cells is saved as floating point by data tools.
-                row[field] = cell.removesuffix(".0") if field in ("unit", "bmc_port") else cell
+                row[field] = _whole(field, cell)
         link = filled(**{key: row.get(key) for key in ("switch_id", "port_id", "switch_info")})
         if details := filled(spare_mac=row.get("spare_mac"), slot=row.get("slot"), link=link):
             if len(nics) > 1:
