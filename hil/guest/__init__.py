@@ -2,6 +2,15 @@
 
 from hil.guest.links import Interface, find_interface, interfaces
 from hil.guest.pins import Pin, find_pins
+from hil.guest.renew import renew_lease
 from hil.guest.script import GuestError
 
-__all__ = ["GuestError", "Interface", "Pin", "find_interface", "find_pins", "interfaces"]
+__all__ = [
+    "GuestError",
+    "Interface",
+    "Pin",
+    "find_interface",
+    "find_pins",
+    "interfaces",
+    "renew_lease",
+]

@@ -1,0 +1,93 @@
+"""A stand-in server: private network, mount and process namespaces on this machine's kernel."""
+
+import contextlib
+import os
+import shlex
+import subprocess
+
+from hil.clock import CLOCK
+from hil.drivers.local import LocalShell
+
+NOBODY = 65534
+
+# Whatever runs inside writes to memory, and ends with the box's first process.
+SET_UP = """
+set -e
+mount -t tmpfs none /run
+mount -t tmpfs none /var/lib
+mkdir /run/upper /run/work /run/netns /var/lib/dhcp /var/lib/dhcpcd /var/lib/NetworkManager
+mount -t overlay none -o lowerdir=/etc,upperdir=/run/upper,workdir=/run/work /etc
+rm -rf /etc/netplan /etc/network /etc/systemd/network /etc/udev/rules.d /etc/cloud
+rm -rf /etc/NetworkManager /etc/sysconfig /etc/sudoers.d/* /etc/dhcp/*-hooks.d
+# Read-only, it tells networkd and NetworkManager not to wait for udev.
+mount -t sysfs -o ro none /sys
+echo 127.0.0.1 localhost $(hostname) >> /etc/hosts
+ip link set lo up
+echo ready
+exec cat
+"""
+BUSYBOX_ROOT = """
+mkdir -p /run/root/bin /run/root/etc /run/root/proc /run/root/dev /run/root/run
+cp "$(command -v busybox)" /run/root/bin/
+for applet in sh id ip grep tr readlink udhcpc; do ln -s busybox /run/root/bin/$applet; done
+mount -t proc none /run/root/proc
+mount --rbind /dev /run/root/dev
+mount --bind /etc /run/root/etc
+"""
+
+
+class Box(LocalShell):
+    def __init__(self, prefix):
+        self.prefix = prefix
+
+    def run(self, argv, timeout, stdin=""):
+        return super().run([*self.prefix, *argv], timeout, stdin)
+
+    def sh(self, script):
+        result = self.run(["sh", "-ec", script], timeout=60)
+        assert result.status == 0, result
+        return result.stdout
+
+    def start(self, command):
+        self.sh(f"setsid {command} >>/run/daemons.log 2>&1 </dev/null &")
+
+    def write(self, path, text):
+        target = shlex.quote(path)
+        self.sh(f'mkdir -p "$(dirname {target})"; printf %s {shlex.quote(text)} > {target}')
+
+    def read(self, pattern):
+        """The bytes of the matching files, or none while there is no such file."""
+        script = f"cat {pattern} 2>/dev/null | od -An -v -tx1"
+        return bytes.fromhex(self.sh(script))
+
+    def wait_for(self, what, probe):
+        try:
+            return CLOCK.wait_for(what, probe, timeout=60, interval=0.05)
+        except Exception:
+            print(self.read("/run/daemons.log /run/dnsmasq.log").decode())
+            raise
+
+    def busybox(self):
+        """The same box, with nothing in it but a few of BusyBox's applets."""
+        self.sh(BUSYBOX_ROOT)
+        return Box([*self.prefix, "chroot", "/run/root", "/bin/busybox", "env", "PATH=/bin"])
+
+    def as_user(self, sudo):
+        if sudo:
+            self.write("/etc/sudoers.d/box", "nobody ALL=(ALL) NOPASSWD: ALL\n")
+        drop = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+        return Box([*self.prefix, *drop, "env", "PATH=/usr/bin:/bin"])
+
+
+@contextlib.contextmanager
+def open_box():
+    become = [] if os.geteuid() == 0 else ["sudo", "-n"]
+    path = ["env", f"PATH={os.environ['PATH']}:/usr/sbin:/sbin"]
+    unshare = ["unshare", "--net", "--mount", "--uts", "--pid", "--mount-proc", "--kill-child"]
+    # The outer shell becomes unshare, so its id leads to the namespaces with or without sudo.
+    argv = [*become, *path, "sh", "-c", 'echo $$; exec "$@"', "sh", *unshare, "sh", "-c", SET_UP]
+    with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as first:
+        pid = first.stdout.readline().strip()
+        assert first.stdout.readline() == "ready\n", "these tests need root, or sudo"
+        enter = ["nsenter", f"-t{pid}", "-n", "-m", "-u", f"--pid=/proc/{pid}/ns/pid_for_children"]
+        yield Box([*become, *path, *enter])

@@ -1,0 +1,59 @@
+"""Answers that the real guests of the protocol tests do not give."""
+
+import pytest
+
+from hil import guest
+from hil.drivers.local import LocalShell
+from hil.guest import GuestError
+from hil.guest.renew import choose_renewal
+from hil.guest.script import run_script
+from hil.model import CommandResult
+
+
+class Canned:
+    def __init__(self, stdout):
+        self.stdout = stdout
+
+    def run(self, argv, timeout, stdin=""):
+        return CommandResult(0, self.stdout, "")
+
+
+@pytest.mark.parametrize(
+    "stdout", ["", 'Please login as the user "debian".\n', "mac-update-begin\nkind netplan\n"]
+)
+def test_a_script_that_did_not_run_to_its_end_is_not_a_clean_result(stdout):
+    with pytest.raises(GuestError, match="could not search"):
+        guest.find_pins(Canned(stdout), "02:00:5e:10:00:01")
+
+
+def test_a_login_banner_is_not_output():
+    shell = Canned("1: hello\r\nmac-update-begin\r\nours\r\nmac-update-end\r\nbye\r\n")
+    assert run_script(shell, "greet", "") == "ours\n"
+
+
+def test_arguments_stay_text():
+    assert run_script(LocalShell(), "echo", 'echo "$1"', "$(id); *") == "$(id); *\n"
+
+
+@pytest.mark.parametrize(
+    ("survey", "client", "args"),
+    [
+        ("7 udhcpc\t-p\t/var/run/udhcpc.eth0.pid\t-R\t-n\t", "udhcpc", ["7"]),
+        ("7 udhcpc\t-fi\teth1\t\n8 udhcpc\t--interface=eth0\t", "udhcpc", ["8"]),
+        ("7 /sbin/dhcpcd\t-q\t-w\t", "dhcpcd", ["--rebind"]),
+        ("7 dhcpcd: [master] [ip4] [ip6]", "dhcpcd", ["--rebind"]),
+        ("7 dhclient\t-6\teth0\t\n8 dhclient\teth0\t", "dhclient", ["8", "dhclient", "eth0"]),
+        ("7 dhclient\teth0\t\nNetworkManager", "NetworkManager", ["eth0"]),
+    ],
+)
+def test_the_client_that_serves_the_interface_is_chosen(survey, client, args):
+    renewal = choose_renewal(survey, "eth0")
+    assert (renewal.client, renewal.args) == (client, args)
+
+
+@pytest.mark.parametrize(
+    "survey", ["7 dhclient\teth1\t", "7 dhcpcd: eth1 [ip4]", "7 busybox\tsh\t", "0 udhcpc\t"]
+)
+def test_another_interfaces_client_is_not(survey):
+    with pytest.raises(GuestError, match="no DHCP client"):
+        choose_renewal(survey, "eth0")
