@@ -46,6 +46,7 @@ class Locks:
                 secrets.token_hex(8).encode(),
                 timeout=REQUEST_TIMEOUT,
                 lock_timeout=LOCK_LIFETIME,
+                executor="synchronous",
             )
             self._coordinator.start(start_heart=True)
 

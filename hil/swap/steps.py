@@ -91,11 +91,11 @@ def _enter_maintenance(run: Run) -> None:
 
 
 def _power_off(run: Run) -> str:
-    if run.baseline.answered and not run.journal.last_ping:
-        # This also fills the peer's ARP cache, as it would be filled in service.
-        if any(run.rig.ping(run.address) for _ in run.clock.attempts(LAST_PING_TIMEOUT)):
-            run.journal.last_ping = run.clock.wall()
-            run.journal.save()
+    # The ping also fills the peer's ARP cache, as it would be filled in service.
+    pings = (run.rig.ping(run.address) for _ in run.clock.attempts(LAST_PING_TIMEOUT))
+    if run.baseline.answered and not run.journal.last_ping and any(pings):
+        run.journal.last_ping = run.clock.wall()
+        run.journal.save()
     return power.switch_off(run)
 
 

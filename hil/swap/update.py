@@ -45,9 +45,9 @@ def reconcile_cloud(run: Run) -> None:
     nic = run.nic()
     if not _ironic_has_it(run, nic):
         guard.require_free(run.cloud, run.fitted_mac, run.baseline)
+        _unbind(run)
         if run.journal.fitted_mac and not run.reported(results.IRONIC_UPDATE.name):
             run.report(results.IRONIC_UPDATE.not_run("the cloud was updated during a clean-up"))
-        _unbind(run)
         _tell_ironic(run, nic)
     _follow_switch_port(run)
     # Ironic tells Neutron before it saves, so a crash of Ironic can leave Neutron ahead.
@@ -63,6 +63,9 @@ def reconcile_cloud(run: Run) -> None:
 
 def _try_ironic_alone(run: Run) -> None:
     check, before = results.IRONIC_UPDATE, run.port()
+    if is_bound(run.baseline.port) and not is_bound(before):
+        run.report(check.not_run("the port was no longer bound, which would hide a failure"))
+        return
     try:
         _tell_ironic(run, run.nic())
     except Unavailable:
@@ -90,7 +93,7 @@ def _try_ironic_alone(run: Run) -> None:
 
 
 def _same_binding_and_mac(before: Port, after: Port) -> bool:
-    return all(before[key] == after[key] for key in ("mac_address", *cloud_checks.BINDING))
+    return all(before.get(key) == after.get(key) for key in ("mac_address", *cloud_checks.BINDING))
 
 
 def _patches(run: Run, nic: IronicNic) -> list[Callable[[], None]]:

@@ -5,6 +5,7 @@ A subcommand is a module of this package with `add_arguments(parser)` and `run(a
 
 import argparse
 import importlib
+import io
 import logging
 import os
 import sys
@@ -40,6 +41,9 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A name outside the locale's alphabet must not end a report half way.
+        sys.stdout.reconfigure(errors="backslashreplace")
     # Libraries log tracebacks of errors that we go on to explain in one line.
     logging.getLogger().addHandler(logging.NullHandler())
     try:

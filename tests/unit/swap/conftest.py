@@ -1,0 +1,44 @@
+import contextlib
+import dataclasses
+import os
+
+import pytest
+from support.world import NODE, World
+
+from hil import guest
+from hil.catalog import Tolerance
+from hil.model import Inventory
+from hil.swap import journal
+from hil.swap.locks import Locks
+from hil.swap.procedure import Operator
+from hil.swap.scenario import Scenario
+
+
+@pytest.fixture
+def world(monkeypatch):
+    monkeypatch.setattr(guest, "interfaces", lambda shell: shell.interfaces())
+    monkeypatch.setattr(guest, "find_pins", lambda shell, mac: shell.world.pins)
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+    pretend = World()
+    yield pretend
+    assert not pretend.hazards
+
+
+@pytest.fixture
+def operator(world, tmp_path):
+    with contextlib.closing(Locks(Inventory(()), tmp_path)) as locks:
+        yield Operator(tmp_path, locks, clock=world.clock)
+
+
+@pytest.fixture
+def swap(world, operator):
+    def run(node=NODE, strict=False, **settings):
+        scenario = dataclasses.replace(Scenario(), **settings)
+        return operator.swap(world.rig(node), scenario, Tolerance(strict=strict))
+
+    return run
+
+
+@pytest.fixture
+def last_run(operator):
+    return lambda: journal.run_directories(operator.state_dir)[-1]

@@ -1,0 +1,162 @@
+import dataclasses
+
+import pytest
+from support.world import ADDRESS, LINK, NEW, NODE, OLD, PAIR_ADDRESS
+
+from hil.record import Blame, Outcome, SwapRecord, Verdict
+from hil.snapshot import is_bound, pairs_of
+
+
+def check(record, name):
+    return next(check for check in record.checks if check.name == name)
+
+
+def in_service_with(world, mac):
+    return (
+        world.answers
+        and not world.ironic_node.maintenance
+        and is_bound(world.neutron)
+        and {world.fitted, world.ironic_nic.mac, world.neutron["mac_address"]} == {mac}
+        and pairs_of(world.neutron) == {(PAIR_ADDRESS, mac)}
+    )
+
+
+def test_a_stock_cloud_passes_with_its_two_deviations(world, swap):
+    record = swap()
+    assert record.verdict is Verdict.PASS
+    assert {c.deviation for c in record.checks if c.outcome is not Outcome.PASS} == {
+        "ironic-bound-port",
+        "pair-keeps-old-mac",
+    }
+    assert in_service_with(world, NEW)
+    assert {seen.mac for seen in record.before.values()} == {OLD}
+    assert {seen.mac for seen in record.after.values()} == {NEW}
+    assert set(record.after) == {"guest", "ironic", "neutron", "wire"}
+    assert SwapRecord.from_json(record.to_json()) == record
+
+
+def test_a_mended_cloud_shows_no_deviation(world, swap):
+    world.bugs.clear()
+    assert {check.outcome for check in swap().checks} == {Outcome.PASS}
+
+
+def test_strict_fails_but_hands_the_working_server_back(world, swap):
+    assert swap(strict=True).verdict is Verdict.FAIL
+    assert in_service_with(world, NEW)
+
+
+def test_a_renamed_interface_is_found_by_its_mac_and_recorded(swap):
+    """Field case: predictable names move when hardware changes."""
+    assert "on enp6s0 (it was enp2s0)" in check(swap(), "guest-mac").message
+
+
+def test_the_port_is_edited_in_place(swap):
+    """Field case: changing a MAC recreated the port."""
+    assert f"port vif-0 keeps {ADDRESS}" in check(swap(), "port-kept").message
+
+
+@pytest.mark.parametrize(
+    ("bugs", "failing", "blame"),
+    [
+        ({"old-offered"}, "old-mac-refused", Blame.CLOUD),
+        ({"name-lost"}, "port-kept", Blame.CLOUD),
+        ({"left-unbound"}, "ironic-update", Blame.CLOUD),
+        ({"imposter"}, "same-machine", Blame.LAB),
+        ({"deaf"}, "dhcp-lease", Blame.LAB),
+    ],
+)
+def test_a_broken_thing_fails_its_check(world, swap, bugs, failing, blame):
+    world.bugs = bugs
+    record = swap()
+    assert record.verdict is Verdict.FAIL
+    assert (check(record, failing).outcome, check(record, failing).blame) == (Outcome.FAIL, blame)
+
+
+def test_silence_from_a_deaf_probe_is_no_pass(world, swap):
+    world.bugs.add("deaf")
+    assert check(swap(), "old-mac-refused").outcome is Outcome.NOT_RUN
+
+
+def test_a_capture_that_breaks_leaves_the_swap_incomplete(world, swap):
+    world.bugs.add("capture-breaks")
+    assert swap().verdict is Verdict.INCOMPLETE
+    assert in_service_with(world, NEW)
+
+
+@pytest.mark.parametrize("lacking", ["wire", "ssh"])
+def test_what_cannot_be_measured_does_not_pass(swap, lacking):
+    assert swap(dataclasses.replace(NODE, **{lacking: None})).verdict is Verdict.INCOMPLETE
+
+
+def test_a_cloud_that_is_not_told_gives_no_lease_and_the_old_nic_returns(world, swap):
+    record = swap(update_cloud=False)
+    assert record.verdict is Verdict.FAIL
+    assert f"the new MAC {NEW} got no lease" in check(record, "dhcp-lease").message
+    assert in_service_with(world, OLD)
+
+
+def test_a_pinned_guest_is_warned_of_and_then_blamed(world, operator, swap):
+    """Field case: guest configuration pinned to the old MAC."""
+    world.pins, said = ["/etc/netplan/50-cloud-init.yaml:7"], []
+    operator.say = said.append
+    record = swap()
+    assert said.index(next(line for line in said if world.pins[0] in line)) < said.index(
+        "power-off"
+    )
+    assert {check(record, name).blame for name in ("dhcp-lease", "ping")} == {Blame.GUEST}
+    assert in_service_with(world, OLD)
+
+
+def test_without_the_workaround_the_old_nic_returns(world, swap):
+    record = swap(workaround=False)
+    assert record.verdict is Verdict.FAIL
+    assert check(record, "ironic-update").deviation == "ironic-bound-port"
+    assert in_service_with(world, OLD)
+
+
+def test_a_round_trip_passes_and_leaves_all_as_it_was(world, swap):
+    assert swap(swap_back=True).verdict is Verdict.PASS
+    assert in_service_with(world, OLD)
+
+
+def test_a_failure_can_be_held_for_inspection(world, swap):
+    record = swap(update_cloud=False, hold_on_failure=True)
+    assert world.fitted == NEW
+    assert f"mac-update recover {record.run_id}" in world.ironic_node.maintenance_reason
+
+
+def test_power_is_not_cut_unless_the_scenario_allows_it(world, swap):
+    world.bugs.add("ignores-shutdown")
+    assert "cut_power" in swap().error
+    assert "power off" not in world.changes
+    assert in_service_with(world, OLD)
+    assert swap(cut_power=True).verdict is Verdict.PASS
+
+
+def test_a_server_that_was_off_ends_off(world, swap):
+    world.powered = False
+    record = swap(baseline=False)
+    assert check(record, "dhcp-lease").outcome is Outcome.PASS
+    assert not world.powered
+
+
+def test_a_second_nic_moves_the_switch_port_there_and_back(world, swap):
+    world.spare_link = {**LINK, "port_id": "p2"}
+    record = swap(swap_back=True)
+    assert record.verdict is Verdict.PASS
+    assert world.neutron["binding:profile"] == {"local_link_information": [LINK]}
+    assert in_service_with(world, OLD)
+    swap()
+    assert world.neutron["binding:profile"] == {"local_link_information": [world.spare_link]}
+
+
+def test_a_port_group_follows_the_member_whose_mac_it_has(world, swap):
+    world.ironic_nic = dataclasses.replace(world.ironic_nic, group="bond", group_mac=OLD)
+    assert swap().verdict is Verdict.PASS
+    assert world.ironic_nic.group_mac == NEW
+
+
+def test_a_users_command_is_a_check(swap):
+    record = swap(commands={"good": ["true"], "bad": ["false"]})
+    assert check(record, "command good").outcome is Outcome.PASS
+    assert check(record, "command bad").blame is Blame.GUEST

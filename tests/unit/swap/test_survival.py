@@ -1,0 +1,223 @@
+"""Crashes, outages and interruptions at every point of a swap."""
+
+import contextlib
+import itertools
+import json
+from dataclasses import replace
+
+import pytest
+from support.world import LINK, NEW, NODE, OLD, PAIR_ADDRESS, World
+
+from hil.catalog import Tolerance
+from hil.drivers import technician
+from hil.errors import InputError, Refused
+from hil.model import Mac, SwapperChoice
+from hil.record import Verdict
+from hil.snapshot import is_bound, pairs_of
+from hil.swap import journal
+from hil.swap.journal import Ending, Journal
+from hil.swap.scenario import Scenario
+
+BY_HAND = replace(NODE, swapper=SwapperChoice("technician"), rack="A3", unit="17")
+
+
+class Killed(BaseException):
+    pass
+
+
+@contextlib.contextmanager
+def killed_at(moment, world):
+    """From the nth journal write or change to the world on, nothing has any effect."""
+    count = itertools.count(1)
+
+    def mortal(action):
+        def call(*args, **kwargs):
+            if next(count) >= moment:
+                raise Killed
+            return action(*args, **kwargs)
+
+        return call
+
+    with pytest.MonkeyPatch.context() as patch, contextlib.suppress(Killed):
+        patch.setattr(Journal, "save", mortal(Journal.save))
+        patch.setattr(world, "change", mortal(world.change))
+        yield
+
+
+def assert_in_service(world, mac):
+    assert not world.hazards
+    assert world.answers
+    assert not world.ironic_node.maintenance
+    assert is_bound(world.neutron)
+    assert {world.fitted, world.ironic_nic.mac, world.neutron["mac_address"]} == {mac}
+    assert pairs_of(world.neutron) == {(PAIR_ADDRESS, mac)}
+
+
+@pytest.mark.usefixtures("world")
+@pytest.mark.parametrize("second_nic", [False, True])
+@pytest.mark.parametrize(("remedy", "mac"), [("resume", NEW), ("recover", OLD)])
+def test_a_crash_at_any_moment_is_mended(operator, tmp_path, remedy, mac, second_nic):
+    for moment in itertools.count(2):
+        world = World()
+        world.spare_link = {**LINK, "port_id": "p2"} if second_nic else {}
+        operator.clock, operator.state_dir = world.clock, tmp_path / str(moment)
+        with killed_at(moment, world):
+            operator.swap(world.rig(), Scenario(), Tolerance())
+        [directory] = journal.run_directories(operator.state_dir)
+        before = Journal.load(directory)
+        if before.closed:
+            break
+        after = getattr(operator, remedy)(world.rig(), directory)
+        assert after.closed, (moment, after.record.node_state)
+        assert_in_service(world, NEW if before.ending else mac)
+        assert not operator.locks.claims()
+        if remedy == "resume":
+            assert after.record.verdict is Verdict.PASS, (moment, after.record)
+            assert sum(bool(check.deviation) for check in after.record.checks) == 2, moment
+    assert moment > 30
+
+
+def when_step_begins(operator, step, action):
+    once = [action]
+    operator.say = lambda message: message == step and once and once.pop()()
+
+
+STEPS = ["maintenance-on", "power-off", "swap-nic", "update-cloud", "power-on", "check-cloud"]
+
+
+@pytest.mark.parametrize("step", [*STEPS, "maintenance-off"])
+@pytest.mark.parametrize("service", ["bmc", "ironic", "neutron"])
+def test_minutes_away_are_waited_out(world, operator, swap, service, step):
+    when_step_begins(operator, step, lambda: world.down.update({service: world.clock.now + 300}))
+    assert swap().verdict is Verdict.PASS
+    assert_in_service(world, NEW)
+
+
+@pytest.mark.parametrize("service", ["bmc", "ironic", "neutron"])
+def test_a_longer_absence_leaves_a_run_to_resume(world, operator, swap, last_run, service):
+    when_step_begins(operator, "update-cloud", lambda: world.down.update({service: float("inf")}))
+    record = swap()
+    assert f"{service} is down" in record.error
+    assert world.ironic_node.maintenance
+    world.down.clear()
+    assert f"run {record.run_id} has not finished" in swap().error
+    assert operator.resume(world.rig(), last_run()).record.verdict is Verdict.PASS
+    assert_in_service(world, NEW)
+
+
+@pytest.mark.parametrize("step", ["guard", *STEPS[:-1]])
+def test_one_interrupt_cleans_up(world, operator, swap, step):
+    when_step_begins(operator, step, operator.stop.set)
+    assert swap().verdict is Verdict.INCOMPLETE
+    assert_in_service(world, OLD)
+    assert not operator.locks.claims()
+
+
+def test_a_node_that_someone_took_over_is_left_alone(world, operator, swap, last_run):
+    def take_over():
+        world.ironic_node = replace(world.ironic_node, maintenance_reason="hands off")
+        world.changes.clear()
+
+    when_step_begins(operator, "power-on", take_over)
+    assert "--give-up" in swap().node_state
+    assert not operator.recover(world.rig(), last_run()).closed
+    assert operator.give_up(last_run()).ending is Ending.GIVEN_UP
+    assert (world.changes, operator.locks.claims()) == ([], [])
+
+
+def test_another_bmc_at_the_address_gets_no_power_command(world, operator, swap):
+    when_step_begins(operator, "power-on", lambda: setattr(world, "system_uuid", "another"))
+    assert "its BMC reports uuid: another" in swap().error
+    assert not world.powered
+
+
+def test_what_software_cannot_undo_stays_in_maintenance(world, operator, swap, last_run):
+    world.bugs.add("one-way")
+    when_step_begins(operator, "swap-nic", operator.stop.set)
+    swap()
+    assert "there is no way back" in world.ironic_node.maintenance_reason
+    assert world.ironic_nic.mac == world.neutron["mac_address"] == NEW
+    operator.stop.clear()
+    resumed = operator.resume(world.rig(), last_run())
+    assert_in_service(world, NEW)
+    # Ironic's own way was never tried, so nothing is claimed about it.
+    assert resumed.record.verdict is Verdict.INCOMPLETE
+
+
+def technician_answers(world, last_run, says, fits=NEW, starts_by_itself=False):
+    def answer():
+        if "shut down" in world.changes and technician.pending_request(last_run()):
+            world.clock.now += 4 * 3600
+            world.fitted = fits
+            if starts_by_itself:
+                world.boot()
+            technician.confirm(last_run(), says)
+
+    world.clock.on_sleep = answer
+
+
+@pytest.mark.parametrize("starts_by_itself", [False, True])
+def test_a_technician_is_told_where_to_go(world, operator, swap, last_run, starts_by_itself):
+    said = []
+    operator.say = said.append
+    technician_answers(world, last_run, NEW, starts_by_itself=starts_by_itself)
+    record = swap(BY_HAND, swap_back=True)
+    assert (record.verdict, record.fidelity.value) == (Verdict.PASS, "physical")
+    assert any("rack A3, unit 17" in line and OLD in line for line in said)
+    assert_in_service(world, NEW)
+
+
+def test_a_wrong_answer_is_found_out_and_can_be_corrected(world, operator, swap, last_run):
+    technician_answers(world, last_run, Mac("52:54:00:00:00:03"))
+    record = swap(BY_HAND)
+    assert record.verdict is Verdict.FAIL
+    assert any(f"these MACs did ask: {NEW}" in check.message for check in record.checks)
+    assert world.ironic_node.maintenance
+    technician.confirm(last_run(), NEW)
+    assert operator.resume(world.rig(BY_HAND), last_run()).record.verdict is Verdict.PASS
+    assert_in_service(world, NEW)
+
+
+def test_an_answer_that_is_in_use_never_reaches_the_cloud(world, swap, last_run):
+    taken = Mac("52:54:00:00:00:03")
+    world.taken[taken] = "port 7"
+    technician_answers(world, last_run, taken)
+    assert "in use by port 7" in swap(BY_HAND).error
+    assert world.ironic_nic.mac == world.neutron["mac_address"] == OLD
+    assert not world.powered
+
+
+def test_no_power_goes_on_under_a_technicians_hands(world, operator, swap, last_run):
+    when_step_begins(operator, "swap-nic", operator.stop.set)
+    swap(BY_HAND)
+    operator.stop.clear()
+    assert not operator.recover(world.rig(BY_HAND), last_run()).closed
+    assert "power on" not in world.changes
+    technician.confirm(last_run(), OLD)
+    assert operator.recover(world.rig(BY_HAND), last_run()).closed
+    assert_in_service(world, OLD)
+
+
+def test_a_run_has_one_owner_and_one_end(world, operator, swap, last_run):
+    swap()
+    with pytest.raises(Refused, match="is over"):
+        operator.recover(world.rig(), last_run())
+    assert not journal.is_running(last_run())
+    with journal.owning(last_run()):
+        assert journal.is_running(last_run())
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda text: text[: len(text) // 2], "damaged"),
+        (lambda text: "[]", "damaged"),
+        (lambda text: json.dumps({**json.loads(text), "version": 2}), "needs a newer"),
+    ],
+)
+def test_an_unreadable_journal_is_named(swap, last_run, spoil, cause):
+    swap()
+    path = last_run() / journal.JOURNAL_FILE
+    path.write_text(spoil(path.read_text()))
+    with pytest.raises(InputError, match=cause):
+        Journal.load(last_run())
