@@ -157,4 +157,5 @@ def _driver_info(node: RackNode) -> dict[str, Any]:
         info |= {"verify_ca": str(access.ca_file), "auth_type": "basic"}
     else:
         info |= {"address": access.address, "port": access.port, "cipher_suite": "3"}
+        info["disable_boot_timeout"] = False  # one command less, at a second each
     return {f"{node.bmc}_{name}": value for name, value in info.items()}

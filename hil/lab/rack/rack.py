@@ -23,6 +23,8 @@ from hil.model import Mac
 FIRST_BMC_PORT = {"ipmi": 6230, "redfish": 8230}
 JUMP_PORT = 2222
 HTTP_PORT = 8080
+# Linux answers ARP for any of its addresses on any NIC, which a bond's backup member never does.
+STRICT_ARP = "sysctl.net.ipv4.conf.all.arp_ignore=1"
 NETBOOT_INVENTORY = "netboot-inventory.yaml"
 
 
@@ -145,7 +147,7 @@ class Rack:
             spare_mac=spare_mac,
             kernel=str(self._image.kernel),
             initrd=str(initrd),
-            cmdline=self._image.cmdline,
+            cmdline=f"{self._image.cmdline} {STRICT_ARP}",
             host_key=host_key,
             accel=self._accel,
             power_on_delay=options.power_on_delay,

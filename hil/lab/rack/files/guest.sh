@@ -6,6 +6,9 @@ exec < /dev/null
 root=$1 listen=${2#:}
 shift 2
 
+# As on the QEMU servers' kernel command line: only the NIC that has an address answers for it.
+if [ $# -gt 1 ]; then echo 1 > /proc/sys/net/ipv4/conf/all/arp_ignore; fi
+
 for directory in dev run tmp; do mount -t tmpfs -o mode=755 guest "$root/$directory"; done
 for device in null zero urandom; do
     touch "$root/dev/$device"
