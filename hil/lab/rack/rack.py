@@ -25,7 +25,6 @@ JUMP_PORT = 2222
 HTTP_PORT = 8080
 # Linux answers ARP for any of its addresses on any NIC, which a bond's backup member never does.
 STRICT_ARP = "sysctl.net.ipv4.conf.all.arp_ignore=1"
-NETBOOT_INVENTORY = "netboot-inventory.yaml"
 
 
 class Rack:
@@ -37,6 +36,7 @@ class Rack:
         self._options = options
         self._accel = accel
         self._interface = "probe"
+        self._network_id = ""
 
     @cached_property
     def nodes(self) -> list[RackNode]:
@@ -73,36 +73,35 @@ class Rack:
 
     def enrol(self, session: Any, network_id: str) -> None:
         """`session` is keystoneauth's, with the admin and service roles."""
+        self._network_id = network_id
         if self.nodes:
             Enrolment(session, network_id, self._options.bonded).enrol(self.nodes)
 
     def write_inventory(self, path: Path) -> None:
-        """The undeployed server gets a file of its own: no swap of the whole rack wants it."""
-        self._describe(path, [node for node in self.nodes if node.machine != "netboot"])
-        if self._options.netboot:
-            self._describe(self._directory / NETBOOT_INVENTORY, self.nodes[-1:])
+        jump = None
+        if self._options.jump_host and self.nodes:
+            key = (self._directory / "jump" / "host-key.pub").read_text()
+            jump = {"address": BMC_ADDRESS, "port": JUMP_PORT, "host_key": key}
+        nodes = [
+            inventory.describe(node, self._options, self._interface, jump) for node in self.nodes
+        ]
+        text = yaml.safe_dump({"version": 1, "nodes": nodes}, sort_keys=False, width=200)
+        write_durably(path, text.encode())
 
     def tempest_options(self) -> dict[str, dict[str, str]]:
+        """What tempest.conf must say about this rack, once it is enrolled."""
         if not self._options.netboot:
             return {}
         site = f"http://{self._address()}:{HTTP_PORT}"
         return {
-            "mac_update": {
-                "netboot_inventory": str(self._directory / NETBOOT_INVENTORY),
+            "mac_update_hil": {
+                "netboot_node": self.nodes[-1].name,
+                "netboot_network_id": self._network_id,
                 "netboot_kernel": f"{site}/guest.kernel",
                 "netboot_ramdisk": f"{site}/guest.initrd",
                 "netboot_kernel_arguments": self._image.cmdline,
             }
         }
-
-    def _describe(self, path: Path, nodes: list[RackNode]) -> None:
-        jump = None
-        if self._options.jump_host and nodes:
-            key = (self._directory / "jump" / "host-key.pub").read_text()
-            jump = {"address": BMC_ADDRESS, "port": JUMP_PORT, "host_key": key}
-        listed = [inventory.describe(node, self._options, self._interface, jump) for node in nodes]
-        text = yaml.safe_dump({"version": 1, "nodes": listed}, sort_keys=False, width=200)
-        write_durably(path, text.encode())
 
     def _address(self) -> str:
         shown = host.run("ip", "-json", "-4", "address", "show", "dev", self._interface)
