@@ -2,7 +2,7 @@
 
 from hil.guest.links import Interface, find_interface, interfaces
 from hil.guest.pins import Pin, find_pins
-from hil.guest.renew import renew_lease
+from hil.guest.renew import renew_lease, renew_lease_when_plugged
 from hil.guest.script import GuestError
 
 __all__ = [
@@ -13,4 +13,5 @@ __all__ = [
     "find_pins",
     "interfaces",
     "renew_lease",
+    "renew_lease_when_plugged",
 ]

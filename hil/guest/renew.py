@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hil.guest.script import GuestError, run_script
+from hil.model import Mac
 from hil.protocols import Shell
 
 # Pid files are no guide: each distribution, and each release of CirrOS, puts them elsewhere.
@@ -38,6 +39,37 @@ kill -KILL "$old" || exit
 trap '' HUP
 "$@" </dev/null >/dev/null 2>&1 &
 """
+# Most guests configure a new NIC by themselves, so they get some seconds to do that first.
+_WHEN_PLUGGED = """
+mac=$1 grace=$2 patience=$3
+[ "$(id -u)" = 0 ] || { echo "that takes root, or sudo without a password" >&2; exit 1; }
+has() { command -v "$1" >/dev/null; }
+watch() {
+    until link=$(ip -o link show | grep "link/ether $mac"); do
+        [ $((patience -= 1)) -gt 0 ] || return
+        sleep 1
+    done
+    name=${link#*: }
+    name=${name%%[:@]*}
+    ip link set "$name" up
+    until ip -o addr show dev "$name" | grep " inet " | grep -qv " inet 169.254."; do
+        [ $((grace -= 1)) -ge 0 ] || { ask "$name"; return; }
+        sleep 1
+    done
+}
+ask() {
+    nmcli device connect "$1" && return
+    if has cirros-dhcpc; then cirros-dhcpc up "$1"
+    elif has dhcpcd; then dhcpcd "$1"
+    elif has dhclient; then dhclient "$1"
+    elif has udhcpc; then udhcpc -b -i "$1"
+    else networkctl reconfigure "$1"
+    fi
+}
+trap '' HUP
+watch </dev/null >/dev/null 2>&1 &
+"""
+PLUG_PATIENCE = 600
 
 
 @dataclass(frozen=True)
@@ -57,6 +89,15 @@ def renew_lease(shell: Shell, interface_name: str) -> str:
     purpose = f"make {renewal.client} renew (which takes root, or sudo without a password)"
     run_script(shell, purpose, renewal.script, *renewal.args, root=True)
     return renewal.client
+
+
+def renew_lease_when_plugged(shell: Shell, mac: str, grace: int = 10) -> None:
+    """Leave a watcher that brings up the NIC with that MAC once it appears, and return at once.
+
+    It outlives the connection, for a guest whose only NIC is about to be unplugged.
+    """
+    args = Mac(mac), str(grace), str(PLUG_PATIENCE)
+    run_script(shell, "watch for its next NIC", _WHEN_PLUGGED, *args, root=True)
 
 
 def choose_renewal(survey: str, interface: str) -> Renewal:

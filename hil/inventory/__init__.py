@@ -1,5 +1,5 @@
 """The file that describes a rack."""
 
-from hil.inventory.reader import load
+from hil.inventory.reader import load, schema, ssh_access
 
-__all__ = ["load"]
+__all__ = ["load", "schema", "ssh_access"]

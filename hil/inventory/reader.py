@@ -43,6 +43,11 @@ def build(document: userfile.Document, folder: Path) -> Inventory:
     )
 
 
+def ssh_access(data: dict[str, Any], folder: Path) -> SshAccess:
+    """For other files that reuse the schema's `ssh`. Relative paths start at `folder`."""
+    return _Converter(folder).ssh(data)
+
+
 class _Converter:
     """The file's keys are the model's field names, so only values of richer types are named."""
 

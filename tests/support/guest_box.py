@@ -29,7 +29,7 @@ exec cat
 BUSYBOX_ROOT = """
 mkdir -p /run/root/bin /run/root/etc /run/root/proc /run/root/dev /run/root/run
 cp "$(command -v busybox)" /run/root/bin/
-for applet in sh id ip grep tr readlink udhcpc; do ln -s busybox /run/root/bin/$applet; done
+for applet in sh id ip grep tr readlink sleep udhcpc; do ln -s busybox /run/root/bin/$applet; done
 mount -t proc none /run/root/proc
 mount --rbind /dev /run/root/dev
 mount --bind /etc /run/root/etc

@@ -13,13 +13,13 @@ HOOK = "#!/bin/sh\ncase $1 in bound|renew) ip addr replace $ip/24 dev $interface
 DHCPCD = "dhcpcd --nodev --noipv4ll --noarp --nodelay --script /bin/true --config /dev/null"
 
 
-def serve(box, mac=OLD, leased=""):
+def serve(box, mac=OLD, leased="", link="up"):
     box.sh(f"""
         ip netns add lan
         ip link add eth0 address {mac} type veth peer name lan0 netns lan
         ip -n lan addr add {SERVER}/24 dev lan0
         ip -n lan link set lan0 up
-        ip link set eth0 up
+        ip link set eth0 {link}
         # Nothing fills in checksums on a veth, and some clients check them.
         ip netns exec lan ethtool -K lan0 tx off
     """)
@@ -117,6 +117,18 @@ def test_renewal_needs_nothing_but_busybox(box):
     box.wait_for("another exchange", lambda: acks(box) == 2)
 
 
+@pytest.mark.parametrize("only_busybox", [True, False])
+def test_a_nic_that_is_plugged_in_later_gets_its_lease(box, only_busybox):
+    shell = box.busybox() if only_busybox else box.as_user(sudo=True)
+    box.write("/etc/udhcpc/default.script", HOOK)
+    box.write("/etc/dhcpcd.conf", "nodev\nnoarp\nnodelay\nscript /bin/true\n")
+    box.sh("chmod +x /etc/udhcpc/default.script")
+    guest.renew_lease_when_plugged(shell, NEW.upper(), grace=0)
+    serve(box, NEW, link="down")
+    box.wait_for("the lease", lambda: addressed(box, NEW))
+    assert acks(box)
+
+
 def test_a_renewal_that_cannot_happen_is_an_error(box):
     serve(box)
     start_udhcpc(box)
@@ -125,6 +137,8 @@ def test_a_renewal_that_cannot_happen_is_an_error(box):
         guest.renew_lease(box.as_user(sudo=False), "eth0")
     with pytest.raises(GuestError, match="no DHCP client runs on the guest's lo"):
         guest.renew_lease(box, "lo")
+    with pytest.raises(GuestError, match="takes root"):
+        guest.renew_lease_when_plugged(box.as_user(sudo=False), NEW)
     with pytest.raises(GuestError, match="eth7"):
         guest.renew_lease(box, "eth7")
     assert acks(box) == 1
