@@ -138,7 +138,7 @@ def _run_tempest(
 
 
 def _relay(stream: IO[bytes], results: IO[bytes], progress: Callable[[str], None]) -> None:
-    def show(test: dict[str, Any]) -> None:
+    def show(test: Any) -> None:
         name = test["id"].replace(suite.PACKAGE, "").partition("[")[0]
         progress(f"{WORDS.get(test['status'], test['status']):<8}{name}")
 

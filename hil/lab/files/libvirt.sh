@@ -5,6 +5,7 @@ set -eu
 for folder in lib log cache; do
     mount -t tmpfs lab "/var/$folder"
 done
+mkdir -p /var/log/libvirt/qemu
 # Given the chance it probes KVM, which can hang where nested virtualisation is half there.
 if [ "$2" != kvm ] && [ -e /dev/kvm ]; then
     mount --bind /dev/null /dev/kvm

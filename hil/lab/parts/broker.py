@@ -1,6 +1,6 @@
 """RabbitMQ, for Neutron's agents and for Nova."""
 
-from hil.lab.definition import ETC, LAB, Part, Service
+from hil.lab.definition import ETC, FILES, LAB, Part, Service
 from hil.lab.probes import accepts
 
 PORT = 5672
@@ -9,6 +9,11 @@ SERVER = "/usr/lib/rabbitmq/bin/rabbitmq-server"
 
 def transport_url(address: str = "127.0.0.1") -> str:
     return f"rabbit://lab:@broker@@{address}:{PORT}/"
+
+
+def await_queues(config: str, queues: str) -> str:
+    """A call sent before its queue has a consumer is lost, and its sender waits long to retry."""
+    return f"python {FILES}/await_queues.py {ETC}/{config}.conf {queues}"
 
 
 BROKER = Part(

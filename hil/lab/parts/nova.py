@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hil.lab import image, mariadb
 from hil.lab.definition import ETC, FILES, HOST, LAB, Ini, Part, Service, Store
-from hil.lab.parts.broker import transport_url
+from hil.lab.parts.broker import await_queues, transport_url
 from hil.lab.parts.core import AUTHTOKEN, LOCKS, LOGGING, SERVICE_LOGIN, configured, serve
 from hil.lab.parts.switch import OVSDB
 from hil.lab.probes import accepts
@@ -143,12 +143,13 @@ SERVICES = (
     ),
     *(
         Service(
-            name,
-            configured(name, "nova"),
+            f"nova-{role}",
+            configured(f"nova-{role}", "nova"),
             after=("keystone", "placement", "rabbitmq"),
+            finish=(await_queues("nova", role),),
             venv="compute",
         )
-        for name in ("nova-conductor", "nova-scheduler")
+        for role in ("conductor", "scheduler")
     ),
     Service(
         "nova-compute",

@@ -2,13 +2,10 @@
 
 from functools import partial
 
-from hil.lab.definition import ETC, FILES, HOST, LAB, Part, Service
-from hil.lab.parts.broker import transport_url
+from hil.lab.definition import HOST, LAB, Part, Service
+from hil.lab.parts.broker import await_queues, transport_url
 from hil.lab.parts.core import PHYSNET, agent_alive, configured
 from hil.lab.parts.switch import OVSDB, PHYSICAL_BRIDGE
-
-# An agent that calls before these have consumers waits a minute for an answer.
-QUEUES = "q-plugin q-reports-plugin q-l3-plugin"
 
 
 def agent(kind: str, host: str = HOST, suffix: str = "", on: str = "", extra: str = "") -> Service:
@@ -30,7 +27,7 @@ OVS = Part(
             configured("neutron-rpc-server", "neutron"),
             # Both it and the API fill the segment tables when they start, and would collide.
             after=("neutron", "rabbitmq"),
-            finish=(f"python {FILES}/await_queues.py {ETC}/neutron.conf {QUEUES}",),
+            finish=(await_queues("neutron", "q-plugin q-reports-plugin q-l3-plugin"),),
             venv="core",
         ),
         agent("openvswitch"),
