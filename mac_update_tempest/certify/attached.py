@@ -20,7 +20,10 @@ def _array(**properties: Any) -> dict[str, Any]:
 
 _TEXT, _MAYBE_TEXT = {"type": "string"}, {"type": ["string", "null"]}
 _TIME = {"type": "number", "minimum": 0, "maximum": 2**32}
-_SEEN = {"additionalProperties": _object(addresses={"type": "array", "items": _TEXT})}
+_SEEN = {
+    "additionalProperties": _object(mac=_MAYBE_TEXT, addresses={"type": "array", "items": _TEXT})
+}
+_OUTAGE = _object(start=_TIME, end=_TIME, stale_arp_seconds={"type": ["number", "null"]})
 _RECORD = jsonschema.Draft202012Validator(
     _object(
         cloud=_object(release=_TEXT, backend=_MAYBE_TEXT, versions={"type": "object"}),
@@ -29,11 +32,13 @@ _RECORD = jsonschema.Draft202012Validator(
             run_id=_TEXT,
             node=_TEXT,
             firmware={"type": "object"},
-            steps=_array(name=_TEXT, start=_TIME, end=_TIME),
+            error=_MAYBE_TEXT,
+            node_state=_TEXT,
+            steps=_array(name=_TEXT, note=_TEXT, start=_TIME, end=_TIME),
             checks=_array(name=_TEXT, message=_TEXT, deviation=_MAYBE_TEXT),
             before=_SEEN,
             after=_SEEN,
-            outage={**_object(start=_TIME, end=_TIME), "type": ["object", "null"]},
+            outage={**_OUTAGE, "type": ["object", "null"]},
         ),
     )
 )

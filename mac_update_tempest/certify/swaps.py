@@ -54,7 +54,7 @@ def _results(swap: SwapRecord) -> Iterator[Result]:
         )
 
     if swap.error:
-        message = f"{swap.error} The node was left: {swap.node_state}."
+        message = f"{swap.error}\nThe node is {swap.node_state}."
         yield result("procedure", "nic-replacement", Attempt(Status.FAIL, message))
     elif not swap.checks:
         yield result(

@@ -95,7 +95,10 @@ def _swap(console: Console, swap: SwapRecord) -> None:
 
 
 def _sighting(seen: Sighting | None) -> str:
-    return " ".join([seen.mac or "no MAC", *seen.addresses]) if seen else "not seen"
+    if not seen:
+        return "not seen"
+    mac = seen.mac or "no MAC"
+    return f"{mac}  " + ("\n" + " " * (len(mac) + 2)).join(seen.addresses)
 
 
 def _requirements(report: Report) -> Iterable[Row]:

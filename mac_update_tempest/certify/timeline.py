@@ -41,7 +41,7 @@ def lay_out(swap: SwapRecord) -> Timeline | None:
     outage = stale_arp = None
     if down := swap.outage:
         outage = bar("outage", down.start, down.end)
-        if stale := min(down.stale_arp_seconds or 0, down.seconds):
+        if (stale := min(down.stale_arp_seconds or 0, down.seconds)) > 0:
             stale_arp = bar("stale ARP entry", down.end - stale, down.end)
     interval = next((one for one in INTERVALS if length / one <= MOST_TICKS), length / MOST_TICKS)
     moments = [number * interval for number in range(int(length / interval) + 1)]
