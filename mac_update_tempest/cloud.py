@@ -30,7 +30,7 @@ class OpenStack:
     ports: PortsClient
 
     def node(self, name_or_uuid: str) -> IronicNode:
-        with _asking("Ironic", f"show node {name_or_uuid}"):
+        with asking("Ironic", f"show node {name_or_uuid}"):
             node = self.ironic.show_resource("nodes", name_or_uuid)
         return IronicNode(
             uuid=node["uuid"],
@@ -44,7 +44,7 @@ class OpenStack:
         )
 
     def nics(self, node: str) -> list[IronicNic]:
-        with _asking("Ironic", f"list the ports of node {node}"):
+        with asking("Ironic", f"list the ports of node {node}"):
             return [self._nic(port) for port in self.ironic.list_resources("ports", node=node)]
 
     def _nic(self, port: Resource) -> IronicNic:
@@ -63,53 +63,53 @@ class OpenStack:
         )
 
     def port(self, port_id: str) -> Port:
-        with _asking("Neutron", f"show port {port_id}"):
+        with asking("Neutron", f"show port {port_id}"):
             port = dict(self.ports.show_port(port_id)["port"])
         if "binding:vif_type" not in port:
             raise CloudError(f"Neutron hides the binding of port {port_id}: use an administrator")
         return port
 
     def holders(self, mac: Mac, network_id: str) -> dict[str, str]:
-        with _asking("Ironic", f"look up {mac}"):
+        with asking("Ironic", f"look up {mac}"):
             found = {
                 holder["uuid"]: f"Ironic {label} {holder['uuid']} of node {holder['node_uuid']}"
                 for kind, label in (("ports", "port"), ("portgroups", "port group"))
                 for holder in self.ironic.list_resources(kind, address=mac)
             }
-        with _asking("Neutron", f"look up {mac}"):
+        with asking("Neutron", f"look up {mac}"):
             ports = self.ports.list_ports(mac_address=mac, network_id=network_id, fields="id")
         return found | {port["id"]: f"Neutron port {port['id']}" for port in ports["ports"]}
 
     def set_maintenance(self, node: str, reason: str | None) -> None:
-        with _asking("Ironic", f"change the maintenance of node {node}"):
+        with asking("Ironic", f"change the maintenance of node {node}"):
             if reason is None:
                 self.ironic.clear_maintenance(node)
             else:
                 self.ironic.set_maintenance(node, reason)
 
     def set_nic_mac(self, nic: str, mac: Mac) -> None:
-        with _asking("Ironic", f"give port {nic} the address {mac}"):
+        with asking("Ironic", f"give port {nic} the address {mac}"):
             self.ironic.update_resource("ports", nic, address=mac)
 
     def set_group_mac(self, group: str, mac: Mac) -> None:
-        with _asking("Ironic", f"give port group {group} the address {mac}"):
+        with asking("Ironic", f"give port group {group} the address {mac}"):
             self.ironic.update_resource("portgroups", group, address=mac)
 
     def set_nic_link(self, nic: str, link: Mapping[str, str]) -> None:
-        with _asking("Ironic", f"change the switch port of port {nic}"):
+        with asking("Ironic", f"change the switch port of port {nic}"):
             self.ironic.update_resource("ports", nic, local_link_connection=dict(link))
 
     def attach_vif(self, node: str, vif: str, nic: IronicNic) -> None:
         placement = {"portgroup_uuid": nic.group} if nic.group else {"port_uuid": nic.uuid}
-        with _asking("Ironic", f"attach VIF {vif}"):
+        with asking("Ironic", f"attach VIF {vif}"):
             self.ironic.attach_vif(node, vif, **placement)
 
     def detach_vif(self, node: str, vif: str) -> None:
-        with _asking("Ironic", f"detach VIF {vif}"):
+        with asking("Ironic", f"detach VIF {vif}"):
             self.ironic.detach_vif(node, vif)
 
     def update_port(self, port_id: str, changes: Port) -> None:
-        with _asking("Neutron", f"update {', '.join(changes)} of port {port_id}"):
+        with asking("Neutron", f"update {', '.join(changes)} of port {port_id}"):
             self.ports.update_port(port_id, **changes)
 
 
@@ -129,7 +129,7 @@ def _bmcs(driver_info: Resource) -> dict[str, tuple[str, int]]:
 
 
 @contextlib.contextmanager
-def _asking(service: str, request: str) -> Iterator[None]:
+def asking(service: str, request: str) -> Iterator[None]:
     """Turn the clients' errors into the harness's."""
     try:
         yield

@@ -2,7 +2,7 @@
 
 from oslo_config import cfg
 
-from mac_update_tempest.options import api, cloud, dataplane, hardware
+from mac_update_tempest.options import api, cloud, dataplane, hardware, netboot
 
 
 def list_opts() -> list[tuple[cfg.OptGroup, list[cfg.Opt]]]:
@@ -15,5 +15,8 @@ def list_opts() -> list[tuple[cfg.OptGroup, list[cfg.Opt]]]:
             cfg.OptGroup("mac_update_feature_enabled", "What the cloud under test has"),
             [*cloud.FEATURES, *api.FEATURES, *dataplane.FEATURES],
         ),
-        (cfg.OptGroup("mac_update_hil", "Tests that swap a server's NIC"), hardware.OPTIONS),
+        (
+            cfg.OptGroup("mac_update_hil", "Tests that swap a server's NIC"),
+            [*hardware.OPTIONS, *netboot.OPTIONS],
+        ),
     ]

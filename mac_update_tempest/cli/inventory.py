@@ -89,10 +89,10 @@ def _import(args: argparse.Namespace) -> None:
 def _read_ironic(args: argparse.Namespace) -> importers.Draft:
     # The clients take a second to import, which reading a file need not pay.
     clouds_yaml = import_extra("mac_update_tempest.clouds_yaml", "hil")
-    from mac_update_tempest.cloud import _asking
+    from mac_update_tempest.cloud import asking
 
     ironic = clouds_yaml.connect(args.os_cloud).ironic
-    with _asking("Ironic", "list its nodes and ports"):
+    with asking("Ironic", "list its nodes and ports"):
         nodes, ports = ironic.list_resources("nodes"), ironic.list_resources("ports")
     if args.node:
         if absent := set(args.node) - {node[key] for node in nodes for key in ("name", "uuid")}:
