@@ -1,0 +1,45 @@
+# A GitLab pipeline for a hardware lab, to copy to .gitlab-ci.yml beside your inventory.
+#
+# The runner (shell executor, tagged rack-1) reaches the BMCs and the cloud, has
+# mac-update-tempest[hil] installed, and has a clouds.yaml. Keep each password that the inventory
+# refers to in a masked, protected variable.
+
+stages: [check, swap]
+
+variables:
+  INVENTORY: inventory.yaml
+  NODE: r1-u14
+  OS_CLOUD: lab
+  # Journals must outlive the job's folder, or nothing could recover a cancelled run.
+  MAC_UPDATE_STATE_DIR: /var/lib/mac-update
+
+default:
+  tags: [rack-1]
+
+# Touches nothing, so it can run on every change.
+inventory:
+  stage: check
+  script:
+    - mac-update inventory check "$INVENTORY"
+
+swap:
+  stage: swap
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "schedule" || $CI_PIPELINE_SOURCE == "web"
+  resource_group: rack-1
+  interruptible: false
+  timeout: 3h
+  script:
+    - mac-update doctor "$INVENTORY" "$NODE"
+    - mac-update plan "$INVENTORY" "$NODE"
+    # There and back, so that the inventory is still true for the next run.
+    - mac-update swap "$INVENTORY" "$NODE" --scenario round-trip --out bundle
+    - mac-update verify bundle
+  after_script:
+    # Names any run that was cut short. Whether to resume or recover it is for a person to say.
+    - mac-update status "$INVENTORY"
+  artifacts:
+    when: always
+    paths: [bundle]
+    reports:
+      junit: bundle/junit.xml
