@@ -1,0 +1,136 @@
+"""The base of the API tests: send an update, read the result and hold it to the rule."""
+
+import functools
+
+from tempest import config
+
+from mac_update_tempest.tests.api import rule
+from mac_update_tempest.tests.api.neutron import Neutron
+from mac_update_tempest.tests.api.resources import NeutronResources, new_mac, new_name
+
+CONF = config.CONF
+
+HOST = "binding:host_id"
+PROFILE = "binding:profile"
+VIF_TYPE = "binding:vif_type"
+VNIC_TYPE = "binding:vnic_type"
+
+BAD_REQUEST = (400, "HTTPBadRequest")
+FORBIDDEN = (403, "PolicyNotAuthorized")
+PORT_BOUND = (409, "PortBound")
+MAC_IN_USE = (409, "MacAddressInUse")
+ADDRESS_IN_USE = (409, "IpAddressAlreadyAllocated")
+NETWORKS_OWN_PORT = (409, "UnsupportedPortDeviceOwner")
+SERVER_ERROR = (500, "HTTPInternalServerError")
+
+
+class PortUpdateTest(NeutronResources):
+    def attempt(self, port, request, by=None, headers=None):
+        """PUT `request`, as the administrator unless `by` is given. Nothing is judged yet."""
+        before = self._list_ports(port)
+        answer = (by or self.admin).ask("PUT", f"ports/{port['id']}", {"port": request}, headers)
+        shown = self.admin.ask("GET", f"ports/{port['id']}")
+        self.attach(
+            "update",
+            {
+                "before": before.get(port["id"]),
+                "request": request,
+                "outcome": answer.outcome,
+                "after": shown.body,
+            },
+        )
+        self.assertEqual(200, shown.status, f"the port cannot be read after PUT {request}")
+        return rule.Attempt(port["id"], request, answer, before, self._list_ports(port), shown.body)
+
+    def assert_stored(self, attempt, expect=None, by=None):
+        """The port has what was sent, or what `expect` says instead, and is otherwise the same."""
+        changed = {**attempt.request, **(expect or {})}
+        expected = rule.expected_port(attempt.before, changed, self.autoconfigured_subnets)
+        complaints = rule.acceptance_complaints(attempt, expected, sees_all=by is None)
+        self.assert_no(complaints, f"PUT {attempt.request}")
+        return attempt.after
+
+    def assert_untouched(self, attempt, *outcomes):
+        self.assert_no(rule.refusal_complaints(attempt, outcomes), f"PUT {attempt.request}")
+
+    def assert_accepted(self, port, request=None, expect=None, by=None):
+        """Update it with a new MAC, unless the request has its own. Returns the stored port."""
+        request = {"mac_address": new_mac(), **(request or {})}
+        return self.assert_stored(self.attempt(port, request, by), expect, by)
+
+    def assert_refused(self, port, outcomes, *requests, by=None):
+        """Each request gets one of the outcomes, and together they change nothing.
+
+        A request has a new MAC unless it has its own. The first
+        is sent a second time with changes that would be allowed without it.
+        """
+        bodies = [{"mac_address": new_mac(), **request} for request in requests or [{}]]
+        before = self._list_ports(port)
+        was_up = before[port["id"]]["admin_state_up"]
+        bodies.append({"name": new_name("refused"), "admin_state_up": not was_up, **bodies[0]})
+        answers = []
+        for body in bodies:
+            answers.append((by or self.admin).ask("PUT", f"ports/{port['id']}", {"port": body}))
+            self.attach("refusal", {"request": body, "outcome": answers[-1].outcome})
+            self.assert_no(rule.outcome_complaints(answers[-1], outcomes), f"PUT {body}")
+        after = self.show(port)
+        attempt = rule.Attempt(
+            port["id"], bodies, answers[-1], before, self._list_ports(port), after
+        )
+        self.assert_untouched(attempt, *outcomes)
+
+    def assert_regenerated(self, port):
+        attempt = self.attempt(port, {"mac_address": None})
+        stored = self.assert_stored(attempt, {"mac_address": attempt.after["mac_address"]})
+        self.assertNotIn(
+            stored["mac_address"], [old["mac_address"] for old in attempt.listed_before.values()]
+        )
+        return stored
+
+    def null_request(self):
+        """The request for a generated MAC, in a list that is empty if the cloud lacks that."""
+        return [] if self.lacks("port-mac-address-regenerate") else [{"mac_address": None}]
+
+    def assert_not_created(self, outcome, attributes):
+        request = {"network_id": self.network["id"], "project_id": self.owner.project_id}
+        answer = self.admin.ask("POST", "ports", {"port": {**request, **attributes}})
+        if answer.status == 201:
+            self.addCleanup(self.admin.delete, f"ports/{answer.body['id']}")
+        self.assertEqual(outcome, answer.outcome, f"creating a port with {attributes}")
+
+    def assert_no(self, complaints, occasion):
+        if complaints := list(complaints):
+            self.fail("\n  ".join([f"After {occasion}:", *complaints]))
+
+    def _list_ports(self, port):
+        """The ports of the class's networks. On another, others are at work: only this port."""
+        ours = port["network_id"] in self.network_ids
+        query = {"network_id": self.network_ids} if ours else {"id": port["id"]}
+        return {listed["id"]: listed for listed in self.admin.get("ports", **query)}
+
+    @classmethod
+    def lacks_role(cls, role):
+        if not CONF.auth.use_dynamic_credentials:
+            known = cls._get_credentials_provider().is_role_available(role)
+            return None if known else f"the accounts file has no account with the role {role}"
+        known = cls.os_admin.roles_v3_client.list_roles(name=role)["roles"]
+        return None if known else f"Keystone has no role {role}"
+
+    @classmethod
+    def lacks_service_role(cls):
+        return cls.lacks_role("service")
+
+    @classmethod
+    @functools.cache
+    def caller_with(cls, *roles):
+        """A user of another project. It is made on first use, since most tests need none."""
+        return Neutron(cls.get_client_manager(roles=list(roles)))
+
+    @classmethod
+    def lacks_port_mac_address_regenerate(cls):
+        # ML2 has had it since 2018, so if ML2 does not list it, that is the regression.
+        configured = CONF.network_feature_enabled.api_extensions
+        alias = "binding-extended" if "all" in configured else "port-mac-address-regenerate"
+        if cls.has_extension(alias) or cls.has_extension("port-mac-address-regenerate"):
+            return None
+        return "Neutron has no port-mac-address-regenerate extension"

@@ -1,0 +1,157 @@
+"""The rule that every API test applies. Readings go in and complaints come out; there is no I/O.
+
+After an accepted update the port has what was asked for, and all else is as it was. After a refused
+one nothing has changed. Either way every view of the port agrees, and no other port has changed.
+"""
+
+import json
+from dataclasses import dataclass
+from unittest import mock
+
+import netaddr
+
+from mac_update_tempest.tests.api.neutron import Answer
+
+ANY = mock.ANY
+ABSENT = "(absent)"
+UNPLUGGED = ("unbound", "binding_failed")
+VERSION_FIELDS = ("revision_number", "updated_at")
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One PUT on a port, with what an administrator read just before it and just after."""
+
+    port_id: str
+    request: dict
+    answer: Answer
+    listed_before: dict  # every port of the test's networks, by id
+    listed_after: dict
+    after: dict  # the port, read on its own
+
+    @property
+    def before(self):
+        return self.listed_before[self.port_id]
+
+
+def acceptance_complaints(attempt, expected, sees_all=True):
+    """`sees_all` is false for a caller from whom policy hides some attributes."""
+    if attempt.answer.status != 200:
+        return [f"expected 200, but got {attempt.answer.status}: {attempt.answer.body}"]
+    before, response, after = attempt.before, attempt.answer.body, attempt.after
+    ignored = {*VERSION_FIELDS, *_agents_fields(after)}
+    # A response may hold more than the store, and ML2 leaves the drivers out of its details.
+    unanswered = {"binding:vif_details", *(response.keys() - expected.keys())}
+    if not sees_all:
+        unanswered |= expected.keys() - response.keys() - {"id", "mac_address", "fixed_ips"}
+    return [
+        *differences("the stored port", expected, after, ignored),
+        *differences("the response", expected, response, ignored | unanswered),
+        *_version_complaints(before, response, after),
+        *_view_complaints(attempt),
+    ]
+
+
+def refusal_complaints(attempt, outcomes):
+    return [
+        *outcome_complaints(attempt.answer, outcomes),
+        *changes("the port", attempt.before, attempt.after),
+        *_view_complaints(attempt),
+    ]
+
+
+def outcome_complaints(answer, outcomes):
+    if answer.outcome in outcomes:
+        return []
+    wanted = " or ".join(f"{status} {error}" for status, error in outcomes)
+    got = answer.body if answer.status >= 400 else "accepted"
+    return [f"expected {wanted}, but got {answer.status}: {got}"]
+
+
+def expected_port(before, changed, autoconfigured_subnets):
+    """`before` with those attributes changed, and with what follows from them.
+
+    `autoconfigured_subnets` maps the ids of SLAAC and stateless DHCPv6 subnets to their prefixes.
+    """
+    port = {**before, **changed}
+    if port["fixed_ips"] is not ANY:
+        port["fixed_ips"] = [
+            {**address, "ip_address": eui64_address(prefix, port["mac_address"])}
+            if (prefix := autoconfigured_subnets.get(address["subnet_id"]))
+            else address
+            for address in port["fixed_ips"]
+        ]
+    if before.get("dns_assignment") and "dns_assignment" not in changed:
+        port["dns_assignment"] = [
+            _dns_record(before["dns_assignment"], address["ip_address"])
+            for address in port["fixed_ips"]
+        ]
+    return port
+
+
+def eui64_address(prefix, mac):
+    return str(netaddr.EUI(mac).ipv6(netaddr.IPNetwork(prefix).first))
+
+
+def changes(what, before, after):
+    """How a port that nobody should have touched has changed."""
+    moved = before.get("status") != after.get("status") and _agents_fields(after)
+    return differences(what, before, after, {"status", *VERSION_FIELDS} if moved else ())
+
+
+def differences(what, expected, actual, ignored=()):
+    return [
+        f"{what} has {name} = {actual.get(name, ABSENT)!r}, not {expected.get(name, ABSENT)!r}"
+        for name in sorted({*expected, *actual} - set(ignored))
+        if unordered(expected.get(name, ABSENT)) != unordered(actual.get(name, ABSENT))
+    ]
+
+
+def unordered(value):
+    """Neutron promises no order in a port's lists."""
+    if isinstance(value, list):
+        return sorted(value, key=lambda item: json.dumps(item, sort_keys=True))
+    return value
+
+
+def _agents_fields(port):
+    """A bound port's status belongs to its agent, which may report at any moment."""
+    return () if port.get("binding:vif_type", "unbound") in UNPLUGGED else ("status",)
+
+
+def _version_complaints(before, response, after):
+    if before.get("updated_at", "") > after.get("updated_at", ""):
+        yield f"updated_at went back from {before['updated_at']} to {after.get('updated_at')}"
+    if "revision_number" not in before:
+        return
+    old, answered, new = (port.get("revision_number", -1) for port in (before, response, after))
+    step = 1 if before["mac_address"] != after["mac_address"] else 0
+    if not old + step <= answered <= new:
+        yield f"revision_number was {old}, is {answered} in the response and {new} in the store"
+
+
+def _view_complaints(attempt):
+    before, after = attempt.listed_before, attempt.listed_after
+    if attempt.port_id in after:
+        yield from changes("the port in a list", attempt.after, after[attempt.port_id])
+    for port_id in sorted({*before, *after}):
+        old, new = before.get(port_id), after.get(port_id)
+        # Agents add, bind and readdress the network's own ports in their own time.
+        if (old or new)["device_owner"].startswith("network:"):
+            if old and new and old["mac_address"] != new["mac_address"]:
+                yield f"the MAC of the {old['device_owner']} port {port_id} changed"
+        elif not (old and new):
+            yield f"port {port_id} {'appeared in' if new else 'vanished from'} the list"
+        elif port_id != attempt.port_id:
+            yield from changes(f"the other port {port_id}", old, new)
+
+
+def _dns_record(records, address):
+    """The address's record if it had one; otherwise one named in the same way as the others."""
+    for record in records:
+        if record["ip_address"] == address:
+            return record
+    model = records[0]
+    old, new = (ip.replace(".", "-").replace(":", "-") for ip in (model["ip_address"], address))
+    names = {key: model[key].replace(f"host-{old}", f"host-{new}") for key in ("hostname", "fqdn")}
+    return {"ip_address": address, **names}

@@ -1,0 +1,292 @@
+"""Only a port that is not plugged in anywhere may change its MAC."""
+
+import functools
+
+from tempest import config
+from tempest.lib import decorators
+from tempest.lib.common.utils import data_utils
+
+from hil.clock import CLOCK
+from mac_update_tempest.tests.api import base, rule
+from mac_update_tempest.tests.api.base import HOST, PORT_BOUND, PROFILE, VIF_TYPE, VNIC_TYPE
+from mac_update_tempest.tests.api.resources import new_mac, new_name
+from mac_update_tempest.tests.marks import needs, proves
+
+CONF = config.CONF
+
+NO_SUCH_HOST = "mac-update-no-such-host"
+# No switch has this name, so no driver acts on it.
+UNKNOWN_LINK = {"switch_id": "02:00:00:00:00:99", "port_id": "none", "switch_info": NO_SUCH_HOST}
+REBOUND = {VIF_TYPE: rule.ANY, "binding:vif_details": rule.ANY}
+PAIRS = "allowed_address_pairs"
+# Agents that never bind a port.
+NOT_BINDING = ("DHCP", "L3", "Metadata", "Metering", "BGP", "VPN", "Baremetal")
+HOSTS_TO_TRY = 3
+
+
+class BindingTest(base.PortUpdateTest):
+    @classmethod
+    def skip_checks(cls):
+        super().skip_checks()
+        if not {"all", "binding"} & set(CONF.network_feature_enabled.api_extensions):
+            raise cls.skipException("[network-feature-enabled] api_extensions lacks binding")
+
+    @classmethod
+    @functools.cache
+    def bound_port(cls):
+        """A rich port on the configured host, or on the first agent's host that binds it."""
+        hosts = (
+            [CONF.mac_update.binding_host] if CONF.mac_update.binding_host else cls._agent_hosts()
+        )
+        for host in hosts[:HOSTS_TO_TRY]:
+            port = cls.create_rich_port({HOST: host})
+            if CONF.mac_update.binding_host or port[VIF_TYPE] not in rule.UNPLUGGED:
+                return port
+        return None
+
+    @classmethod
+    def _agent_hosts(cls):
+        return sorted(
+            {
+                agent["host"]
+                for agent in cls.agents()
+                if agent["alive"] and not any(word in agent["agent_type"] for word in NOT_BINDING)
+            }
+        )
+
+    @classmethod
+    def lacks_binding_host(cls):
+        if cls.bound_port():
+            return None
+        return "no host in the agent list binds a port; set [mac_update] binding_host"
+
+    @classmethod
+    def binding_host(cls):
+        return cls.bound_port()[HOST]
+
+    def assert_bound(self, port):
+        self.assertNotIn(port[VIF_TYPE], rule.UNPLUGGED, f"not bound on {port[HOST]!r}")
+        return port
+
+    def set_profile(self, port, profile, host=""):
+        """By default only the service role may write a profile."""
+        self.caller_with("service").update_port(port, {PROFILE: profile, HOST: host})
+        return self.show(port)
+
+    @proves("unbound-only")
+    @needs("binding-host")
+    @decorators.attr(type=["negative", "smoke"])
+    @decorators.idempotent_id("309bd4be-2cc3-460b-950a-93520e21bf4d")
+    def test_bound_port_is_refused(self):
+        """Also when the same request unbinds it, moves it or gives it another address."""
+        port = self.assert_bound(self.show(self.bound_port()))
+        others = [{HOST: ""}, {HOST: NO_SUCH_HOST}, {"fixed_ips": [self.free_address()]}]
+        self.assert_refused(port, [PORT_BOUND], {}, *others, *self.null_request())
+        if not self.lacks("service-role") and not CONF.mac_update.policy_roles:
+            self.assert_refused(port, [PORT_BOUND], by=self.caller_with("service"))
+
+    @proves("unbound-only")
+    @needs("binding-host")
+    @decorators.attr(type="negative")
+    @decorators.idempotent_id("782e2fd2-f826-47c3-b23b-acfdf29977b6")
+    def test_bound_port_is_refused_whatever_its_owner_or_state(self):
+        port = self.plain_port({HOST: self.binding_host(), "admin_state_up": False})
+        self.assert_refused(self.assert_bound(port), [PORT_BOUND])
+        self.admin.update_port(port, {"device_owner": "baremetal:none", "admin_state_up": True})
+        self.assert_refused(port, [PORT_BOUND])
+
+    @proves("unbound-only")
+    @needs("binding-host")
+    @decorators.idempotent_id("98dec6dd-9ac1-4708-85d1-8c7511f9a492")
+    def test_bound_port_accepts_the_mac_that_it_has(self):
+        """Clients that send the whole port with every change rely on this."""
+        port = self.assert_bound(self.show(self.bound_port()))
+        self.assert_accepted(port, {"mac_address": port["mac_address"], "name": new_name("same")})
+
+    @proves("unbound-only", "update")
+    @needs("binding-host")
+    @decorators.idempotent_id("11485233-a31a-49fe-ab34-639ff5022614")
+    def test_unbind_update_rebind(self):
+        port = self.assert_bound(self.show(self.bound_port()))
+        self.addCleanup(self._bind_again, port)
+        binding = {name: port[name] for name in (VIF_TYPE, "binding:vif_details")}
+        unbound = {VIF_TYPE: "unbound", "binding:vif_details": {}, "status": "DOWN"}
+
+        self.assert_stored(self.attempt(port, {HOST: ""}), unbound)
+        self.assert_accepted(port)
+        self.assert_stored(self.attempt(port, {HOST: port[HOST]}), binding)
+
+        self.assert_untouched(self.attempt(port, {"mac_address": new_mac()}), PORT_BOUND)
+
+    @proves("unbound-only", "update")
+    @needs("binding-host")
+    @decorators.idempotent_id("c6a3f042-bd09-4d2b-8a62-72e5ccb623c8")
+    def test_update_and_bind_in_one_request(self):
+        """Ironic does this when it plugs a server in."""
+        port = self.assert_accepted(self.plain_port(), {HOST: self.binding_host()}, REBOUND)
+        self.assert_bound(port)
+
+    def _bind_again(self, port):
+        if not self.show(port)[HOST]:
+            self.admin.update_port(port, {HOST: port[HOST]})
+
+    @proves("address-pairs", "unbound-only")
+    @needs("binding-host", "allowed-address-pairs")
+    @decorators.idempotent_id("1fa04c49-87c6-4612-abbb-68e9b2e8afe4")
+    def test_port_with_a_default_pair_binds_again(self):
+        port = self.plain_port({PAIRS: [{"ip_address": "192.0.2.11"}]})
+        self.admin.update_port(port, {"mac_address": new_mac()})
+        host = self.binding_host()
+
+        attempt = self.attempt(port, {HOST: host})
+
+        if attempt.answer.outcome == (400, "InvalidVirtualMACAddress"):
+            self.assertEqual(port[PAIRS], attempt.before[PAIRS])
+            half_bound = {**attempt.before, HOST: host}
+            complaints = rule.differences("it", half_bound, attempt.after, rule.VERSION_FIELDS)
+            self.assert_no(complaints, "the refused bind")
+            self.deviates("pair-blocks-rebind", "The bind got 400, yet the host was stored.")
+        self.assert_bound(self.assert_stored(attempt, REBOUND))
+
+    @proves("unbound-only", "update")
+    @decorators.idempotent_id("afe27625-4295-4831-a23f-48014adb674f")
+    def test_port_whose_binding_failed(self):
+        port = self.rich_port({HOST: NO_SUCH_HOST})
+        self.assertEqual("binding_failed", port[VIF_TYPE])
+        self.assert_accepted(port)
+        duplicate = self.attempt(port, {"mac_address": self.mac_of(self.other_port)})
+        self.assert_untouched(duplicate, base.MAC_IN_USE)
+
+    @proves("unbound-only", "update")
+    @decorators.idempotent_id("13edaff6-956d-4415-9a14-5197811667b8")
+    def test_baremetal_port_unbound_and_failed(self):
+        port = self.rich_port({VNIC_TYPE: "baremetal", "device_owner": "baremetal:none"})
+        self.assert_accepted(port)
+
+        binding = {HOST: data_utils.rand_uuid()}
+        if self.lacks("service-role"):
+            port = self.admin.update_port(port, binding)
+        else:
+            port = self.set_profile(port, {"local_link_information": [UNKNOWN_LINK]}, binding[HOST])
+        self.assertEqual("binding_failed", port[VIF_TYPE])
+        self.assert_accepted(port)
+
+    @classmethod
+    @functools.cache
+    def bound_baremetal_port(cls):
+        """Bound by the configured switch; or else by OVN, which binds a card in switchdev mode."""
+        options = CONF.mac_update
+        if options.baremetal_link and options.baremetal_network_id:
+            network_id, host = options.baremetal_network_id, data_utils.rand_uuid()
+            profile = {"local_link_information": [options.baremetal_link]}
+        elif cls.backend() == "ovn" and cls.bound_port():
+            network_id, host = cls.network["id"], cls.binding_host()
+            profile = {"capabilities": ["switchdev"]}
+        else:
+            return None
+        attributes = {VNIC_TYPE: "baremetal", "device_owner": "baremetal:none", "fixed_ips": []}
+        port = cls.create("ports", network_id=network_id, name=new_name("port"), **attributes)
+        port = cls.caller_with("service").update_port(port, {PROFILE: profile, HOST: host})
+        if options.baremetal_link:
+            # The switch's driver reports the port up in its own time.
+            return CLOCK.settle(
+                lambda: cls.admin.get(f"ports/{port['id']}"),
+                lambda now: now["status"] == "ACTIVE" or now[VIF_TYPE] in rule.UNPLUGGED,
+                CONF.network.build_timeout,
+            )
+        return port if port[VIF_TYPE] not in rule.UNPLUGGED else None
+
+    @classmethod
+    def lacks_baremetal_binding(cls):
+        if cls.bound_baremetal_port():
+            return None
+        return "nothing binds a bare-metal port; set [mac_update] baremetal_link"
+
+    @proves("unbound-only")
+    @needs("service-role", "baremetal-binding")
+    @decorators.attr(type="negative")
+    @decorators.idempotent_id("031aa277-810e-45a0-bf5c-62fa8e9a232b")
+    def test_bound_baremetal_port_is_refused_until_unbound(self):
+        port = self.assert_bound(self.bound_baremetal_port())
+        self.assert_refused(port, [PORT_BOUND])
+
+        self.admin.update_port(port, {HOST: ""})
+        self.assert_accepted(port)
+
+    @proves("update")
+    @decorators.idempotent_id("d6970e36-07b2-4b95-9460-733bc136cf07")
+    def test_unbound_direct_physical_port(self):
+        self.assert_accepted(self.plain_port({VNIC_TYPE: "direct-physical", **self.in_use()}))
+
+    def in_use(self):
+        return {"device_owner": "compute:mac-update", "device_id": self.device_id}
+
+    @proves("update")
+    @needs("service-role")
+    @decorators.idempotent_id("b2328944-2d06-486f-9766-ff487cda5a44")
+    def test_direct_physical_port_borrows_the_cards_mac(self):
+        """Any attempt to bind it takes the card's MAC, and releasing it gives that back."""
+        port = self.plain_port({VNIC_TYPE: "direct-physical", **self.in_use()})
+        card = new_mac()
+        taken = self.set_profile(port, {"device_mac_address": card}, NO_SUCH_HOST)
+        self.assertEqual((card, port["fixed_ips"]), (taken["mac_address"], taken["fixed_ips"]))
+
+        attempt = self.attempt(port, {"device_owner": "", "device_id": "", HOST: ""})
+
+        mac = attempt.after["mac_address"]
+        self.assertNotEqual(card, mac)
+        self.assert_stored(attempt, {"mac_address": mac, VIF_TYPE: "unbound"})
+
+    @proves("compute-only")
+    @decorators.idempotent_id("2a2559d5-020f-4556-90af-5ecb2a73ecb2")
+    def test_owner_that_only_resembles_the_network_is_accepted(self):
+        self.assert_accepted(self.plain_port({"device_owner": "networking:other"}))
+
+    @proves("update", "unbound-only")
+    @needs("trunk")
+    @decorators.idempotent_id("2a07c6a2-7588-4c70-bb7d-a5f761fbc935")
+    def test_trunk_parent_and_subport(self):
+        """OVN counts a subport as bound at once, and Open vSwitch only with its parent."""
+        parent = self.other_port
+        subport = self.plain_port({"network_id": self.create_network()["id"]})
+        link = {"port_id": subport["id"], "segmentation_type": "vlan", "segmentation_id": 7}
+        trunk = self.create(
+            "trunks",
+            self.addCleanup,
+            name=new_name("trunk"),
+            port_id=parent["id"],
+            sub_ports=[link],
+        )
+
+        self.assert_accepted(parent)
+        attempt = self.attempt(subport, {"mac_address": new_mac()})
+
+        if attempt.before[VIF_TYPE] in rule.UNPLUGGED:
+            # The one other port that must change: the parent shows its subports' MACs.
+            details = attempt.listed_before[parent["id"]].get("trunk_details", {})
+            for shown in details.get("sub_ports", []):
+                shown.update(attempt.request)
+            self.assert_stored(attempt)
+        else:
+            self.assert_untouched(attempt, PORT_BOUND)
+        now = self.admin.get(f"trunks/{trunk['id']}")
+        self.assertEqual((parent["id"], [link]), (now["port_id"], now["sub_ports"]))
+
+    @proves("compute-only")
+    @decorators.attr(type="negative")
+    @decorators.idempotent_id("c9c6051b-587e-43f5-8b9e-8a725b2cf785")
+    def test_networks_own_port_is_refused(self):
+        port = self.plain_port({"device_owner": "network:dhcp"})
+        self.assert_refused(port, [base.NETWORKS_OWN_PORT], {}, *self.null_request())
+        # The MAC that it has already is no update.
+        same = {"mac_address": port["mac_address"], "device_owner": "network:mac-update"}
+        self.assert_accepted(port, same)
+        self.assert_refused(port, [base.NETWORKS_OWN_PORT])
+
+    @proves("compute-only")
+    @decorators.attr(type="negative")
+    @decorators.idempotent_id("b07fe09b-5f80-4040-b7b3-f6f27ea5b670")
+    def test_port_cannot_become_the_networks_with_a_new_mac(self):
+        kinds = ("router_interface", "router_interface_distributed", "router_gateway", "floatingip")
+        requests = [{"device_owner": f"network:{kind}"} for kind in kinds]
+        self.assert_refused(self.other_port, [base.NETWORKS_OWN_PORT], *requests)

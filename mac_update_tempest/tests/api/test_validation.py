@@ -1,0 +1,191 @@
+"""A MAC must be valid, and unique on its network."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+from tempest.lib import decorators
+from tempest.lib.common.utils import data_utils
+
+from mac_update_tempest.tests.api import base, rule
+from mac_update_tempest.tests.api.base import BAD_REQUEST, MAC_IN_USE
+from mac_update_tempest.tests.api.resources import new_mac
+from mac_update_tempest.tests.marks import needs, proves
+
+INVALID = (
+    "",
+    "not-a-mac",
+    "00:00:00:00:00:00",
+    "ff:ff:ff:ff:ff:ff",
+    "FF:FF:FF:FF:FF:FF",
+    "00-00-00-00-00-00",
+    "ffff.ffff.ffff",
+    "3c:fd:fe:00:01",
+    "3c:fd:fe:00:00:01:02",
+    "3c:fd:fe:00:00:0g",
+    "3c:fd:fe:00:00:100",
+    "3c:fd:fe:00:00:01:",
+    " 3c:fd:fe:00:00:01",
+    "3c:fd:fe:00:00:01 ",
+    ":".join(["80"] * 20),  # InfiniBand
+)
+RACES = 2
+
+
+def spellings(mac):
+    """Upper case, then dashes, dots and no separator."""
+    digits = mac.replace(":", "")
+    dotted = ".".join(digits[start : start + 4] for start in (0, 4, 8))
+    return [mac.upper(), mac.replace(":", "-"), dotted, digits]
+
+
+class ValidationTest(base.PortUpdateTest):
+    @proves("valid-unique")
+    @decorators.attr(type="negative")
+    @decorators.idempotent_id("51e36980-b947-4778-bfbd-7ac37593fe9d")
+    def test_invalid_macs(self):
+        requests = [{"mac_address": mac} for mac in INVALID]
+        self.assert_refused(self.shared_port(), [BAD_REQUEST], *requests)
+
+    @proves("valid-unique")
+    @decorators.attr(type="negative")
+    @decorators.idempotent_id("9f7b9e70-4fbe-42cb-b0db-b12aa2478710")
+    def test_odd_input(self):
+        port = self.shared_port()
+        seen = []
+        for value in ("3c:fd:fe:ff:fe:00:00:01", [new_mac()], {"mac": new_mac()}):
+            attempt = self.attempt(port, {"mac_address": value})
+            self.assert_untouched(attempt, BAD_REQUEST, base.SERVER_ERROR)
+            if attempt.answer.status == 500:
+                seen.append(f"{value!r} got 500")
+        for value, as_mac in ((12345, "00:00:00:00:30:39"), (True, "00:00:00:00:00:01")):
+            attempt = self.attempt(port, {"mac_address": value})
+            if attempt.answer.status == 200:
+                self.assert_stored(attempt, {"mac_address": as_mac})
+                seen.append(f"{value!r} was stored as {as_mac}")
+            else:
+                self.assert_untouched(attempt, BAD_REQUEST)
+        if seen:
+            self.deviates("odd-input", "; ".join(seen) + ".")
+
+    @proves("valid-unique")
+    @decorators.idempotent_id("e3db6e75-c968-4a10-b410-a8f92bb3138d")
+    def test_spellings_are_stored_canonical(self):
+        port = self.shared_port()
+        kept = []
+        for style in range(len(spellings(new_mac()))):
+            mac = new_mac()
+            spelt = spellings(mac)[style]
+            attempt = self.attempt(port, {"mac_address": spelt})
+            if attempt.after["mac_address"] == spelt:
+                kept.append(spelt)
+            self.assert_stored(attempt, {"mac_address": spelt if spelt in kept else mac})
+        if kept:
+            self.assert_accepted(port)
+            self.deviates("spelling-kept", f"Neutron stored {', '.join(kept)} as sent.")
+
+    @proves("valid-unique")
+    @decorators.attr(type="negative")
+    @decorators.idempotent_id("eb9c2ad1-b509-4b53-9c46-277d54605026")
+    def test_duplicate_in_another_spelling(self):
+        port = self.shared_port()
+        escaped = []
+        upper_case, *others = spellings(self.mac_of(self.other_port))
+        self.assert_untouched(self.attempt(port, {"mac_address": upper_case}), MAC_IN_USE)
+        for spelt in others:
+            attempt = self.attempt(port, {"mac_address": spelt})
+            if attempt.after["mac_address"] == spelt:
+                self.assert_stored(attempt)
+                escaped.append(spelt)
+            else:
+                self.assert_untouched(attempt, MAC_IN_USE)
+        if escaped:
+            self.assert_accepted(port)
+            self.deviates("spelling-kept", f"{', '.join(escaped)} escaped the duplicate check.")
+
+    @proves("valid-unique")
+    @decorators.attr(type="negative")
+    @decorators.idempotent_id("32b70d12-fd08-48d9-a6ef-281ea5b223d9")
+    def test_duplicate_on_the_network(self):
+        port = self.shared_port()
+        duplicate = {"mac_address": self.mac_of(self.other_port)}
+        names = ("security_groups", "allowed_address_pairs", "fixed_ips")
+        emptied = {name: [] for name in names if name in port}
+        self.assert_refused(port, [MAC_IN_USE], duplicate, {**duplicate, **emptied})
+
+    @proves("valid-unique")
+    @decorators.attr(type="negative")
+    @decorators.idempotent_id("72c4193f-21e6-4a9d-a707-8d9af2e1a98b")
+    def test_duplicate_of_an_idle_port_until_it_is_deleted(self):
+        """The holder is as unlike the port as can be: the network's own, down and addressless."""
+        idle = {"device_owner": "network:dhcp", "admin_state_up": False, "fixed_ips": []}
+        holder = self.plain_port(idle)
+        request = {"mac_address": holder["mac_address"]}
+        self.assert_untouched(self.attempt(self.shared_port(), request), MAC_IN_USE)
+
+        self.admin.delete(f"ports/{holder['id']}")
+        self.assert_accepted(self.shared_port(), request)
+
+    @proves("valid-unique", "update")
+    @decorators.idempotent_id("d9531dd3-1d0f-4d0d-8d89-44ef889bd726")
+    def test_new_mac_is_taken_and_the_old_is_free(self):
+        """Both for a new port and for an update of another."""
+        port, other = self.shared_port(), self.show(self.other_port)
+        given_up = self.mac_of(port)
+        taken = {"mac_address": self.assert_accepted(port)["mac_address"]}
+        self.assert_not_created(MAC_IN_USE, taken)
+        self.assert_untouched(self.attempt(other, taken), MAC_IN_USE)
+
+        self.assert_accepted(other, {"mac_address": given_up})
+        self.assert_untouched(self.attempt(port, {"mac_address": given_up}), MAC_IN_USE)
+        newcomer = self.plain_port({"mac_address": other["mac_address"]})
+        self.assertEqual(other["mac_address"], newcomer["mac_address"])
+
+    @proves("valid-unique")
+    @decorators.idempotent_id("b9bfb869-b689-46e1-9b95-ce118809b257")
+    def test_same_mac_on_another_network(self):
+        twin = self.plain_port({"network_id": self.create_network()["id"]})
+        self.assert_accepted(self.shared_port(), {"mac_address": twin["mac_address"]})
+        # Each then moves on without the other.
+        self.assert_accepted(twin)
+
+    @proves("valid-unique", "address-pairs")
+    @needs("allowed-address-pairs")
+    @decorators.idempotent_id("d69b4645-387f-4ce7-b25c-6cff4e9b6d1e")
+    def test_mac_of_another_ports_address_pair_is_free(self):
+        mac = self.shared_port()["allowed_address_pairs"][0]["mac_address"]
+        self.assert_accepted(self.other_port, {"mac_address": mac})
+
+    @proves("valid-unique")
+    @needs("security-group")
+    @decorators.attr(type="negative")
+    @decorators.idempotent_id("e8ba89ab-6dc6-4040-8770-53392bcbcd3b")
+    def test_late_refusal_takes_the_mac_back(self):
+        """Neutron looks at the security groups only after it has written the MAC."""
+        request = {"mac_address": new_mac(), "security_groups": [data_utils.rand_uuid()]}
+        attempt = self.attempt(self.shared_port(), request)
+        self.assert_untouched(attempt, (404, "SecurityGroupNotFound"))
+
+    @proves("valid-unique")
+    @decorators.attr(type="negative")
+    @decorators.idempotent_id("fcf3e7cf-40ad-4908-a6ed-f6f06dd1bfca")
+    def test_race_for_one_mac_has_one_winner(self):
+        ports = [self.shared_port(), self.other_port]
+        start = threading.Barrier(len(ports), timeout=60)
+
+        def claim(port, mac):
+            start.wait()
+            return self.admin.ask("PUT", f"ports/{port['id']}", {"port": {"mac_address": mac}})
+
+        for _ in range(RACES):
+            mac = new_mac()
+            before = [self.show(port) for port in ports]
+            with ThreadPoolExecutor(len(ports)) as pool:
+                outcomes = [answer.outcome for answer in pool.map(claim, ports, [mac, mac])]
+            self.attach("race", {"mac": mac, "outcomes": outcomes})
+            self.assertCountEqual([(200, None), MAC_IN_USE], outcomes)
+            for old, outcome in zip(before, outcomes, strict=True):
+                expected = old if outcome == MAC_IN_USE else {**old, "mac_address": mac}
+                complaints = rule.differences(
+                    "a port", expected, self.show(old), rule.VERSION_FIELDS
+                )
+                self.assert_no(complaints, f"a race that it ended with {outcome}")
