@@ -94,6 +94,11 @@ def _read_ironic(args: argparse.Namespace) -> importers.Draft:
     ironic = clouds_yaml.connect(args.os_cloud).ironic
     with asking("Ironic", "list its nodes and ports"):
         nodes, ports = ironic.list_resources("nodes"), ironic.list_resources("ports")
+    if not nodes:
+        raise InputError(
+            "Ironic shows these credentials no node. A project sees only the nodes that it owns "
+            "or leases: name a system-scoped entry of clouds.yaml with --os-cloud"
+        )
     if args.node:
         if absent := set(args.node) - {node[key] for node in nodes for key in ("name", "uuid")}:
             raise InputError(f"Ironic has no node {', '.join(sorted(absent))}")
