@@ -29,7 +29,7 @@ def cache_folder(name: str) -> Path:
         raise InputError(
             f"cannot make {folder}: {error.strerror}; set XDG_CACHE_HOME to a writable folder"
         ) from None
-    return folder
+    return folder.resolve()
 
 
 def digest(*ingredients: str) -> str:

@@ -44,9 +44,13 @@ def main() -> int:
 
 def _join(pid: str) -> None:
     folder = Path.cwd()
+    root = os.open(f"/proc/{pid}/root", os.O_RDONLY)
     for handle in [os.open(f"/proc/{pid}/ns/{name}", os.O_RDONLY) for name in NAMESPACES]:
         if libc.setns(handle, 0):
             raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    # Joining a mount namespace leaves any chroot that the lab was started in.
+    os.fchdir(root)
+    os.chroot(".")
     os.chdir(folder)
 
 

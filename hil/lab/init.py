@@ -23,6 +23,8 @@ def start_time(pid: int | str) -> str | None:
 
 
 def main() -> int:
+    if os.getpid() != 1:
+        sys.exit("this must be the first process in new namespaces; use: mac-update lab up")
     directory = Path(sys.argv[1])
     # /proc is still the host's, so this is the id by which the host knows us.
     (directory / PID_FILE).write_text(f"{Path('/proc/self').readlink()} {start_time('self')}")

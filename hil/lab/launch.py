@@ -5,11 +5,13 @@ import importlib
 import json
 import os
 import pickle
+import shutil
 import socket
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TypeVar
 
 from hil.clock import CLOCK
 from hil.errors import HilError, InputError
@@ -21,48 +23,48 @@ from hil.lab.plan import make_plan
 from hil.lab.site import SYSTEM_PATH
 from hil.lab.venvs import ensure_venv
 
+AnyLab = TypeVar("AnyLab", bound=Lab)
 Progress = Callable[[str], None]
 
 
 def up(lab: Lab, options: LabOptions, progress: Progress) -> None:
     """Start a lab that stays until it is taken down."""
-    with _started(lab, options, progress) as (_, lifeline):
+    with _start(lab, options, progress)[1] as lifeline:
         lifeline.sendall(b"detach")
 
 
 @contextlib.contextmanager
-def running(lab: Lab, options: LabOptions, progress: Progress) -> Iterator[Lab]:
+def running(lab: AnyLab, options: LabOptions, progress: Progress) -> Iterator[AnyLab]:
     """A lab that ends with the block, or with this process if that is killed."""
-    with _started(lab, options, progress) as (process, _):
-        yield lab
-        _end(process)
-        lab.down()
-
-
-@contextlib.contextmanager
-def _started(
-    lab: Lab, options: LabOptions, progress: Progress
-) -> Iterator[tuple[subprocess.Popen[bytes], socket.socket]]:
-    order = _prepare(lab, options, progress)
-    lock = _claim(lab)
-    ours, theirs = socket.socketpair()
-    process = None
-    with ours:
+    process, lifeline = _start(lab, options, progress)
+    with lifeline:
         try:
-            try:
-                (lab.directory / ORDER_FILE).write_bytes(order)
-                _select_fault(lab, options)
-                process = _spawn(lab, lock, theirs)
-            finally:
-                theirs.close()
-                os.close(lock)
-            _await_ready(lab, ours, progress)
-            yield process, ours
-        except BaseException:
-            if process:
-                _end(process)
+            yield lab
+        finally:
             lab.down()
-            raise
+            process.wait(DOWN_TIMEOUT)
+
+
+def _start(
+    lab: Lab, options: LabOptions, progress: Progress
+) -> tuple[subprocess.Popen[bytes], socket.socket]:
+    order = _prepare(lab, options, progress)
+    ours, theirs = socket.socketpair()
+    with contextlib.ExitStack() as undo:
+        undo.enter_context(ours)
+        lock = _claim(lab)
+        undo.callback(os.close, lock)
+        undo.callback(shutil.rmtree, lab.directory, ignore_errors=True)
+        with theirs:
+            (lab.directory / ORDER_FILE).write_bytes(order)
+            _select_fault(lab, options)
+            process = _spawn(lab, lock, theirs)
+        undo.callback(_end, lab, process)
+        _await_ready(lab, ours, progress)
+        undo.pop_all()
+    # The lab holds its own lock from here on.
+    os.close(lock)
+    return process, ours
 
 
 def _prepare(lab: Lab, options: LabOptions, progress: Progress) -> bytes:
@@ -70,6 +72,7 @@ def _prepare(lab: Lab, options: LabOptions, progress: Progress) -> bytes:
     plan = make_plan(options)
     preflight.check_privileges()
     preflight.check_tools(plan.tools)
+    preflight.check_cache(cache.cache_root())
     preflight.check_kernel(options.kvm)
     if lab.pid:
         raise _in_use(lab)
@@ -143,7 +146,8 @@ def _ending(log: Path) -> str:
     return text[-2000:] or "it was killed or taken down"
 
 
-def _end(process: subprocess.Popen[bytes]) -> None:
+def _end(lab: Lab, process: subprocess.Popen[bytes]) -> None:
     # unshare takes process 1 with it, even one too young to have written its id.
     process.kill()
     process.wait(DOWN_TIMEOUT)
+    CLOCK.wait_for(f"lab {lab.name} to end", lambda: not lab.pid, DOWN_TIMEOUT, 0.05)

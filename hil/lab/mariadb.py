@@ -68,11 +68,13 @@ def _restore(store: Store, site: Site) -> None:
 
 def _key(store: Store, site: Site) -> str:
     server = Path(shutil.which("mariadbd") or "").stat()
+    installed = next(site.venvs[store.venv].glob("lib/*/site-packages"))
+    # A checkout that leaves the schema alone shares the release's snapshot.
     migrations = [
-        path.read_text(errors="replace")
+        text
         for service, checkout in sorted(site.options.sources.items())
         if service in store.databases
-        for path in sorted(Path(checkout, MIGRATIONS[service]).rglob("*.py"))
+        and (text := _schema_code(Path(checkout), service)) != _schema_code(installed, service)
     ]
     return cache.digest(
         site.venvs[store.venv].name,
@@ -81,6 +83,11 @@ def _key(store: Store, site: Site) -> str:
         f"{server.st_size} {server.st_mtime}",
         *migrations,
     )
+
+
+def _schema_code(root: Path, service: str) -> str:
+    files = sorted((root / MIGRATIONS[service]).rglob("*.py"))
+    return "".join(path.read_text(errors="replace") for path in files)
 
 
 def _describe(entry: Path) -> str:

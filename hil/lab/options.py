@@ -12,6 +12,7 @@ from hil.lab.venvs import RELEASES
 
 BACKENDS = ("ovn", "ovs", "ovs-dvr")
 SOURCES = ("neutron", "ironic")
+NO_RACK_OPTIONS = (RackOptions(), RackOptions(nodes=0))
 SETTING = re.compile(r"([\w-]+):([^.\s\[\]]+)\.([\w-]+)=(.*)")
 
 
@@ -29,6 +30,10 @@ class LabOptions:
     # Each is [file, section, option, value].
     settings: list[list[str]] = field(default_factory=list)
     rack: RackOptions = field(default_factory=RackOptions)
+
+    def __post_init__(self) -> None:
+        if not self.ironic and ("ironic" in self.sources or self.rack not in NO_RACK_OPTIONS):
+            raise InputError("--no-ironic leaves out Ironic and the rack, and so their options")
 
     @classmethod
     def from_args(cls, args: argparse.Namespace) -> "LabOptions":

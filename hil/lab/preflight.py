@@ -39,6 +39,11 @@ def check_tools(tools: Mapping[str, str]) -> None:
         )
 
 
+def check_cache(root: Path) -> None:
+    if root.resolve().is_relative_to("/run"):
+        raise InputError(f"a lab has its own /run and would not see {root}; set XDG_CACHE_HOME")
+
+
 def check_kernel(kvm: bool) -> None:
     _check_device("/dev/net/tun", "the virtual switch needs it (try: modprobe tun)")
     if kvm:

@@ -46,11 +46,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     chosen = options.LabOptions.from_args(args)
     profile = profile_for(chosen)
-    tests = _select(profile, args.regex)
     settings = _scenario_setting(args.scenario, chosen)
+    tests = _select(profile, args.regex)
     certify.check_destination(args.out)
     progress = timed_progress()
-    with launch.running(Lab(f"demo-{os.getpid()}"), chosen, progress) as lab:
+    lab = Lab(f"demo-{os.getpid()}")
+    progress(f"starting lab {lab.name}")
+    with launch.running(lab, chosen, progress):
         progress(f"tempest run: {len(tests)} tests of the profile {profile}")
         _run_tempest(lab, tests, settings, progress)
         deaths = lab.deaths()
