@@ -121,12 +121,12 @@ class Document:
             return False
         wanted: Any = error.validator_value
         if error.validator == "type":
-            types = _listed(wanted)
+            converted = _convert(spelling, _listed(wanted))
         elif error.validator in ("enum", "const"):
-            types = ["string" if isinstance(one, str) else "integer" for one in _listed(wanted)]
+            converted = {str(one).lower(): one for one in _listed(wanted)}.get(spelling.lower())
         else:
             return False
-        if (converted := _convert(spelling, types)) is None:
+        if converted is None:
             return False
         parent = self.data
         for key in keys[:-1]:

@@ -47,7 +47,7 @@ def decode(raw: bytes, source: str) -> str:
         line = raw[: error.start].decode(encoding, "replace").count("\n") + 1
         raise InputError(f"{source}:{line}: not {encoding} text: save it as UTF-8") from None
     # Joined files have a byte order mark in the middle, and DOS tools end a file with Ctrl-Z.
-    text = re.sub("\r*\n|[\r\x85\u2028\u2029]", "\n", text.replace("\ufeff", "").rstrip("\x1a"))
+    text = re.sub("\r?\r?\n|[\r\x85\u2028\u2029]", "\n", text.replace("\ufeff", "").rstrip("\x1a"))
     if control := _CONTROL.search(text):
         line = text.count("\n", 0, control.start()) + 1
         raise InputError(f"{source}:{line}: a control character: the file is damaged, or not text")

@@ -1,6 +1,7 @@
 """`inventory import --from-ironic`, against the lab's real Ironic."""
 
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -20,8 +21,8 @@ def test_the_import_describes_the_rack(inside, tmp_path):
     rack = inventory.load(os.environ["MAC_UPDATE_INVENTORY"]).nodes
     portless = ironic.create_resource("nodes", driver="fake-hardware")["uuid"]
     try:
-        names = [node.name for node in rack]
-        done = inside.run(*IMPORT, *(f"--node={name}" for name in [*names, portless]))
+        chosen = [f"--node={portless}", *(f"--node={node.name}" for node in rack)]
+        done = subprocess.run([*IMPORT, *chosen], capture_output=True, text=True, timeout=300)
     finally:
         ironic.delete_resource("nodes", portless)
     assert done.returncode == 0, done.stderr

@@ -53,6 +53,12 @@ def test_scalars_take_the_type_that_the_schema_asks_for(tmp_path):
     assert data == {"serial": "1234", "word": "True", "port": 623, "flag": False}
 
 
+def test_a_choice_may_be_in_any_case(tmp_path):
+    schema = {"properties": {"protocol": {"enum": ["ipmi"]}, "release": {"enum": ["2026.1"]}}}
+    data = load(tmp_path, "{protocol: IPMI, release: 2026.1}", schema)
+    assert data == {"protocol": "ipmi", "release": "2026.1"}
+
+
 def test_a_merged_key_gives_way_to_the_mappings_own(tmp_path):
     assert load(tmp_path, "a: &a {x: 1, y: 2}\nb: {y: 3, <<: *a}")["b"] == {"x": 1, "y": 3}
 

@@ -41,6 +41,8 @@ def read(text: str, draft: Draft) -> None:
             draft.reject(line, f"has {len(fields)} fields; expected {_FORM}")
         elif len(fields) == 5 and not fields[4].startswith("/"):
             draft.reject(line, "the fifth field must be a Redfish system's path, starting with /")
+        elif re.fullmatch(r"[0-9]+(\.[0-9]+){3}", fields[2]):
+            draft.reject(line, f"has an address where the user belongs; expected {_FORM}")
         else:
             address, mac, username, _, *system = fields
             entry = draft.add(line, f"node-{len(draft.entries)}", [{"mac": mac}])

@@ -78,14 +78,15 @@ def _field(heading: str, chosen: Mapping[str, str]) -> str | None:
 
 def _find_header(text: str, source: str, chosen: Mapping[str, str]) -> tuple[str, int, list[str]]:
     """The separator, line and cells of the row that names the most fields."""
-    best, found = 1, None
+    best, found = (False, 0), None
     for separator in _SEPARATORS:
         try:
             rows = _rows(text, separator, source, strict=False)
             for line, cells in itertools.islice(rows, HEADER_WITHIN):
-                named = len({_field(cell, chosen) for cell in cells} - {None})
-                if named > best and not _MAC_LIKE.search(" ".join(cells)):
-                    best, found = named, (separator, line, cells)
+                named = {_field(cell, chosen) for cell in cells} - {None}
+                rank = "mac" in named, len(named)
+                if len(named) > 1 and rank > best and not _MAC_LIKE.search(" ".join(cells)):
+                    best, found = rank, (separator, line, cells)
         except InputError:
             continue
     if not found:
@@ -117,6 +118,10 @@ class _Sheet:
                     f"{where}: columns {' and '.join(map(repr, named))} could both be {field}: "
                     "leave one out with --column HEADING=ignore"
                 )
+        macs = list(map(columns.squash, self._headed("mac")))
+        if len(set(macs)) < len(macs):
+            # Under a heading that spans several columns, one of them is often the BMC's.
+            raise InputError(f"{where}: two MAC columns have one heading: say whose each is")
         if unread := list(filter(None, self._headed(None))):
             draft.notes.append(f"columns not read (see --column): {', '.join(unread)}")
 

@@ -189,6 +189,8 @@ def test_similar_names_get_different_variables(run):
         (f'name,mac,note\nn1,{MAC},"a\nn2,{OTHER},b"\n', ":2: the cell under 'note' runs over"),
         (f"name,host,mac\na,b,{MAC}\n", "'name' and 'host' could both be name"),
         (f"name,mac,new mac\na,{MAC} {OTHER},02:00:5e:10:00:03\n", ":2: has several MACs"),
+        (f",Host,BMC\nname,MAC,MAC\na,{MAC},{OTHER}\n", ":2: two MAC columns have one heading"),
+        (f"n1\t{MAC}\t192.0.2.1\tadmin\n", ":1: has an address where the user belongs"),
         (f"192.0.2.1 {MAC} planted-secret\n", ":1: has 3 fields"),
         (f"192.0.2.1 {MAC} admin a planted-secret\n", ":1: the fifth field"),
         (f"{MAC},tap-node-0i1 6230\n", "use --from-ironic"),
