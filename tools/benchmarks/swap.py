@@ -1,0 +1,95 @@
+#!/usr/bin/env python3
+"""A swap with its journal and checks, against the same power calls, API calls and boot alone.
+
+Both run in this process on one QEMU server, in turns, and both flush the peer's ARP entry.
+"""
+
+import contextlib
+import dataclasses
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from hil import inventory
+from hil.catalog import Tolerance
+from hil.clock import CLOCK
+from hil.errors import CloudError
+from hil.model import Node, Power
+from hil.protocols import SwapJob
+from hil.record import Verdict
+from hil.snapshot import HOST, PAIRS, addresses_of
+from hil.swap.locks import Locks
+from hil.swap.procedure import Operator
+from hil.swap.rig import Rig
+from hil.swap.scenario import Scenario
+from mac_update_tempest import clouds_yaml
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests"))
+from support.lab import booted
+
+LIMIT, ROUNDS, TIMEOUT = 1.5, 5, 120
+INVENTORY = Path("/run/lab/etc/inventory.yaml")
+
+
+def bare_swap(rig: Rig, folder: Path) -> None:
+    cloud, bmc, node = rig.cloud, rig.bmc, rig.node.name
+    [nic] = cloud.nics(node)
+    port = cloud.port(str(nic.vif))
+    address = addresses_of(port)[0]
+    cloud.set_maintenance(node, "benchmark")
+    bmc.shut_down()
+    CLOCK.wait_for("power-off", lambda: bmc.power() is Power.OFF, TIMEOUT)
+    job = SwapJob("benchmark", rig.node, rig.nic, bmc, folder, TIMEOUT, CLOCK, print)
+    mac = rig.swapper.apply(job).mac
+    with contextlib.suppress(CloudError):
+        cloud.set_nic_mac(nic.uuid, mac)
+    cloud.update_port(port["id"], {HOST: ""})
+    cloud.set_nic_mac(nic.uuid, mac)
+    cloud.update_port(port["id"], {PAIRS: [{**pair, "mac_address": mac} for pair in port[PAIRS]]})
+    cloud.update_port(port["id"], {HOST: port[HOST]})
+    bmc.set_power(Power.ON)
+    rig.flush_peer_arp(address)
+    CLOCK.wait_for("ping", lambda: rig.ping(address), TIMEOUT)
+    shell = rig.guest(address)
+    assert shell
+    CLOCK.wait_for("SSH", lambda: shell.run(["true"], TIMEOUT), TIMEOUT)
+    cloud.set_maintenance(node, None)
+
+
+def full_swap(rig: Rig, folder: Path) -> None:
+    with contextlib.closing(Locks(inventory.load(INVENTORY), folder)) as locks:
+        record = Operator(folder, locks).swap(rig, Scenario(flush_peer_arp=True), Tolerance())
+    if record.verdict is not Verdict.PASS:
+        sys.exit(f"the swap did not pass: {record}")
+
+
+def swapped(node: Node) -> Node:
+    nic = node.nics[0]
+    assert nic.spare_mac
+    return dataclasses.replace(
+        node, nics=(dataclasses.replace(nic, mac=nic.spare_mac, spare_mac=nic.mac),)
+    )
+
+
+def main() -> int:
+    seconds: dict[Callable[[Rig, Path], None], list[float]] = {full_swap: [], bare_swap: []}
+    with booted() as lab, lab.entered(), tempfile.TemporaryDirectory() as folder:
+        [node], cloud = inventory.load(INVENTORY).nodes, clouds_yaml.connect()
+        for _ in range(ROUNDS + 1):
+            for kind, times in seconds.items():
+                start = time.perf_counter()
+                with Rig(node, cloud) as rig:
+                    kind(rig, Path(folder))
+                times.append(time.perf_counter() - start)
+                node = swapped(node)
+    # The first round also waits for the server's first boot.
+    full, bare = (statistics.median(times[1:]) for times in seconds.values())
+    print(f"swap: {full:.1f} s against {bare:.1f} s, ratio {full / bare:.2f} (limit {LIMIT})")
+    return int(full / bare > LIMIT)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
