@@ -36,6 +36,14 @@ REMEDIES = {
 PCAP_HEADER = struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 0xFFFF, 1)
 
 
+def python_of(access: WireAccess) -> tuple[str, ...]:
+    return access.python or ("python3" if access.ssh else sys.executable,)
+
+
+def source_of(program: str) -> str:
+    return (resources.files("hil.wire") / program).read_text("utf-8")
+
+
 class WireObserver:
     """An `Observer` of one interface. Threads may share it."""
 
@@ -52,18 +60,17 @@ class WireObserver:
         self._own_mac = Mac.random()
 
     def start(self) -> None:
-        python = self._access.python or ("python3" if self._access.ssh else sys.executable,)
-        source = (resources.files("hil.wire") / "agent.py").read_text("utf-8")
+        argv = [*python_of(self._access), "-c", LOADER, self._access.interface]
         with self._lock:
             if self._process:
                 self._request("clock")
                 return
             try:
-                self._process = self._shell.spawn([*python, "-c", LOADER, self._access.interface])
+                self._process = self._shell.spawn(argv)
             except HilError as error:
                 raise self._break(f"could not start: {error}") from None
             self._broken = None
-            self._exchange(source, START_TIMEOUT, "could not start")
+            self._exchange(source_of("agent.py"), START_TIMEOUT, "could not start")
             _, self._clock_offset = min(self._compare_clocks() for _ in range(3))
 
     def events(self) -> Sequence[WireEvent]:

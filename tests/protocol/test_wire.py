@@ -12,13 +12,13 @@ from pathlib import Path
 import pytest
 from scapy.layers.l2 import ARP, Dot1Q, Ether
 from scapy.utils import rdpcap
-from support.cable import ROUTER_IP, SERVER_IP, SERVER_MAC, Cable
+from support.cable import ROUTER_IP, SERVER_IP, SERVER_IP6, SERVER_MAC, Cable
 
 from hil.clock import CLOCK
 from hil.drivers import open_shell
 from hil.errors import WireError
-from hil.model import Mac, SshAccess
-from hil.wire import WireObserver
+from hil.model import Mac, SshAccess, WireAccess
+from hil.wire import WireObserver, lease_dhcp6
 
 STRANGER = Mac("02:00:00:00:00:99")
 LEASE = "busybox udhcpc -fnq -i eth0 -T 1 -t 20 -s /bin/true -C -x 0x3d:ff0102"
@@ -125,6 +125,20 @@ def test_arp_and_nd_are_seen_but_no_other_traffic(cable, watch):
     wait_for_event(observer, kind="nd-advert", target="2001:db8::1")
     summaries = " ".join(packet.summary() for packet in rdpcap(io.BytesIO(observer.pcap())))
     assert "echo" not in summaries.lower()
+
+
+def test_a_dhcpv6_lease_is_taken_and_seen_but_only_with_a_reservation(cable, watch):
+    in_server = WireAccess("eth0", python=(*cable.server.prefix, sys.executable))
+    observer = watch(python=in_server.python)
+    usable = "ip -6 address show dev eth0 scope link -tentative"
+    CLOCK.wait_for("a link-local address", lambda: cable.server.run(usable), 20)
+
+    assert lease_dhcp6(open_shell(None), in_server, Mac(SERVER_MAC), 20) == SERVER_IP6
+    assert wait_for_event(observer, kind="dhcp6-reply", mac=SERVER_MAC).address == SERVER_IP6
+    cable.server.run(f"ip link set eth0 address {STRANGER}")
+    assert lease_dhcp6(open_shell(None), in_server, STRANGER, 1) is None
+    with pytest.raises(WireError, match=r"could not run.*no interface"):
+        lease_dhcp6(open_shell(None), dataclasses.replace(in_server, interface="eth9"), STRANGER, 1)
 
 
 def test_more_packets_than_one_answer_holds_all_arrive(cable, watch):

@@ -9,7 +9,7 @@ from pathlib import Path
 from hil.clock import CLOCK
 from hil.model import WireAccess
 
-SERVER_MAC, SERVER_IP = "02:00:00:00:00:01", "192.0.2.10"
+SERVER_MAC, SERVER_IP, SERVER_IP6 = "02:00:00:00:00:01", "192.0.2.10", "2001:db8::10"
 ROUTER_IP, WATCHER_IP = "192.0.2.1", "192.0.2.2"
 
 
@@ -64,7 +64,8 @@ class Cable(contextlib.ExitStack):
         self.leases = directory / "leases"
         self.switch.start(
             *("dnsmasq", "--no-daemon", f"--conf-file={os.devnull}", "--port=0", "--no-ping"),
-            *("--dhcp-range=192.0.2.0,static", f"--dhcp-host={SERVER_MAC},{SERVER_IP}"),
+            *("--dhcp-range=192.0.2.0,static", "--dhcp-range=2001:db8::,static"),
+            f"--dhcp-host={SERVER_MAC},{SERVER_IP},[{SERVER_IP6}]",
             f"--dhcp-leasefile={self.leases}",
         )
         CLOCK.wait_for("dnsmasq", lambda: ":67" in self.switch.run("ss -Hlun"), 30)

@@ -1,0 +1,138 @@
+"""The base of the tests that put namespace guests on the cloud's hosts."""
+
+from tempest import config
+
+from hil import snapshot
+from mac_update_tempest.tests.scenario.backend import hosts
+from mac_update_tempest.tests.scenario.backend.namespaces import (
+    MetalGuest,
+    NamespaceGuest,
+    VirtualGuest,
+)
+from mac_update_tempest.tests.scenario.dataplane import DataPlaneTest, shared
+from mac_update_tempest.tests.scenario.networks import random_name
+
+CONF = config.CONF
+
+OVS_AGENT = "Open vSwitch agent"
+SWITCH_AGENTS = (OVS_AGENT, "OVN Controller agent", "OVN Controller Gateway agent")
+
+
+class HostsTest(DataPlaneTest):
+    """Guests are plugged in like VMs. `MetalTest` has them plugged in like servers."""
+
+    kind: type[NamespaceGuest] = VirtualGuest
+
+    @classmethod
+    @shared
+    def hosts(cls):
+        listed = hosts.load(CONF.mac_update.hosts)
+        for host in listed:
+            cls.addClassResourceCleanup(host.shell.close)
+        return listed
+
+    @classmethod
+    def hosts_with(cls, key):
+        return [host for host in cls.hosts() if getattr(host, key)]
+
+    @classmethod
+    def switches(cls):
+        """The hosts that can take a guest, each with the configuration of its agent."""
+        agents = {
+            each["host"]: each for each in cls.agents() if each["agent_type"] in SWITCH_AGENTS
+        }
+        found = [
+            (host, agents[host.name]["configurations"])
+            for host in cls.hosts()
+            if host.name in agents
+        ]
+        if not found:
+            raise cls.failureException(
+                f"{CONF.mac_update.hosts} names none of the hosts with an OVS or OVN agent, "
+                f"which are {sorted(agents)}"
+            )
+        return found
+
+    @classmethod
+    def lacks_hosts(cls):
+        return None if CONF.mac_update.hosts else "[mac_update] hosts is not set"
+
+    @classmethod
+    def lacks_key(cls, key):
+        if cls.lacks_hosts() or cls.hosts_with(key):
+            return cls.lacks_hosts()
+        return f"no host in {CONF.mac_update.hosts} has {key}"
+
+    @classmethod
+    def lacks_provider_bridge(cls):
+        return cls.lacks_key("provider_bridge")
+
+    @classmethod
+    def lacks_firewall(cls):
+        if reason := cls.lacks_hosts() or cls.lacks("security-group"):
+            return reason
+        if any(settings.get("ovs_hybrid_plug") for _, settings in cls.switches()):
+            return "the iptables_hybrid firewall filters only what Nova plugs in"
+        return None
+
+    @classmethod
+    def home(cls):
+        """Where the guest under test goes: away from its peers, if there are several hosts."""
+        return cls.switches()[-1][0]
+
+    @classmethod
+    def peer_host(cls):
+        return cls.switches()[0][0]
+
+    @classmethod
+    def new_network(cls, **attributes):
+        return cls.for_class.network(**attributes)
+
+    @classmethod
+    def connect(cls, networks, network, host, kind=None, **attributes):
+        """A guest that is cabled but not booted, so that several can come up at once."""
+        kind = kind or cls.kind
+        attributes = {
+            # Not a UUID, or Neutron would tell Nova about the port.
+            "device_id": random_name("guest"),
+            snapshot.HOST: host.name,
+            **kind.port_attributes,
+            **({} if "security_groups" in attributes else cls.open_group()),
+            **attributes,
+        }
+        guest = kind(host, cls.os_admin.ports_client, network, networks.port(network, **attributes))
+        networks.on_cleanup(guest.uncable)
+        guest.connect()
+        return guest
+
+    @classmethod
+    def start_peer(cls, network, host=None, **attributes):
+        """A guest that the class's tests share. They must not change it."""
+        peer = cls.connect(cls.for_class, network, host or cls.peer_host(), **attributes)
+        peer.boot()
+        return peer
+
+    def start_guest(self, network, host=None, client_id=None, **attributes):
+        guest = self.connect(self.for_test, network, host or self.home(), **attributes)
+        guest.client_id = client_id
+        guest.boot()
+        return guest
+
+
+class MetalTest(HostsTest):
+    kind = MetalGuest
+
+    @classmethod
+    def home(cls):
+        return cls.hosts_with("provider_bridge")[0]
+
+    peer_host = home
+
+    @classmethod
+    def new_network(cls, **attributes):
+        """Neutron picks the VLAN, so it is one that the operator has set aside for Neutron."""
+        provider = {
+            "provider:network_type": "vlan",
+            "provider:physical_network": cls.home().physical_network,
+        }
+        return super().new_network(**provider, **attributes)

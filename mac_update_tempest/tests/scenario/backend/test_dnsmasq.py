@@ -1,0 +1,53 @@
+"""The files of the DHCP agent's dnsmasq."""
+
+from tempest.lib import decorators
+
+from hil.guest import leases
+from mac_update_tempest.tests.marks import needs, proves
+from mac_update_tempest.tests.scenario.backend.base import HostsTest
+
+
+class DnsmasqTest(HostsTest):
+    """Read the reservations and leases before the update, while unplugged, and after it."""
+
+    @classmethod
+    def lacks_dnsmasq(cls):
+        if not any(agent["agent_type"] == "DHCP agent" for agent in cls.agents()):
+            return "the cloud has no DHCP agent"
+        return cls.lacks_key("dhcp_dir")
+
+    def holders(self, guest):
+        """The MACs that any dnsmasq of the network has for the guest's address."""
+        reserved, leased = set(), set()
+        for host in self.hosts_with("dhcp_dir"):
+            # Not every agent serves every network.
+            hosts_file, lease_file = (
+                host.run("cat", f"{host.dhcp_dir}/{guest.network['id']}/{name}", accept=(0, 1))
+                for name in ("host", "leases")
+            )
+            for reservation in leases.parse_dnsmasq_hosts(hosts_file):
+                reserved.update(reservation.macs if guest.address in reservation.addresses else ())
+            for lease in leases.parse_dnsmasq_leases(lease_file):
+                leased.update([lease.mac] if lease.address == guest.address else ())
+        return {"reserved for": sorted(reserved), "leased to": sorted(leased)}
+
+    def check_holders(self, guest, what, *, leased=True):
+        expected = {"reserved for": [guest.mac], "leased to": [guest.mac] if leased else []}
+        self.assert_becomes(expected, lambda: self.holders(guest), f"{guest.address} {what}")
+
+    @decorators.idempotent_id("373c248e-52aa-4ff5-9ca9-ffca389d72ff")
+    @proves("dhcp")
+    @needs("dnsmasq")
+    def test_old_lease_is_released_and_no_other(self):
+        """The reservation moves and the old MAC's lease is released. A bystander's is kept."""
+        network = self.new_network()
+        guest = self.start_guest(network)
+        bystander = self.start_guest(network, client_id="ff00000002")
+        self.check_holders(guest, "before the update")
+        self.check_holders(bystander, "of a bystander, before the update")
+
+        self.update_mac(guest)
+        self.check_holders(guest, "before the new NIC asks (is it a stale lease?)", leased=False)
+        guest.plug()
+        self.check_holders(guest, "after the update")
+        self.check_holders(bystander, "of a bystander, after the update")

@@ -1,0 +1,89 @@
+"""What the VM and backend tests share: replacing a guest's NIC, and judging traffic."""
+
+import functools
+
+from tempest import config
+from tempest.scenario import manager
+
+from hil import snapshot
+from hil.clock import CLOCK
+from hil.model import Mac
+from mac_update_tempest.tests.base import MacUpdateMixin
+from mac_update_tempest.tests.scenario.networks import Networks
+
+CONF = config.CONF
+
+# How long a packet that must not arrive is waited for, beside a control that did arrive.
+SILENCE = 2
+
+# A resource that a class's tests share, made when the first of them asks for it. So a test that
+# skips costs nothing, and a failure is that of a test and not of its class.
+shared = functools.cache
+
+
+class DataPlaneTest(MacUpdateMixin, manager.NetworkScenarioTest):
+    credentials = ["primary", "admin"]
+
+    @classmethod
+    def setup_credentials(cls):
+        cls.set_network_resources()
+        super().setup_credentials()
+
+    @classmethod
+    def resource_setup(cls):
+        super().resource_setup()
+        cls.for_class = Networks(cls.os_primary, cls.os_admin, cls.addClassResourceCleanup)
+
+    def setUp(self):
+        super().setUp()
+        self.for_test = Networks(self.os_primary, self.os_admin, self.addCleanup)
+
+    @classmethod
+    def lacks_ipv6(cls):
+        enabled = CONF.network_feature_enabled.ipv6
+        return None if enabled else "[network-feature-enabled] ipv6 is false"
+
+    @classmethod
+    @shared
+    def open_group(cls):
+        """Port attributes that let all traffic in. Anti-spoofing still applies."""
+        if not cls.has_extension("security-group"):
+            return {}
+        rules = ({"ethertype": "IPv4"}, {"ethertype": "IPv6"})
+        return {"security_groups": [cls.for_class.security_group(*rules)]}
+
+    def replace_nic(self, guest, **also):
+        """Unplug, update the port and plug in again. Returns the old MAC."""
+        old = self.update_mac(guest, **also)
+        guest.plug()
+        return old
+
+    def update_mac(self, guest, release=None, **also):
+        """Free the guest's port and give it a new MAC, which must cost it no address."""
+        before, new = guest.port, Mac.random()
+        (release or guest.unplug)(new)
+        guest.update_port(mac_address=new, **also)
+        self.attach("ports", {"before": before, "after": guest.read_port()})
+        self.assertEqual(new, guest.mac, "Neutron did not store the new MAC")
+        self.assertCountEqual(
+            snapshot.addresses_after(before, new),
+            snapshot.addresses_of(guest.port),
+            "the port's addresses did not survive the update",
+        )
+        return snapshot.mac_of(before)
+
+    def eventually(self, read, done):
+        """The first reading that is `done`, or else the last one, for the test to judge."""
+        return CLOCK.settle(read, done, CONF.mac_update.dataplane_timeout, interval=0.3)
+
+    def assert_soon(self, holds, failure):
+        if not self.eventually(holds, bool):
+            self.fail(f"{failure} (waited {CONF.mac_update.dataplane_timeout} s)")
+
+    def assert_becomes(self, expected, read, what):
+        seen = self.eventually(read, lambda reading: reading == expected)
+        self.attach(what, seen)
+        self.assertEqual(expected, seen, f"{what}, after {CONF.mac_update.dataplane_timeout} s")
+
+    def assert_reaches(self, source, address, when):
+        self.assert_soon(lambda: source.pings(address), f"{when}, {source} cannot ping {address}")

@@ -1,0 +1,226 @@
+"""Nova servers as guests. They are reached through the APIs and SSH alone."""
+
+import functools
+import tempfile
+from pathlib import Path
+
+import paramiko
+from tempest import config
+from tempest.common import compute
+from tempest.lib import exceptions
+
+from hil import guest, snapshot
+from hil.clock import CLOCK
+from hil.drivers import open_shell
+from hil.errors import DeadlineExceeded, HostKeyMismatch, ShellError, ShellUnavailable
+from hil.model import Mac, SshAccess
+from mac_update_tempest.tests.scenario.dataplane import DataPlaneTest, shared
+from mac_update_tempest.tests.scenario.guest import Guest
+from mac_update_tempest.tests.scenario.networks import random_name
+
+CONF = config.CONF
+
+OFFLOADED = "SHELVED_OFFLOADED"
+
+
+class Vm(Guest):
+    """A server with one port, which was made beforehand: Nova deletes the ports that it makes."""
+
+    def __init__(self, clients, ports_client, network, port, floating_ip, key_file):
+        self._access = SshAccess(
+            CONF.validation.image_ssh_user, floating_ip["floating_ip_address"], key_file=key_file
+        )
+        super().__init__(open_shell(self._access), ports_client, network, port)
+        self.clients, self.floating_ip = clients, floating_ip
+        self.id = None
+        self.pins = []
+
+    def server(self):
+        return self.clients.servers_client.show_server(self.id)["server"]
+
+    def wait_for_status(self, *wanted):
+        def reached():
+            server = self.server()
+            if server["status"] == "ERROR":
+                raise AssertionError(f"server {self.id} went to ERROR: {server.get('fault')}")
+            idle = not server.get("OS-EXT-STS:task_state")
+            return server["status"] if idle and server["status"] in wanted else None
+
+        what = f"server {self.id} to be {' or '.join(wanted)}"
+        return CLOCK.wait_for(what, reached, CONF.compute.build_timeout, interval=0.5)
+
+    def log_in(self):
+        """Return once SSH works from outside, through the floating IP."""
+
+        def works():
+            try:
+                return self.shell.run(["true"], CONF.validation.connect_timeout).status == 0
+            except HostKeyMismatch:
+                raise
+            except ShellError as error:  # A booting guest may refuse the key for a moment.
+                raise ShellUnavailable(str(error)) from None
+
+        try:
+            what = f"SSH to {self} at {self._access.address}"
+            CLOCK.wait_for(what, works, CONF.validation.ssh_timeout, interval=0.5)
+        except DeadlineExceeded as error:
+            pins = "; ".join(map(str, self.pins))
+            blame = f". The fault is the guest's: it is pinned to the old MAC by {pins}"
+            raise AssertionError(f"{error}{blame if pins else ''}") from None
+
+    def log_in_after_boot(self):
+        """An image that keeps nothing on its disk has a new host key."""
+        self.shell.close()
+        self.shell = open_shell(self._access)
+        self.log_in()
+
+    def unplug(self, next_mac):
+        self._look_for_pins()
+        guest.renew_lease_when_plugged(self.shell, next_mac)
+        self.shell.close()
+        self.clients.interfaces_client.delete_interface(self.id, self.port["id"])
+        self.wait_for_port("device_id", "")
+        self.wait_for_port("binding:vif_type", "unbound")
+
+    def plug(self):
+        self.clients.interfaces_client.create_interface(self.id, port_id=self.port["id"])
+        self.wait_for_port("status", "ACTIVE")
+        self.log_in()
+
+    def shelve(self, next_mac):
+        self._look_for_pins()
+        self.run("sync")
+        self.clients.servers_client.shelve_server(self.id)
+        at_once = CONF.compute.shelved_offload_time == 0
+        if not at_once and self.wait_for_status("SHELVED", OFFLOADED) == "SHELVED":
+            self.clients.servers_client.shelve_offload_server(self.id)
+        self.wait_for_status(OFFLOADED)
+        self.wait_for_port("binding:vif_type", "unbound")
+
+    def unshelve(self):
+        self.clients.servers_client.unshelve_server(self.id)
+        self.wait_for_status("ACTIVE")
+        self.wait_for_port("status", "ACTIVE")
+        self.log_in_after_boot()
+
+    def as_nova_lists_it(self):
+        """Each fixed address with its MAC, in the interface list and in the server's record."""
+        attached = self.clients.interfaces_client.list_interfaces(self.id)["interfaceAttachments"]
+        return {
+            "interfaces": sorted(
+                (fixed["ip_address"], Mac(each["mac_addr"]))
+                for each in attached
+                for fixed in each["fixed_ips"]
+            ),
+            "addresses": sorted(
+                (each["addr"], Mac(each["OS-EXT-IPS-MAC:mac_addr"]))
+                for network in self.server()["addresses"].values()
+                for each in network
+                if each["OS-EXT-IPS:type"] == "fixed"
+            ),
+        }
+
+    def _look_for_pins(self):
+        try:
+            self.pins = guest.find_pins(self.shell, self.mac)
+        except guest.GuestError:
+            self.pins = []  # They only explain a failure, and never excuse one.
+
+
+class VmTest(DataPlaneTest):
+    @classmethod
+    def lacks_nova(cls):
+        for wanted, what in (
+            (CONF.service_available.nova, "[service_available] nova"),
+            (CONF.network.public_network_id, "[network] public_network_id"),
+            (CONF.network_feature_enabled.floating_ips, "[network-feature-enabled] floating_ips"),
+        ):
+            if not wanted:
+                return f"{what} is not set"
+        return None
+
+    @classmethod
+    def lacks_interface_attach(cls):
+        enabled = CONF.compute_feature_enabled.interface_attach
+        return None if enabled else "[compute-feature-enabled] interface_attach is false"
+
+    @classmethod
+    def lacks_shelve(cls):
+        enabled = CONF.compute_feature_enabled.shelve
+        return None if enabled else "[compute-feature-enabled] shelve is false"
+
+    @classmethod
+    @shared
+    def router(cls):
+        gateway = {"network_id": CONF.network.public_network_id}
+        return cls.for_class.router(external_gateway_info=gateway)
+
+    @classmethod
+    @shared
+    def key(cls):
+        """A key pair's name and private file. ECDSA, since an old Dropbear fails on RSA."""
+        folder = tempfile.TemporaryDirectory()
+        cls.addClassResourceCleanup(folder.cleanup)
+        key, name, path = paramiko.ECDSAKey.generate(), random_name("key"), Path(folder.name, "key")
+        key.write_private_key_file(str(path))
+        public = f"{key.get_name()} {key.get_base64()}"
+        cls.keypairs_client.create_keypair(name=name, public_key=public)
+        cls.for_class.remove_later(cls.keypairs_client.delete_keypair, name)
+        return name, path
+
+    @classmethod
+    def launch(cls, networks, network, **attributes):
+        """A VM that is still being built, so that several can boot at once. See `wait_for`."""
+        if CONF.network.port_vnic_type:
+            attributes["binding:vnic_type"] = CONF.network.port_vnic_type
+        port = networks.port(network, **{**cls.open_group(), **attributes})
+        key_name, key_file = cls.key()
+        floating_ip = networks.floating_ip(port)
+        vm = Vm(cls.os_primary, cls.os_admin.ports_client, network, port, floating_ip, key_file)
+        server, _ = compute.create_test_server(
+            cls.os_primary,
+            name=random_name("vm"),
+            key_name=key_name,
+            networks=[{"port": port["id"]}],
+        )
+        vm.id = server["id"]
+        networks.remove_later(cls._delete, vm)
+        return vm
+
+    @classmethod
+    def _delete(cls, vm):
+        vm.shell.close()
+        cls.servers_client.delete_server(vm.id)
+        # Ends with NotFound, which `remove_later` takes for success.
+        timeout = CONF.compute.build_timeout
+        CLOCK.wait_for(f"server {vm.id} to go", lambda: not vm.server(), timeout, interval=0.5)
+
+    def wait_for(self, *vms):
+        for vm in vms:
+            self.addOnException(functools.partial(self._attach_console, vm))
+            vm.wait_for_status("ACTIVE")
+            vm.log_in()
+            vm.read_port()
+
+    def _attach_console(self, vm, exception_info):
+        if CONF.compute_feature_enabled.console_output and exception_info[0] != self.skipException:
+            try:
+                console = self.servers_client.get_console_output(vm.id, length=100)["output"]
+            except exceptions.TempestException as error:
+                console = f"unavailable: {error}"
+            self.attach(f"console of {vm.address}", console.splitlines())
+
+    def assert_all_agree(self, vm):
+        """Nova and the guest have the port's MAC and addresses, and the floating IP is kept."""
+        addresses = snapshot.addresses_of(vm.read_port())
+        expected = sorted((address, vm.mac) for address in addresses)
+        self.assert_becomes(
+            {"interfaces": expected, "addresses": expected}, vm.as_nova_lists_it, "Nova's view"
+        )
+        self.assertEqual(vm.id, vm.port["device_id"])
+        nic = vm.nic()
+        self.attach("the guest's view", vars(nic))
+        self.assertIn(vm.address, nic.addresses)
+        floating = self.floating_ips_client.show_floatingip(vm.floating_ip["id"])["floatingip"]
+        for field in ("floating_ip_address", "fixed_ip_address", "port_id"):
+            self.assertEqual(vm.floating_ip[field], floating[field], f"the floating IP's {field}")
