@@ -4,6 +4,7 @@ import contextlib
 import secrets
 import threading
 import time
+import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -55,7 +56,7 @@ class Operator:
         return guard.Survey(rig, scenario, job)
 
     def swap(self, rig: Rig, scenario: Scenario, tolerance: Tolerance) -> SwapRecord:
-        """Every expected failure ends up in the record, a refusal too."""
+        """Every failure ends up in the record, a refusal too."""
         run_id = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(2)}"
         driver = rig.node.swapper.driver if rig.node.swapper else "none"
         record = SwapRecord(
@@ -72,6 +73,8 @@ class Operator:
                     self._conduct(rig, journal, steps.go_forward)
         except HilError as error:
             record.error = redact(f"refused: {error}")
+        except Exception as error:
+            record.error = _explain(error)
         except Interrupted:
             self.say("interrupted before anything was changed")
         return record
@@ -160,7 +163,8 @@ class Operator:
             self._hand_back(run)
         except BaseException as trouble:
             self._make_safe(run, trouble)
-            if not isinstance(trouble, HilError | Interrupted):
+            # Even a bug, or a third party's driver, must not cost the other nodes their report.
+            if not isinstance(trouble, Exception | Interrupted):
                 raise
         finally:
             _account_for_all_checks(run)
@@ -177,9 +181,10 @@ class Operator:
     def _make_safe(self, run: Run, trouble: BaseException) -> None:
         """Put the node back if that can work, and otherwise leave it in maintenance."""
         journal = run.journal
-        cause = str(trouble) if isinstance(trouble, HilError) else "interrupted"
+        cause = "interrupted"
         if isinstance(trouble, Exception):
-            run.record.error = run.record.error or redact(str(trouble) or repr(trouble))
+            cause = _explain(trouble)
+            run.record.error = run.record.error or cause
         self.say(cause)
         run.clock, run.patience = self.clock, min(run.patience, CLEAN_UP_PATIENCE)
         hold = isinstance(trouble, TakenOver | Unavailable) or (
@@ -191,9 +196,16 @@ class Operator:
                     steps.go_back(run)
                 self._hand_back(run)
                 return
-            except HilError as error:
-                cause = f"{cause}, and it could not be put back: {error}"
+            except Exception as error:
+                cause = f"{cause}, and it could not be put back: {_explain(error)}"
         _hold(run, cause)
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, HilError):
+        return redact(str(error))
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return redact(f"unexpected {error!r} at {Path(place.filename).name}:{place.lineno}")
 
 
 def _hold(run: Run, cause: str) -> None:

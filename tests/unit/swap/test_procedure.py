@@ -1,7 +1,7 @@
 import dataclasses
 
 import pytest
-from support.world import ADDRESS, LINK, NEW, NODE, OLD, PAIR_ADDRESS
+from support.world import ADDRESS, LINK, NEW, NODE, OLD, PAIR_ADDRESS, FakeSwapper
 
 from hil.record import Blame, Outcome, SwapRecord, Verdict
 from hil.snapshot import is_bound, pairs_of
@@ -123,6 +123,12 @@ def test_a_failure_can_be_held_for_inspection(world, swap):
     record = swap(update_cloud=False, hold_on_failure=True)
     assert world.fitted == NEW
     assert f"mac-update recover {record.run_id}" in world.ironic_node.maintenance_reason
+
+
+def test_a_driver_that_crashes_is_reported_and_the_node_put_back(world, swap, monkeypatch):
+    monkeypatch.setattr(FakeSwapper, "apply", lambda self, job: 1 / 0)
+    assert "unexpected ZeroDivisionError" in swap().error
+    assert in_service_with(world, OLD)
 
 
 def test_power_is_not_cut_unless_the_scenario_allows_it(world, swap):
