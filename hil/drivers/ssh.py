@@ -35,6 +35,7 @@ class SshShell:
         self._pinned = ssh_login.parse_host_key(access.host_key) if access.host_key else None
         self._jump = SshShell(access.jump) if access.jump else None
         self._transport: paramiko.Transport | None = None
+        self._spawned: list[paramiko.Channel] = []
         self._connecting = threading.Lock()
         self.host_key: str | None = None
 
@@ -60,6 +61,7 @@ class SshShell:
 
     def spawn(self, argv: Sequence[str]) -> "SshProcess":
         channel = self._execute(argv, CLOCK.monotonic() + LOGIN_TIMEOUT)
+        self._spawned = [*(each for each in self._spawned if not each.closed), channel]
         return SshProcess(f"{argv[0]} on {describe(self._access)}", channel)
 
     def close(self) -> None:
@@ -77,6 +79,8 @@ class SshShell:
             channel = self._open_channel(deadline)
             with watchdog(deadline - CLOCK.monotonic(), self.close):
                 channel.exec_command(shlex.join(argv))
+        except paramiko.ChannelException as error:
+            raise ShellError(f"{describe(self._access)} refused a session: {error.text}") from None
         except NETWORK_ERRORS:
             self.close()
             raise ShellUnavailable(
@@ -87,15 +91,16 @@ class SshShell:
     def _open_channel(self, deadline: float) -> paramiko.Channel:
         with self._connecting:
             if self._transport:
-                # No command has been sent yet, so starting over cannot run it twice.
+                # Starting over would end the spawned commands, so they buy the connection time.
+                in_use = any(not channel.closed for channel in self._spawned)
+                patience = _left(deadline) if in_use else min(_left(deadline), REUSE_TIMEOUT)
                 try:
-                    return self._transport.open_session(timeout=min(_left(deadline), REUSE_TIMEOUT))
-                except paramiko.ChannelException as error:
-                    raise ShellError(
-                        f"{describe(self._access)} refused another session: {error.text}"
-                    ) from None
-                except NETWORK_ERRORS:
-                    self.close()
+                    return self._transport.open_session(timeout=patience)
+                except NETWORK_ERRORS as error:
+                    if isinstance(error, paramiko.ChannelException) or CLOCK.monotonic() > deadline:
+                        raise
+                # No command has been sent yet, so this cannot run it twice.
+                self.close()
             return self._connect(deadline).open_session(timeout=_left(deadline))
 
     def _connect(self, deadline: float) -> paramiko.Transport:

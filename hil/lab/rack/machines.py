@@ -126,7 +126,7 @@ def unpack_guest(initrd: Path, root: Path) -> None:
 
 
 def make_cables(node: RackNode) -> None:
-    """Create each NIC's switch port, and leave it up."""
+    """Create each NIC's switch port. All are enabled, except that of a standby NIC."""
     if node.machine == "namespace":
         steps = [f"netns add {node.name}"] + [
             f"link add {cable} type veth peer name eth{slot} netns {node.name}"
@@ -136,6 +136,8 @@ def make_cables(node: RackNode) -> None:
         steps = [f"tuntap add {cable} mode tap" for cable in node.cables]
     # Without a link-local address, the lab's own kernel stays silent on the servers' cables.
     steps += [f"link set {cable} addrgenmode none up" for cable in node.cables]
+    if node.spare_mac in node.macs:
+        steps.append(f"link set {node.cables[node.macs.index(node.spare_mac)]} down")
     host.run("ip", "-batch", "-", stdin="\n".join(steps) + "\n")
     if node.machine == "namespace":
         for slot in range(len(node.cables)):

@@ -53,9 +53,6 @@ class Rack:
                 additions += ["--", "add-port", bridge, cable]
         if additions:
             host.run("ovs-vsctl", *additions)
-        for node in self.nodes:
-            if node.spare_mac in node.macs:
-                host.run("ip", "link", "set", node.cables[-1], "down")
 
     def daemons(self) -> dict[str, list[str]]:
         if not self.nodes:

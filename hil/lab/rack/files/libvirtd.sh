@@ -11,8 +11,21 @@ for directory in /var/lib /var/log /var/cache; do
     [ -d $directory/libvirt ] && directory=$directory/libvirt
     mount -t tmpfs rack $directory
 done
-# libvirtd probes KVM wherever it sees it, and that can hang inside a virtual machine.
-if [ "$2" != kvm ] && [ -e /dev/kvm ]; then mount --bind /dev/null /dev/kvm; fi
+# A fresh sysfs has no cgroup tree to meddle with.
+umount --recursive --lazy /sys
+mount -t sysfs rack /sys
+
+# A smaller /dev. While libvirtd sees a KVM that does not work, it probes QEMU at every request.
+devices="null zero full random urandom tty net/tun"
+if [ "$2" = kvm ]; then devices="$devices kvm"; fi
+mkdir -p "$state/dev"
+mount -t tmpfs rack "$state/dev"
+mkdir "$state/dev/net"
+for device in $devices; do
+    touch "$state/dev/$device"
+    mount --bind "/dev/$device" "$state/dev/$device"
+done
+mount --rbind "$state/dev" /dev
 
 # Debian's build looks these up even when it is told to run QEMU as root.
 grep -q ^libvirt-qemu: /etc/passwd || echo 'libvirt-qemu:x:64055:64055::/:/bin/false' >> /etc/passwd

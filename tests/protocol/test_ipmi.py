@@ -1,0 +1,132 @@
+"""The IPMI driver against BMCs with odd habits, and the rack's BMC against ipmitool."""
+
+import contextlib
+import itertools
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import support.rack
+from support.rack import PATIENCE, daemon, running_rack
+
+from hil.clock import CLOCK
+from hil.drivers import open_bmc
+from hil.errors import BmcError, BmcUnavailable
+from hil.lab.rack import host
+from hil.model import BmcAccess, BmcIdentity, Power
+from hil.secret import Secret
+
+PORTS = itertools.count(7000)
+
+
+@pytest.fixture(scope="module")
+def bench(tmp_path_factory):
+    with running_rack(tmp_path_factory.mktemp("rack"), servers="namespace") as benches:
+        yield benches[0]
+
+
+@pytest.fixture
+def odd_bmc(bench, tmp_path):
+    """Gives the driver, and a function that lists the chassis controls which the BMC got."""
+    log, password = tmp_path / "log", tmp_path / "password"
+    password.write_text("planted-password\n")
+
+    def start(habit):
+        port = next(PORTS)
+        script = Path(support.rack.__file__).with_name("odd_ipmi_bmc.py")
+        # Isolated, so that the files beside the script hide no module.
+        argv = [sys.executable, "-I", script, str(port), habit]
+        stack.enter_context(daemon(argv, stdout=stack.enter_context(log.open("w"))))
+        CLOCK.wait_for("the BMC", log.read_text, PATIENCE)
+        bmc = open_bmc(BmcAccess("ipmi", "127.0.0.1", "admin", Secret(file=password), port))
+        stack.callback(bmc.close)
+        return bmc, lambda: log.read_text().split()[1:]
+
+    with contextlib.ExitStack() as stack:
+        yield start
+
+
+def test_ipmitool_reads_the_same_identity(bench):
+    login = ["-H", "127.0.0.1", "-p", str(bench.real.bmc_port), "-U", "admin"]
+    ipmitool = ["ipmitool", "-I", "lanplus", "-C", "3", *login, "-f", bench.real.password_file]
+    identity = bench.bmc().identity()
+    assert identity.uuid in host.run(*ipmitool, "mc", "guid", "smbios")
+    assert identity.serial in host.run(*ipmitool, "fru", "print", "0")
+
+
+def test_the_cipher_suite_can_be_chosen(bench):
+    assert bench.bmc(cipher_suite=3).power() is Power.OFF
+    with pytest.raises(BmcError, match="refused cipher suite 17"):
+        bench.bmc(cipher_suite=17).power()
+
+
+def test_an_interrupted_call_leaves_no_answer_for_the_next(bench):
+    bmc = bench.bmc()
+    previous = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    with daemon(["sh", "-c", "sleep 0.05; kill -VTALRM $PPID"]), pytest.raises(KeyboardInterrupt):
+        while True:
+            bmc.identity()
+    signal.signal(signal.SIGVTALRM, previous)
+    assert bmc.power() is Power.OFF
+
+
+def test_a_bmc_that_says_yes_to_any_cipher_suite_and_lacks_the_optional_commands(odd_bmc):
+    bmc, _ = odd_bmc("none")
+    assert bmc.identity() == BmcIdentity(None, None, {"bmc": "1.00"})
+    assert bmc.set_locator(True) is False
+
+
+@pytest.mark.parametrize(
+    "habit", ["none", "obeys-and-refuses", "first-session-fails", "silent-at-suite-17"]
+)
+def test_field_cases_11_and_12_power_is_read_first_and_set_once(odd_bmc, habit):
+    bmc, controls = odd_bmc(habit)
+    for state in (Power.OFF, Power.ON, Power.ON, Power.OFF):
+        bmc.set_power(state)
+        assert bmc.power() is state
+    assert controls() == ["1", "0"]
+
+
+@pytest.mark.parametrize(
+    ("habit", "kind", "words"),
+    [
+        ("names-unknown-users", BmcError, "does not know the user 'admin'"),
+        ("read-only-user", BmcError, "needs the operator role"),
+        ("always-busy", BmcUnavailable, "busy.*0xc0"),
+    ],
+)
+def test_refusals_name_their_cause(odd_bmc, habit, kind, words):
+    bmc, _ = odd_bmc(habit)
+    with pytest.raises(BmcError, match=words) as caught:
+        bmc.set_power(Power.ON)
+    assert caught.type is kind
+
+
+def test_a_refused_shutdown_is_an_error(odd_bmc):
+    bmc, _ = odd_bmc("none")
+    bmc.set_power(Power.ON)
+    with pytest.raises(BmcError, match="0xd5"):
+        bmc.shut_down()
+
+
+def test_the_child_process_ends_with_a_killed_parent(bench):
+    program = (
+        "import pathlib, sys\n"
+        "from hil import drivers, inventory\n"
+        "bmc = drivers.open_bmc(inventory.load(pathlib.Path(sys.argv[1])).nodes[0].bmc)\n"
+        "print(bmc.power().value, bmc._worker._child.pid, flush=True)\n"
+        "input()\n"
+    )
+    argv = [sys.executable, "-c", program, bench.real.directory.parent / "inventory.yaml"]
+    with daemon(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as parent:
+        command_line = Path(f"/proc/{parent.stdout.readline().split()[1]}/cmdline")
+        assert b"ipmi_worker" in command_line.read_bytes()
+
+    def gone():
+        with contextlib.suppress(OSError):
+            return not command_line.read_bytes()
+        return True
+
+    CLOCK.wait_for("the child to end", gone, 30)

@@ -1,0 +1,58 @@
+"""pyghmi's BMC with one habit that real ones are reported to have: odd_ipmi_bmc.py PORT HABIT."""
+
+import sys
+
+from pyghmi.ipmi import bmc
+from pyghmi.ipmi.private import constants, serversession
+
+PORT, HABIT = int(sys.argv[1]), sys.argv[2]
+WRONG_STATE, BUSY, NOT_PERMITTED = 0xD5, 0xC0, 0xD4
+
+
+class Session(serversession.ServerSession):
+    opened = 0
+
+    def create_open_session_response(self, request):
+        accepted = super().create_open_session_response(request)
+        Session.opened += 1
+        self.mute = HABIT == "silent-at-suite-17" and request[12] != 1
+        if HABIT == "first-session-fails" and Session.opened == 1:
+            return bytearray([request[0], 0x01, 0, 0]) + request[4:8]
+        return accepted
+
+    def send_payload(self, *arguments, **options):
+        if not self.mute:
+            super().send_payload(*arguments, **options)
+
+    def _got_rakp1(self, data):
+        if HABIT != "names-unknown-users":
+            return super()._got_rakp1(data)
+        refusal = bytearray([data[0], 0x0D, 0, 0]) + self.clientsessionid
+        return self.send_payload(refusal, constants.payload_types["rakp2"], retry=False)
+
+
+class Bmc(bmc.Bmc):
+    on = False
+
+    def get_power_state(self):
+        return int(self.on)
+
+    def control_chassis(self, request, session):
+        directive, code = request["data"][0], 0
+        print(directive, flush=True)
+        if HABIT == "read-only-user":
+            code = NOT_PERMITTED
+        elif HABIT == "always-busy":
+            code = BUSY
+        elif directive > 1 or directive == self.on:
+            code = WRONG_STATE
+        else:
+            self.on = bool(directive)
+            code = WRONG_STATE if HABIT == "obeys-and-refuses" else 0
+        session.send_ipmi_response(code=code)
+
+
+serversession.ServerSession = Session
+server = Bmc({"admin": "planted-password"}, port=PORT, address="127.0.0.1")
+print("listening", flush=True)
+server.listen()
