@@ -4,6 +4,7 @@ import functools
 
 from tempest import config
 
+from hil.clock import CLOCK
 from mac_update_tempest.tests.api import rule
 from mac_update_tempest.tests.api.neutron import Neutron
 from mac_update_tempest.tests.api.resources import NeutronResources, new_mac, new_name
@@ -27,7 +28,7 @@ SERVER_ERROR = (500, "HTTPInternalServerError")
 class PortUpdateTest(NeutronResources):
     def attempt(self, port, request, by=None, headers=None):
         """PUT `request`, as the administrator unless `by` is given. Nothing is judged yet."""
-        before = self._list_ports(port)
+        before = self.list_ports(port)
         answer = (by or self.admin).ask("PUT", f"ports/{port['id']}", {"port": request}, headers)
         shown = self.admin.ask("GET", f"ports/{port['id']}")
         self.attach(
@@ -40,7 +41,7 @@ class PortUpdateTest(NeutronResources):
             },
         )
         self.assertEqual(200, shown.status, f"the port cannot be read after PUT {request}")
-        return rule.Attempt(port["id"], request, answer, before, self._list_ports(port), shown.body)
+        return rule.Attempt(port["id"], request, answer, before, self.list_ports(port), shown.body)
 
     def assert_stored(self, attempt, expect=None, by=None):
         """The port has what was sent, or what `expect` says instead, and is otherwise the same."""
@@ -65,7 +66,7 @@ class PortUpdateTest(NeutronResources):
         is sent a second time with changes that would be allowed without it.
         """
         bodies = [{"mac_address": new_mac(), **request} for request in requests or [{}]]
-        before = self._list_ports(port)
+        before = self.list_ports(port)
         was_up = before[port["id"]]["admin_state_up"]
         bodies.append({"name": new_name("refused"), "admin_state_up": not was_up, **bodies[0]})
         answers = []
@@ -75,7 +76,7 @@ class PortUpdateTest(NeutronResources):
             self.assert_no(rule.outcome_complaints(answers[-1], outcomes), f"PUT {body}")
         after = self.show(port)
         attempt = rule.Attempt(
-            port["id"], bodies, answers[-1], before, self._list_ports(port), after
+            port["id"], bodies, answers[-1], before, self.list_ports(port), after
         )
         self.assert_untouched(attempt, *outcomes)
 
@@ -98,11 +99,20 @@ class PortUpdateTest(NeutronResources):
             self.addCleanup(self.admin.delete, f"ports/{answer.body['id']}")
         self.assertEqual(outcome, answer.outcome, f"creating a port with {attributes}")
 
+    @classmethod
+    def wait_until_active(cls, port):
+        """A switch's driver reports the port up in its own time."""
+        return CLOCK.wait_for(
+            f"port {port['id']} to be ACTIVE",
+            lambda: (now := cls.admin.get(f"ports/{port['id']}"))["status"] == "ACTIVE" and now,
+            CONF.network.build_timeout,
+        )
+
     def assert_no(self, complaints, occasion):
         if complaints := list(complaints):
             self.fail("\n  ".join([f"After {occasion}:", *complaints]))
 
-    def _list_ports(self, port):
+    def list_ports(self, port):
         """The ports of the class's networks. On another, others are at work: only this port."""
         ours = port["network_id"] in self.network_ids
         query = {"network_id": self.network_ids} if ours else {"id": port["id"]}

@@ -70,6 +70,10 @@ class NeutronResources(MacUpdateMixin, test.BaseTestCase):
     @classmethod
     def resource_setup(cls):
         super().resource_setup()
+        cls.set_up_network()
+
+    @classmethod
+    def set_up_network(cls):
         cls.network_ids = []
         cls.autoconfigured_subnets = {}
         cls._blocks = {

@@ -6,7 +6,6 @@ from tempest import config
 from tempest.lib import decorators
 from tempest.lib.common.utils import data_utils
 
-from hil.clock import CLOCK
 from mac_update_tempest.tests.api import base, rule
 from mac_update_tempest.tests.api.base import HOST, PORT_BOUND, PROFILE, VIF_TYPE, VNIC_TYPE
 from mac_update_tempest.tests.api.resources import new_mac, new_name
@@ -187,14 +186,10 @@ class BindingTest(base.PortUpdateTest):
         attributes = {VNIC_TYPE: "baremetal", "device_owner": "baremetal:none", "fixed_ips": []}
         port = cls.create("ports", network_id=network_id, name=new_name("port"), **attributes)
         port = cls.caller_with("service").update_port(port, {PROFILE: profile, HOST: host})
-        if options.baremetal_link:
-            # The switch's driver reports the port up in its own time.
-            return CLOCK.settle(
-                lambda: cls.admin.get(f"ports/{port['id']}"),
-                lambda now: now["status"] == "ACTIVE" or now[VIF_TYPE] in rule.UNPLUGGED,
-                CONF.network.build_timeout,
-            )
-        return port if port[VIF_TYPE] not in rule.UNPLUGGED else None
+        if port[VIF_TYPE] in rule.UNPLUGGED:
+            # If the switch was configured, the test will fail.
+            return port if options.baremetal_link else None
+        return cls.wait_until_active(port) if options.baremetal_link else port
 
     @classmethod
     def lacks_baremetal_binding(cls):

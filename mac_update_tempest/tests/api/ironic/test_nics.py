@@ -1,0 +1,178 @@
+"""A NIC's new address in Ironic reaches its Neutron port, or else neither service changes."""
+
+from tempest.lib import decorators
+from tempest.lib.common.utils import data_utils
+
+from mac_update_tempest.tests.api import base
+from mac_update_tempest.tests.api.ironic.base import IronicTest
+from mac_update_tempest.tests.api.resources import new_mac, new_name
+from mac_update_tempest.tests.marks import needs, proves
+
+# Ironic reports each of Neutron's refusals as its own failure.
+NEUTRON_REFUSED = (400, 409, 500)
+
+
+class IronicNicTest(IronicTest):
+    def plugged_nic(self):
+        """A NIC of the active node. No driver knows its switch, so its VIF's binding fails."""
+        nic = self.create_nic(self.active_node())
+        return nic, self.plug(nic, self.plain_port())
+
+    @proves("nic-replacement")
+    @needs("ironic", "fake-hardware")
+    @decorators.idempotent_id("296a4c09-b450-4240-8422-268fe86752a4")
+    def test_idle_node_needs_no_maintenance(self):
+        """The address is sent in upper case, and both services store it in lower."""
+        nic = self.create_nic(self.create_node(self.addCleanup))
+        vif = self.plug(nic, self.rich_port())
+        self.assertEqual("unbound", vif[base.VIF_TYPE])
+        self.assert_both_stored(self.patch(nic, vif, new_mac().upper()))
+
+    @proves("nic-replacement")
+    @needs("ironic", "fake-hardware")
+    @decorators.idempotent_id("2d71658f-1a54-4fd9-b904-c91841e63efa")
+    def test_vif_whose_binding_failed(self):
+        nic, vif = self.plugged_nic()
+        self.assertEqual("binding_failed", vif[base.VIF_TYPE])
+        self.assert_both_stored(self.patch(nic, vif, new_mac()))
+        self.assert_both_stored(self.patch(nic, vif, nic["address"]))
+
+    @proves("nic-replacement")
+    @needs("ironic", "fake-hardware", "baremetal-link")
+    @decorators.idempotent_id("e4a0439e-ecba-4879-ac3c-46cdfa97d678")
+    def test_bound_vif(self):
+        nic, vif = self.bound_nic()
+
+        patch = self.patch(nic, vif, new_mac())
+
+        if patch.status == 500 and f"Update MAC address on port: {vif['id']} failed" in patch.error:
+            self.assert_ironic_refused(patch, 500)
+            self.assert_neutron_untouched(patch)
+            # The way round shows that the binding, and nothing else, was in the way.
+            self.admin.update_port(vif, {base.HOST: ""})
+            self.assert_both_stored(self.patch(nic, vif, patch.neutron.request["mac_address"]))
+            self.deviates("ironic-bound-port", "Ironic answered 500, and neither service changed.")
+        self.assert_both_stored(patch)
+        self.wait_until_active(vif)
+
+    @proves("nic-replacement")
+    @needs("ironic", "fake-hardware")
+    @decorators.attr(type="negative")
+    @decorators.idempotent_id("67cd2e6a-2e21-471d-beda-abb83ae23f55")
+    def test_active_node_needs_maintenance(self):
+        nic, vif = self.plugged_nic()
+        self.ironic().clear_maintenance(nic["node_uuid"])
+        self.addCleanup(self.ironic().set_maintenance, nic["node_uuid"], "a test of MAC updates")
+
+        patch = self.patch(nic, vif, new_mac())
+
+        self.assert_ironic_refused(patch, 409)
+        self.assert_neutron_untouched(patch)
+
+    @proves("nic-replacement")
+    @needs("ironic", "fake-hardware")
+    @decorators.attr(type="negative")
+    @decorators.idempotent_id("5e24c283-64d6-41dc-a0b5-4ea133bb8b98")
+    def test_node_with_an_instance_needs_maintenance(self):
+        node = self.create_node(self.addCleanup)
+        nic = self.create_nic(node)
+        vif = self.plug(nic, self.plain_port())
+        self.ironic().update_resource("nodes", node, instance_uuid=data_utils.rand_uuid())
+
+        patch = self.patch(nic, vif, new_mac())
+
+        self.assert_ironic_refused(patch, 409)
+        self.assert_neutron_untouched(patch)
+        self.ironic().set_maintenance(node, "a test of MAC updates")
+        self.assert_both_stored(self.patch(nic, vif, new_mac()))
+
+    @proves("valid-unique")
+    @needs("ironic", "fake-hardware")
+    @decorators.attr(type="negative")
+    @decorators.idempotent_id("0c7f28ad-30e6-4fa5-a6ed-94e5a9a64194")
+    def test_invalid_address_and_duplicate_in_neutron(self):
+        nic, vif = self.plugged_nic()
+        for address, statuses in (
+            ("3c:fd:fe:00:01", [400]),
+            ("00:00:00:00:00:00", NEUTRON_REFUSED),
+            (self.other_port["mac_address"], NEUTRON_REFUSED),
+        ):
+            patch = self.patch(nic, vif, address)
+            self.assert_ironic_refused(patch, *statuses)
+            self.assert_neutron_as_before(patch)
+
+    @proves("valid-unique", "nic-replacement")
+    @needs("ironic", "fake-hardware", "baremetal-link")
+    @decorators.attr(type="negative")
+    @decorators.idempotent_id("1d20aea1-0a59-4a72-8d96-2ebc2a9330d6")
+    def test_duplicate_in_neutron_leaves_the_vif_bound(self):
+        """An Ironic that unbinds the port first must put it back when the new MAC is refused."""
+        nic, vif = self.bound_nic()
+        holder = self.plain_port({"network_id": vif["network_id"], "fixed_ips": []})
+
+        patch = self.patch(nic, vif, holder["mac_address"])
+
+        self.assert_ironic_refused(patch, *NEUTRON_REFUSED)
+        self.assert_neutron_as_before(patch)
+
+    @proves("valid-unique")
+    @needs("ironic", "fake-hardware")
+    @decorators.attr(type="negative")
+    @decorators.idempotent_id("d9591f1f-d08b-4428-b044-962c8f66605d")
+    def test_duplicate_in_ironic(self):
+        nic, vif = self.plugged_nic()
+        taken = self.create_nic(self.active_node())["address"]
+
+        patch = self.patch(nic, vif, taken)
+
+        self.assert_ironic_refused(patch, 409)
+        if patch.neutron.after["mac_address"] == taken:
+            self.assert_stored(patch.neutron)
+            seen = f"Ironic refused {taken} with 409, but Neutron has stored it."
+            self.deviates("ironic-duplicate-splits", seen)
+        self.assert_neutron_as_before(patch)
+
+    @proves("nic-replacement")
+    @needs("ironic", "fake-hardware")
+    @decorators.idempotent_id("860013bb-0a07-43f2-827a-1e02ec1be5f5")
+    def test_each_nic_changes_its_own_vif(self):
+        plugged = [self.plugged_nic(), self.plugged_nic()]
+        spare = self.create_nic(self.active_node())
+        # The rule sees to the other VIF, since they share a network.
+        for nic, vif in plugged:
+            self.assert_both_stored(self.patch(nic, vif, new_mac()))
+
+        patch = self.patch(spare, plugged[0][1], new_mac())
+
+        self.assert_ironic_stored(patch)
+        self.assert_neutron_untouched(patch)
+
+    @proves("nic-replacement")
+    @needs("ironic", "fake-hardware")
+    @decorators.idempotent_id("e3d2f0da-dbc7-445f-ba39-19425580d7d9")
+    def test_port_group(self):
+        """The VIF has the bond's address, so a member's new card does not touch it."""
+        group = self.create_nic(self.active_node(), "portgroups", name=new_name("bond"))
+        member = self.create_nic(self.active_node(), portgroup_uuid=group["uuid"])
+        vif = self.plug(group, self.plain_port())
+
+        patch = self.patch(member, vif, new_mac())
+        self.assert_ironic_stored(patch)
+        self.assert_neutron_untouched(patch)
+
+        self.assert_both_stored(self.patch(group, vif, new_mac()))
+
+    @proves("nic-replacement", "update")
+    @needs("ironic", "fake-hardware")
+    @decorators.idempotent_id("134eab9c-bd5b-4122-a7b6-65e535902a9e")
+    def test_detached_vif_gives_the_mac_back(self):
+        nic, vif = self.plugged_nic()
+        mac = new_mac()
+        self.assert_both_stored(self.patch(nic, vif, mac))
+
+        self.ironic().detach_vif(nic["node_uuid"], vif["id"])
+
+        now = self.show(vif)
+        self.assertNotEqual(mac, now["mac_address"])
+        self.assertEqual(("unbound", vif["fixed_ips"]), (now[base.VIF_TYPE], now["fixed_ips"]))
+        self.plug({**nic, "address": mac}, self.plain_port())
