@@ -58,14 +58,14 @@ class Draft:
 
     def add_bmc(self, entry: Entry, driver: str | None, address: str | None, **rest: Any) -> None:
         """`driver` is the other tool's word for how the BMC is spoken to."""
-        driver = (driver or "").lower()
+        driver, address = (driver or "").lower(), (address or "").strip()
         if not address:
             entry.notes.append("no power control: no BMC address is given")
             return
         if not (protocol := self._protocol_for(entry, driver, address)):
             entry.notes.append("no power control: its driver is neither IPMI nor Redfish")
             return
-        bmc = filled(protocol=protocol, address=address.strip(), **rest)
+        bmc = filled(protocol=protocol, address=address, **rest)
         if protocol == "ipmi":
             self._split_port(entry, bmc)
         if "username" not in bmc:

@@ -93,6 +93,7 @@ def test_bifrost(run):
         ("idrac", {"drac_address": "a", "redfish_address": "b"}, ("redfish", "b")),
         ("redfish", {"ipmi_address": "a", "redfish_address": "b"}, ("redfish", "b")),
         ("ilo5", {"ilo_address": "a"}, ("redfish", "a")),
+        ("ipmi", {"ipmi_address": " "}, None),
         # Sent straight to this address, a power command would switch off the whole chassis.
         ("ipmi", {"ipmi_address": "a", "ipmi_bridging": "single"}, None),
     ],
