@@ -82,4 +82,6 @@ class Part:
     # What reports name: {label: package in the pins}, and {label: program that has --version}.
     packages: Mapping[str, str] = field(default_factory=dict)
     programs: Mapping[str, str] = field(default_factory=dict)
+    # Optional test features that this part is there to show. A demo that skips them is incomplete.
+    features: tuple[str, ...] = ()
     needs_image: bool = False

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -17,6 +18,8 @@ from hil.lab.site import Site
 READY_TIMEOUT = 300
 STOP_TIMEOUT = 5
 TAIL_LINES = 15
+# The indented and empty lines of a traceback, bare or logged. They would crowd out the cause.
+STACK_FRAME = re.compile(r"([\d :.-]+ ERROR \S+ )?(  |$)")
 
 
 class Supervisor:
@@ -139,5 +142,6 @@ class Supervisor:
 
 
 def log_tail(name: str) -> str:
-    lines = (LAB / f"log/{name}.log").read_text(errors="replace").splitlines()
+    text = (LAB / f"log/{name}.log").read_text(errors="replace")
+    lines = [line for line in text.splitlines() if not STACK_FRAME.match(line)]
     return "\n".join(f"    {line[:300]}" for line in lines[-TAIL_LINES:]) or "    (it is empty)"

@@ -17,6 +17,7 @@ from hil.errors import HilError, InputError
 from hil.lab import launch, options
 from hil.lab.definition import ETC
 from hil.lab.instance import Lab
+from hil.lab.parts import choose_parts
 from hil.swap import scenario
 from mac_update_tempest import certify
 from mac_update_tempest.certify import suite
@@ -69,12 +70,13 @@ def run(args: argparse.Namespace) -> int:
 
 def profile_for(chosen: options.LabOptions) -> str:
     """All that this lab can prove is required of it, so that no demo passes by skipping."""
-    parts = {
+    profiles = {
         "baremetal" if _has_rack(chosen) else "api": True,
         "vm": chosen.nova,
         "backend": chosen.backend != "ovn",
     }
-    return "+".join(part for part, wanted in parts.items() if wanted)
+    features = [f"needs-{name}" for part in choose_parts(chosen) for name in part.features]
+    return "+".join([*(name for name, wanted in profiles.items() if wanted), *features])
 
 
 def _has_rack(chosen: options.LabOptions) -> bool:

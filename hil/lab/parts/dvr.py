@@ -84,5 +84,6 @@ DVR = Part(
         f'exec nsenter --target "$(cat {PID_FILE})" --net --mount --uts "$@"\n'
     },
     hosts={SECOND_HOST: {"prefix": [ON_SECOND]}},
+    features=("l2pop", "distributed-routers"),
     tools={"nsenter": "util-linux"},
 )

@@ -1,14 +1,15 @@
 """Nova with libvirt, Placement and Glance: real VMs, on the first host."""
 
+import shlex
 import sysconfig
-from pathlib import Path
 
 from hil.lab import image, mariadb
-from hil.lab.definition import ETC, FILES, HOST, LAB, Ini, Part, Service, Store
+from hil.lab.definition import ETC, HOST, LAB, Ini, Part, Service, Store
 from hil.lab.parts.broker import await_queues, transport_url
 from hil.lab.parts.core import AUTHTOKEN, LOCKS, LOGGING, SERVICE_LOGIN, configured, serve
 from hil.lab.parts.switch import OVSDB
 from hil.lab.probes import accepts
+from hil.lab.rack.host import script
 from hil.lab.site import Site
 
 VENV_ETC = LAB / "venvs/compute/etc"
@@ -17,6 +18,8 @@ PRIVSEP = {"helper_command": configured("privsep-helper", "nova")}
 # Nova fills this in from its own settings, so the snapshot holds no password.
 CELL_BROKER = "{scheme}://{username}:{password}@{hostname}:{port}/"
 FLAVOR = "tiny"
+LIBVIRT_STATE = "/run/nova-libvirt"
+LIBVIRT_SOCKET = f"{LIBVIRT_STATE}/libvirt-sock"
 
 STORE = Store(
     "compute",
@@ -35,18 +38,6 @@ STORE = Store(
         ),
     ),
 )
-
-
-def add_libvirt_user(_: Site) -> None:
-    """Debian's libvirtd looks these up even when guests run as root. /etc is the lab's own."""
-    for file, name, line in (
-        ("passwd", "libvirt-qemu", "x:64055:64055::/:/bin/false"),
-        ("group", "libvirt-qemu", "x:64055:"),
-        ("group", "kvm", "x:64056:"),
-    ):
-        path = Path("/etc", file)
-        if f"\n{name}:" not in (text := path.read_text()):
-            path.write_text(f"{text}{name}:{line}\n")
 
 
 def upload_image(site: Site) -> None:
@@ -76,31 +67,24 @@ def has_capacity(site: Site) -> object:
 
 def nova_part(kvm: bool) -> Part:
     virt_type = "kvm" if kvm else "qemu"
+    libvirt = {
+        "connection_uri": f"qemu+unix:///system?socket={LIBVIRT_SOCKET}",
+        "virt_type": virt_type,
+        "cpu_mode": "none",
+    }
     return Part(
         services=(
             mariadb.database_service(STORE),
-            *(
-                Service(
-                    daemon,
-                    f"unshare --mount sh {FILES}/libvirt.sh {daemon} {virt_type}",
-                    after=("libvirt-user",),
-                    ready=accepts(f"/run/libvirt/{socket}"),
-                )
-                for daemon, socket in (("virtlogd", "virtlogd-sock"), ("libvirtd", "libvirt-sock"))
+            Service(
+                "libvirtd",
+                shlex.join(
+                    ["unshare", "--mount", *script("libvirtd.sh"), LIBVIRT_STATE, virt_type]
+                ),
+                ready=accepts(LIBVIRT_SOCKET),
             ),
-            Service("libvirt-user", prepare=(add_libvirt_user,)),
             *SERVICES,
         ),
-        settings={
-            **SETTINGS,
-            "nova": {**NOVA, "libvirt": {"virt_type": virt_type, "cpu_mode": "none"}},
-        },
-        files={
-            Path("/etc/libvirt/qemu.conf"): 'user = "root"\ngroup = "root"\n'
-            'security_driver = "none"\ncgroup_controllers = []\nnamespaces = []\n'
-            "remember_owner = 0\ndynamic_ownership = 0\n",
-            Path("/etc/libvirt/libvirtd.conf"): 'auth_unix_rw = "none"\nauth_unix_ro = "none"\n',
-        },
+        settings={**SETTINGS, "nova": {**NOVA, "libvirt": libvirt}},
         endpoints={
             "compute": "http://127.0.0.1:8774/v2.1",
             "image": "http://127.0.0.1:9292",
@@ -109,6 +93,7 @@ def nova_part(kvm: bool) -> Part:
         tools=TOOLS,
         packages={"nova": "nova"},
         programs={"libvirt": "libvirtd"},
+        features=("interface-attach", "shelve"),
         needs_image=True,
     )
 
@@ -154,7 +139,7 @@ SERVICES = (
     Service(
         "nova-compute",
         configured("nova-compute", "nova"),
-        after=("nova-conductor", "libvirtd", "virtlogd", "vswitchd"),
+        after=("nova-conductor", "libvirtd", "vswitchd"),
         prepare=(f"mkdir -p {LAB}/nova/instances",),
         ready=has_capacity,
         finish=(f"{NOVA_MANAGE} cell_v2 discover_hosts",),
@@ -238,7 +223,6 @@ TOOLS = {
     **image.REQUIRED_TOOLS,
     **image.DISK_TOOLS,
     "libvirtd": "libvirt-daemon",
-    "virtlogd": "libvirt-daemon",
     "qemu-system-x86_64": "qemu-system-x86",
     "qemu-img": "qemu-utils",
     "genisoimage": "genisoimage",

@@ -64,6 +64,7 @@ OVS = Part(
         }
     },
     hosts={HOST: {"dhcp_dir": f"{LAB}/neutron/dhcp"}},
+    features=("hosts", "ovs", "firewall", "dnsmasq"),
     tools={
         "dnsmasq": "dnsmasq-base",
         "dhcp_release": "dnsmasq-utils",

@@ -15,6 +15,7 @@ from hil.lab.options import BACKENDS, LabOptions
 from hil.lab.plan import make_plan, merge, render
 from hil.lab.rack import RackOptions
 from hil.lab.venvs import RELEASES, pinned_versions
+from mac_update_tempest.certify import include_list
 from mac_update_tempest.cli.demo import profile_for
 from mac_update_tempest.cli.main import main
 
@@ -68,11 +69,20 @@ def test_the_users_setting_wins():
         (LabOptions(), "baremetal"),
         (LabOptions(ironic=False), "api"),
         (LabOptions(rack=RackOptions(nodes=0)), "api"),
-        (LabOptions(backend="ovs", nova=True), "baremetal+vm+backend"),
+        (LabOptions(nova=True), "baremetal+vm+needs-interface-attach+needs-shelve"),
+        (
+            LabOptions(backend="ovs", ironic=False),
+            "api+backend+needs-hosts+needs-ovs+needs-firewall+needs-dnsmasq",
+        ),
     ],
 )
 def test_a_demo_is_held_to_all_that_its_lab_has(options, profile):
     assert profile_for(options) == profile
+
+
+@pytest.mark.parametrize("options", COMBINATIONS, ids=label)
+def test_each_demo_has_a_profile_that_exists(options):
+    assert include_list(profile_for(options))
 
 
 @pytest.mark.parametrize(
