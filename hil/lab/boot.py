@@ -1,7 +1,6 @@
 """Inside a new lab: write its settings, start its services, then answer the commands outside."""
 
 import contextlib
-import importlib
 import json
 import os
 import pickle
@@ -15,7 +14,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from hil.errors import HilError, InputError
-from hil.lab import clients
+from hil.lab import clients, faults
 from hil.lab.definition import ETC, LAB
 from hil.lab.instance import CONTROL_SOCKET, ORDER_FILE
 from hil.lab.plan import make_plan, render
@@ -66,7 +65,6 @@ def _follow(owner: socket.socket, directory: Path) -> None:
 def _fault_environment(site: Site) -> dict[str, str]:
     if not site.options.switchable_faults:
         return {}
-    faults = importlib.import_module("hil.lab.faults")
     return faults.environment(site.directory / "faults")
 
 

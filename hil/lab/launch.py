@@ -1,7 +1,6 @@
 """Bring a lab up, from the host."""
 
 import contextlib
-import importlib
 import json
 import os
 import pickle
@@ -15,7 +14,7 @@ from typing import TypeVar
 
 from hil.clock import CLOCK
 from hil.errors import HilError, InputError
-from hil.lab import cache, image, preflight
+from hil.lab import cache, faults, image, preflight
 from hil.lab.definition import LAB
 from hil.lab.instance import DOWN_TIMEOUT, ORDER_FILE, Lab, known_labs
 from hil.lab.options import LabOptions
@@ -99,7 +98,6 @@ def _in_use(lab: Lab) -> InputError:
 
 def _select_fault(lab: Lab, options: LabOptions) -> None:
     if options.switchable_faults:
-        faults = importlib.import_module("hil.lab.faults")
         (lab.directory / "faults").mkdir()
         faults.select(lab.directory / "faults", options.fault)
 

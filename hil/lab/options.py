@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hil.errors import InputError
-from hil.lab import rack
+from hil.lab import faults, rack
 from hil.lab.rack import RackOptions
 from hil.lab.venvs import RELEASES
 
@@ -32,6 +32,8 @@ class LabOptions:
     rack: RackOptions = field(default_factory=RackOptions)
 
     def __post_init__(self) -> None:
+        if self.fault is not None:
+            faults.find(self.fault)
         if not self.ironic and ("ironic" in self.sources or self.rack not in NO_RACK_OPTIONS):
             raise InputError("--no-ironic leaves out Ironic and the rack, and so their options")
 

@@ -15,7 +15,7 @@ def lab():
     if name := os.environ.get("MAC_UPDATE_TEST_LAB"):
         yield DrivenLab(name)
         return
-    with booted() as shared:
+    with booted("--switchable-faults") as shared:
         yield shared
         assert shared.deaths() == []
 

@@ -92,6 +92,7 @@ def test_each_demo_has_a_profile_that_exists(options):
         ("lab up --source nova=.", "--source takes neutron=PATH or ironic=PATH"),
         ("lab up --source neutron=.", "lacks neutron/__init__.py"),
         ("lab up --no-ironic --source ironic=.", "--no-ironic"),
+        ("lab up --fault no-such", "no fault named 'no-such'"),
         ("lab up --set debug=true", "--set takes SERVICE:SECTION.OPTION=VALUE"),
         ("lab up --set nova:DEFAULT.debug=true", "this lab has no 'nova'"),
         ("demo --regex (", "--regex '('"),
