@@ -2,6 +2,8 @@
 # shellcheck shell=sh disable=SC2154
 
 venv=$top/.venv
+# Build machines often set this. Every start of Tempest would then compile it anew, for seconds.
+unset PYTHONDONTWRITEBYTECODE
 
 say() {
     echo "==> $*" >&2

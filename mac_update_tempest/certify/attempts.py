@@ -59,7 +59,9 @@ class Reader:
 
     def _add_evidence(self, attempt: Attempt, entry: Entry) -> None:
         """Only the two types that our tests attach are kept. Anything else may be a log."""
-        for name, data in entry.files.items():
+        # By length too, so that update-2 comes before update-10.
+        for name in sorted(entry.files, key=lambda name: (name.split("-")[0], len(name), name)):
+            data = entry.files[name]
             kind = entry.types[name].partition(";")[0]
             if name == evidence.RECORD_DETAIL:
                 continue

@@ -108,11 +108,7 @@ class Feature:
     name: str
     shown: int
     tests: int
-    failed: int
-
-    @property
-    def state(self) -> str:
-        return "fail" if self.failed else "shown" if self.shown else "not shown"
+    state: str  # "shown", or the worst status of its tests
 
 
 @dataclass(frozen=True)
@@ -204,7 +200,8 @@ class Report:
         for name in sorted({name for result in extended for name in result.needs}):
             statuses = [result.status for result in extended if name in result.needs]
             shown = sum(status.shown for status in statuses)
-            features.append(Feature(name, shown, len(statuses), statuses.count(Status.FAIL)))
+            state = "shown" if worst(statuses) is Status.PASS else worst(statuses).value
+            features.append(Feature(name, shown, len(statuses), state))
         return features
 
     @property

@@ -1,5 +1,11 @@
 requirement: nic-replacement
 effect: The node's boot file keeps the old MAC's name, so a server that boots from the network does
   not start.
-way_round: None is known.
+way_round: On the conductor, in pxelinux.cfg under [deploy] http_root, link the new MAC (written with
+  dashes) to ../NODE_UUID/config before the server is switched on.
 releases: ['2025.1', '2025.2', '2026.1', '2026.2']
+reproduce: |
+  openstack baremetal node deploy NODE --wait    # with the ipxe boot interface
+  openstack baremetal node maintenance set NODE
+  openstack baremetal port set PORT --address 02:00:5e:10:00:02
+  curl --head HTTP_URL/pxelinux.cfg/02-00-5e-10-00-02    # 404, while the old MAC's is 200

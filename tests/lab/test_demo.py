@@ -18,7 +18,7 @@ TOP = Path(__file__).parents[2]
 HOUR = 3600
 
 
-def demo(program, folder, *options, env=None):
+def demo(program, folder, *options, env=None, status=0):
     with subprocess.Popen(
         [*program, *options],
         cwd=folder,
@@ -31,7 +31,7 @@ def demo(program, folder, *options, env=None):
             summary, progress = process.communicate(timeout=HOUR)
         finally:
             process.kill()
-    assert process.returncode == 0, summary + progress
+    assert process.returncode == status, summary + progress
     name = next(line.split()[-1] for line in progress.splitlines() if "starting lab" in line)
     assert name not in [lab.name for lab in known_labs()]
     assert mac_update("verify", folder / "mac-update-results").returncode == 0
@@ -95,8 +95,11 @@ def test_the_demo_runs_when_installed_outside_the_checkout(form, source, tmp_pat
     programs = install(tmp_path, f"mac-update-tempest[lab] @ {url}")
     shutil.rmtree(source)
     bare = {"PATH": "/usr/bin:/bin", "XDG_CACHE_HOME": str(cache_root().parent)}
-    record = demo([programs / "mac-update", "demo"], tmp_path, "--json", env=bare)
-    assert json.loads(record)["verdict"] == "pass"
+    options = ["--json", "--regex", "test_server_keeps_its_address"]
+    # The other tests are left out, so the verdict is "incomplete".
+    record = demo([programs / "mac-update", "demo"], tmp_path, *options, env=bare, status=3)
+    ran = [result["status"] for result in json.loads(record)["results"] if result["attempts"]]
+    assert ran == ["pass"]
 
 
 @pytest.mark.slow

@@ -3,6 +3,7 @@
 import json
 import random
 import sys
+from importlib import resources
 
 import pytest
 from hypothesis import given, settings
@@ -29,6 +30,11 @@ def test_a_hosts_commands_run_behind_its_prefix(tmp_path):
     assert host.run("printenv", "PLACE") == "a b\n"
     with pytest.raises(ShellError, match="status 1 on one: no luck"):
         host.run(sys.executable, "-c", "exit('no luck')")
+
+
+def test_the_sample_loads():
+    sample = resources.files("mac_update_tempest.etc") / "hosts.yaml.sample"
+    assert [host.name for host in hosts.load(str(sample))] == ["controller", "compute-1"]
 
 
 def test_a_hosts_key_file_is_found_beside_the_hosts_file(tmp_path):

@@ -7,10 +7,22 @@ import pytest
 from support import results
 from support.results import API, CASES, CLOUD, ODD_INPUT, deviated, failed, passed
 
+from hil import catalog
 from hil.errors import InputError
 from mac_update_tempest.certify import suite
 
 TOOLS = Path(__file__).parents[2] / "tools"
+
+
+def test_every_requirement_has_a_test():
+    proved = {name for case in suite.installed() for name in case.proves}
+    assert proved == set(catalog.requirements())
+
+
+def test_the_generated_pages_are_current():
+    pages = runpy.run_path(str(TOOLS / "generate_docs.py"))["pages"]()
+    stale = [path.name for path, text in pages.items() if path.read_text("utf-8") != text]
+    assert not stale, "run tools/generate_docs.py"
 
 
 @pytest.fixture

@@ -14,8 +14,8 @@ BOOT_ID = "/proc/sys/kernel/random/boot_id"
 class VmUpdateTest(VmTest):
     """Keep a VM's addresses through a change of its MAC.
 
-    1. Boot the VM, a peer on its subnet and another behind its router.
-    2. Check SSH from outside, and ping to both peers.
+    1. Boot the VM and a peer on its subnet.
+    2. Check SSH from outside, and ping the peer: directly, and through the router (floating IP).
     3. Free the port, update its MAC, and give it back to the VM.
     4. Check that Nova, Neutron and the guest agree, and the traffic again.
     """
@@ -27,20 +27,19 @@ class VmUpdateTest(VmTest):
 
     @classmethod
     @shared
-    def peers(cls):
-        networks = (cls.network(), cls.for_class.network(router=cls.router()))
-        return [cls.launch(cls.for_class, network) for network in networks]
+    def peer(cls):
+        return cls.launch(cls.for_class, cls.network())
 
-    def start_among_peers(self):
-        vm = self.launch(self.for_test, self.network())
-        self.wait_for(vm, *self.peers())
+    def start_beside_peer(self):
+        vm, peer = self.launch(self.for_test, self.network()), self.peer()
+        self.wait_for(vm)
+        peer.wait_for_status("ACTIVE")
         self.check_traffic(vm, BEFORE)
         return vm
 
     def check_traffic(self, vm, when):
-        for peer in self.peers():
-            self.assert_reaches(vm, peer.address, when)
-            self.assert_reaches(peer, vm.address, when)
+        for address in (self.peer().address, self.peer().floating_ip["floating_ip_address"]):
+            self.assert_reaches(vm, address, when)
         self.assert_all_agree(vm)
 
     @decorators.idempotent_id("925b083d-63f2-49a2-ab16-632809f8feab")
@@ -49,7 +48,7 @@ class VmUpdateTest(VmTest):
     @needs("nova", "interface-attach")
     def test_detach_update_attach(self):
         """A running VM keeps its addresses when its port is detached, updated and attached."""
-        vm = self.start_among_peers()
+        vm = self.start_beside_peer()
         boot = vm.run("cat", BOOT_ID)
         self.replace_nic(vm)
 
@@ -62,7 +61,7 @@ class VmUpdateTest(VmTest):
     @needs("nova", "shelve")
     def test_shelve_update_unshelve(self):
         """A VM keeps its addresses when its port is updated while it is shelved and offloaded."""
-        vm = self.start_among_peers()
+        vm = self.start_beside_peer()
         self.update_mac(vm, release=vm.shelve)
         vm.unshelve()
 

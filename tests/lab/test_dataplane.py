@@ -1,0 +1,82 @@
+"""The VM and backend tests on stock labs. CI runs one of each kind; the rest is slow."""
+
+import re
+
+import pytest
+from support.lab import booted, mac_update
+
+from hil.lab import faults
+from hil.lab.faults.bugs.dataplane import SUITE
+
+SCENARIO = "mac_update_tempest.tests.scenario."
+WORKERS = 4  # more than there are cores, since the tests mostly wait
+
+ON_OVN = {
+    "backend.test_dhcp.MetalDhcpTest.test_lease_moves_to_another_client_id": "success",
+    "backend.test_filtering.SecurityGroupTest.test_old_mac_and_foreign": "success",
+    "backend.test_filtering.AddressPairTest.test_pair_with_the_default": "pair-blocks-rebind",
+    "backend.test_ipv6.Ipv6Test.test_aaaa_and_ptr_records_follow": "success",
+    "backend.test_ovn": "success",
+    "backend.test_notifications": "success",
+    "backend.test_cost": "success",
+}
+ON_OVS = {
+    "backend.test_announcement.AnnouncementTest": "no-gratuitous-arp",
+    "backend.test_dnsmasq": "success",
+    "backend.test_filtering.SecurityGroupTest.test_rules": "success",
+    "backend.test_filtering.AddressPairTest.test_pair_with_the_default": "pair-keeps-old-mac",
+    "backend.test_ovs.OvsFlowTest.test_forwarding_entries": "success",
+    "backend.test_ovs.DvrTest.test_arp_entries_of_a_vm": "success",
+}
+
+
+def outcome(run, test):
+    """A status, or the id of the deviation for which the test skipped."""
+    found = re.match(r"known deviation ([\w-]+):", run.details[test].get("reason", ""))
+    return found[1] if found else run.statuses[test]
+
+
+def failures(run):
+    return "\n".join(run.details[test].get("traceback", "") for test in run.having("fail"))
+
+
+def check(lab, expected):
+    run = lab.tempest("|".join(SCENARIO + name for name in expected), WORKERS)
+    seen = {
+        name: [outcome(run, test) for test in run.statuses if test.startswith(SCENARIO + name)]
+        for name in expected
+    }
+    assert seen == {name: [wanted] for name, wanted in expected.items()}, failures(run)
+    assert not run.having("fail"), failures(run)
+    for listing in (("ip", "netns"), ("ip", "link"), ("ovs-vsctl", "show")):
+        assert "mut-" not in lab.run(*listing, check=True).stdout
+
+
+def test_on_ovn(lab):
+    check(lab, ON_OVN)
+
+
+def test_on_ovs_with_two_hosts():
+    with booted("--backend", "ovs-dvr", "--no-ironic") as lab:
+        check(lab, ON_OVS)
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(7200)
+@pytest.mark.parametrize("backend", ["ovn", "ovs", "ovs-dvr"])
+def test_every_vm_and_backend_test(backend):
+    with booted("--backend", backend, "--nova", "--no-ironic") as lab:
+        run = lab.tempest(SCENARIO + "(test_vm|backend)", concurrency=2, timeout=7000)
+
+    assert not run.having("fail"), failures(run)
+    assert {status for test, status in run.statuses.items() if ".test_vm" in test} == {"success"}
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(7200)
+def test_every_fault_is_caught():
+    names = [name for name, fault in faults.catalogue().items() if fault.suite == SUITE]
+    scored = mac_update("faults", "score", *names, timeout=7000)
+
+    assert len(names) >= 12
+    assert scored.returncode == 0, scored.stdout + scored.stderr
