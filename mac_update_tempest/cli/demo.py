@@ -144,7 +144,9 @@ def _run_tempest(
 def _relay(stream: IO[bytes], results: IO[bytes], progress: Callable[[str], None]) -> None:
     def show(test: Any) -> None:
         name = test["id"].replace(suite.PACKAGE, "").partition("[")[0]
-        progress(f"{WORDS.get(test['status'], test['status']):<8}{name}")
+        # Each worker first lists its tests, with the status "exists".
+        if word := WORDS.get(test["status"]):
+            progress(f"{word:<8}{name}")
 
     sink = testtools.CopyStreamResult(
         [subunit.StreamResultToBytes(results), testtools.StreamToDict(show)]

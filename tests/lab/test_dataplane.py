@@ -1,7 +1,5 @@
 """The VM and backend tests on stock labs. CI runs one of each kind; the rest is slow."""
 
-import re
-
 import pytest
 from support.lab import booted, mac_update
 
@@ -30,24 +28,14 @@ ON_OVS = {
 }
 
 
-def outcome(run, test):
-    """A status, or the id of the deviation for which the test skipped."""
-    found = re.match(r"known deviation ([\w-]+):", run.details[test].get("reason", ""))
-    return found[1] if found else run.statuses[test]
-
-
-def failures(run):
-    return "\n".join(run.details[test].get("traceback", "") for test in run.having("fail"))
-
-
 def check(lab, expected):
     run = lab.tempest("|".join(SCENARIO + name for name in expected), WORKERS)
     seen = {
-        name: [outcome(run, test) for test in run.statuses if test.startswith(SCENARIO + name)]
+        name: [run.outcome(test) for test in run.statuses if test.startswith(SCENARIO + name)]
         for name in expected
     }
-    assert seen == {name: [wanted] for name, wanted in expected.items()}, failures(run)
-    assert not run.having("fail"), failures(run)
+    assert seen == {name: [wanted] for name, wanted in expected.items()}, run.tracebacks()
+    assert not run.having("fail"), run.tracebacks()
     for listing in (("ip", "netns"), ("ip", "link"), ("ovs-vsctl", "show")):
         assert "mut-" not in lab.run(*listing, check=True).stdout
 
@@ -68,7 +56,7 @@ def test_every_vm_and_backend_test(backend):
     with booted("--backend", backend, "--nova", "--no-ironic") as lab:
         run = lab.tempest(SCENARIO + "(test_vm|backend)", concurrency=2, timeout=7000)
 
-    assert not run.having("fail"), failures(run)
+    assert not run.having("fail"), run.tracebacks()
     assert {status for test, status in run.statuses.items() if ".test_vm" in test} == {"success"}
 
 

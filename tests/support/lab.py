@@ -4,7 +4,9 @@ import argparse
 import contextlib
 import ctypes
 import io
+import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -20,6 +22,7 @@ from hil.lab import launch, options
 from hil.lab.instance import Lab
 
 MAC_UPDATE = str(Path(sys.executable).with_name("mac-update"))
+API_TESTS = r"^mac_update_tempest\.tests\.api\."
 CLONE_FS = 0x200
 
 
@@ -53,6 +56,23 @@ class TempestRun:
 
     def having(self, status):
         return sorted(test for test, found in self.statuses.items() if found == status)
+
+    def outcome(self, test):
+        """A status, or the id of the deviation for which the test skipped."""
+        found = re.match(r"known deviation ([\w-]+):", self.details[test].get("reason", ""))
+        return found[1] if found else self.statuses[test]
+
+    def tracebacks(self):
+        return "\n".join(self.details[test].get("traceback", "") for test in self.having("fail"))
+
+    def certified(self, folder, profile="api"):
+        """The exit status of 'mac-update certify', and its record."""
+        results = folder / "results.subunit"
+        results.write_bytes(self.stream)
+        done = mac_update(
+            "certify", results, "--profile", profile, "--out", folder / profile, "--json"
+        )
+        return done.returncode, json.loads(done.stdout)
 
 
 class DrivenLab(Lab):

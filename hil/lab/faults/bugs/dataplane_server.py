@@ -23,7 +23,7 @@ def new_kind_of_notification(call: Call) -> Any:
 
 
 @on_ovn(f"{PLUGIN}.update_port", "CostTest")
-def slow_update(call: Call) -> Any:
+def mac_costs_more_than_ip(call: Call) -> Any:
     """An update that names a MAC takes several times as long as any other."""
     changes_mac, began = "mac_address" in call["port"]["port"], time.monotonic()
     port = call.proceed()

@@ -3,7 +3,7 @@
 from tempest.lib import decorators
 from tempest.lib.common.utils import data_utils
 
-from mac_update_tempest.tests.api import base
+from mac_update_tempest.tests.api import base, rule
 from mac_update_tempest.tests.api.ironic.base import IronicTest
 from mac_update_tempest.tests.api.resources import new_mac, new_name
 from mac_update_tempest.tests.marks import needs, proves
@@ -25,7 +25,8 @@ class IronicNicTest(IronicTest):
         """The address is sent in upper case, and both services store it in lower."""
         nic = self.create_nic(self.create_node(self.addCleanup))
         vif = self.plug(nic, self.rich_port())
-        self.assertEqual("unbound", vif[base.VIF_TYPE])
+        # Newer releases name the node as the port's host as soon as it is attached.
+        self.assertIn(vif[base.VIF_TYPE], rule.UNPLUGGED)
         self.assert_both_stored(self.patch(nic, vif, new_mac().upper()))
 
     @proves("nic-replacement")

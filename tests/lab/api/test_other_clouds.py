@@ -1,0 +1,101 @@
+"""The API tests on clouds that differ from the stock lab."""
+
+import secrets
+import shutil
+from pathlib import Path
+
+import openstack
+import pytest
+import yaml
+from support.lab import API_TESTS, booted
+
+from hil.lab.venvs import RELEASES, ensure_venv
+
+pytestmark = pytest.mark.slow
+
+ETC = Path(__file__).parents[3] / "etc"
+POLICY_TESTS = API_TESTS + "test_policy"
+
+
+def neutron_with(*settings):
+    return booted("--no-ironic", *(f"--set=neutron:{setting}" for setting in settings))
+
+
+def test_a_cloud_with_few_extensions_and_none_of_our_options_certifies(tmp_path):
+    with neutron_with("ml2.extension_drivers=", "DEFAULT.service_plugins=") as lab:
+        config = lab.directory / "etc/tempest.conf"
+        sections = config.read_text().split("\n\n")
+        config.write_text("\n\n".join(s for s in sections if not s.startswith("[mac_update")))
+        run = lab.tempest(API_TESTS, 2, network_feature_enabled__api_extensions="all")
+
+    status, record = run.certified(tmp_path)
+    assert (status, record["verdict"]) == (0, "pass"), run.tracebacks()
+    assert any("no trunk extension" in one.get("reason", "") for one in run.details.values())
+    assert run.certified(tmp_path, "strict")[0] == 1
+
+
+def test_legacy_defaults_let_advsvc_in():
+    legacy = ("oslo_policy.enforce_new_defaults=false", "oslo_policy.enforce_scope=false")
+    with neutron_with(*legacy) as lab:
+        run = lab.tempest(POLICY_TESTS)
+
+    assert not run.having("fail"), run.tracebacks()
+    assert any(test.endswith("test_advsvc") for test in run.having("success"))
+
+
+def test_the_sample_policy_passes_only_when_the_tests_are_told_of_it():
+    with neutron_with(f"oslo_policy.policy_file={ETC}/neutron-policy.yaml.sample") as lab:
+        told = lab.tempest(POLICY_TESTS, mac_update__policy_roles="admin,service,mac_updater")
+        untold = lab.tempest(POLICY_TESTS + ".*test_manager_who_owns")
+
+    assert set(told.statuses.values()) == {"success"}, told.tracebacks()
+    assert list(untold.statuses.values()) == ["fail"]
+
+
+def provision(accounts):
+    keystone = openstack.connect(cloud="lab-system").identity
+    for account in accounts:
+        account["password"] = secrets.token_hex()
+        user = keystone.create_user(name=account["username"], password=account["password"])
+        role = keystone.find_role(*account["roles"])
+        if name := account.get("project_name"):
+            project = keystone.find_project(name) or keystone.create_project(name=name)
+            keystone.assign_project_role_to_user(project, user, role)
+        else:
+            keystone.assign_system_role_to_user(user, role, "all")
+
+
+def test_the_sample_accounts_are_enough(tmp_path):
+    accounts = yaml.safe_load((ETC / "accounts.yaml.sample").read_text())
+    with booted("--nodes", 0) as lab:
+        with lab.entered():
+            provision(accounts)
+        (tmp_path / "accounts.yaml").write_text(yaml.safe_dump(accounts))
+        run = lab.tempest(
+            API_TESTS,
+            auth__use_dynamic_credentials=False,
+            auth__test_accounts_file=tmp_path / "accounts.yaml",
+        )
+
+    assert not run.having("fail"), run.tracebacks()
+    plain_skips = [test for test in run.statuses if run.outcome(test) == "skip"]
+    assert [test.rpartition(".")[2] for test in plain_skips] == ["test_operators_own_roles"]
+
+
+def test_a_naive_repair_of_ironic_passes_one_test_and_fails_another(tmp_path):
+    installed = next(ensure_venv(RELEASES[-1], "core", print).glob("lib/*/site-packages"))
+    shutil.copytree(installed / "ironic", tmp_path / "ironic")
+    module = tmp_path / "ironic/common/neutron.py"
+    stock = module.read_text()
+    repaired = stock.replace("port.get('binding:host_id')", "port.binding_host_id")
+    module.write_text(repaired.replace("port.get('binding:profile')", "port.binding_profile"))
+    assert module.read_text() != stock
+
+    with booted("--nodes", 0, "--source", f"ironic={tmp_path}") as lab:
+        run = lab.tempest(API_TESTS + "ironic.*(test_bound_vif|leaves_the_vif_bound)")
+
+    assert {test.rpartition(".")[2]: status for test, status in run.statuses.items()} == {
+        "test_bound_vif": "success",
+        "test_duplicate_in_neutron_leaves_the_vif_bound": "fail",
+    }
+    assert "binding:vif_type = 'unbound'" in run.tracebacks()

@@ -1,0 +1,69 @@
+"""The API tests on the stock lab, with and without faults."""
+
+import json
+
+import pytest
+from support.lab import API_TESTS, mac_update
+from support.leftovers import resources
+
+from hil.lab import faults
+
+
+@pytest.mark.parametrize("concurrency", [pytest.param(1, marks=pytest.mark.slow), 4])
+def test_nothing_fails_and_nothing_is_left_behind(lab, concurrency):
+    before = resources(lab)
+
+    run = lab.tempest(API_TESTS, concurrency)
+
+    assert not run.having("fail"), run.tracebacks()
+    skipped = {test.rpartition(".")[2]: run.outcome(test) for test in run.having("skip")}
+    assert skipped == {
+        "test_addresses_without_their_subnet_in_the_same_request": "fixed-ips-500",
+        "test_advsvc": "advsvc-refused",
+        "test_bound_vif": "ironic-bound-port",
+        "test_duplicate_in_ironic": "ironic-duplicate-splits",
+        "test_odd_input": "odd-input",
+        "test_operators_own_roles": "skip",
+        "test_pair_with_default_mac_follows": "pair-keeps-old-mac",
+        "test_port_with_a_default_pair_binds_again": "pair-blocks-rebind",
+        "test_static_address_that_looks_like_slaac": "static-ipv6-replaced",
+    }
+    assert all(run.details[test]["reason"].strip() for test in run.having("skip"))
+    assert resources(lab) == before
+
+
+@pytest.fixture
+def inject(lab):
+    yield lambda name: faults.select(lab.directory / "faults", name)
+    faults.select(lab.directory / "faults", None)
+
+
+@pytest.mark.parametrize(
+    "tests", ["UpdateTest.test_port_", pytest.param("", marks=pytest.mark.slow)]
+)
+def test_a_fault_fails_the_certificate_and_leaves_nothing_behind(lab, inject, tests, tmp_path):
+    before = resources(lab)
+    inject("addresses-wiped")
+
+    status, record = lab.tempest(f"{API_TESTS}.*{tests}", 2).certified(tmp_path)
+
+    assert (status, record["verdict"]) == (1, "fail")
+    assert "update" in [row["id"] for row in record["requirements"] if row["status"] == "fail"]
+    assert resources(lab) == before
+
+
+def test_one_passing_test_is_incomplete(lab, tmp_path):
+    run = lab.tempest(f"{API_TESTS}.*test_same_mac_changes_nothing")
+
+    assert list(run.statuses.values()) == ["success"]
+    assert run.certified(tmp_path)[0] == 3
+
+
+def test_faults_in_neutron_and_ironic_are_scored_without_a_restart(lab):
+    names = ["addresses-wiped", "ironic-never-tells-neutron"]
+
+    scored = mac_update("faults", "score", "--name", lab.name, "--json", *names)
+
+    assert scored.returncode == 0, scored.stdout + scored.stderr
+    scores = json.loads(scored.stdout)["faults"]
+    assert {one["name"]: one["verdict"] for one in scores} == dict.fromkeys(names, "caught")
