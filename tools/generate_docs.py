@@ -54,9 +54,12 @@ def defects_page() -> Iterator[str]:
     yield f"""{NOTICE}
 # Upstream defects
 
-The known deviations of unpatched OpenStack, each written so that it can be filed as a bug. To
-try one without a cloud of your own, run its commands in the [lab](lab.md). The
-[release table](releases.md) shows on which releases and backends the tests saw each."""
+The known deviations of unpatched OpenStack, each written so that it can be filed as a bug. The
+[release table](releases.md) shows on which releases and backends the tests saw each.
+
+The commands need an administrator and the `openstack` client, and the last comment is what they
+print. `tox -e defects` runs each on a new [lab](lab.md), except those with upper-case placeholders,
+which need a running server."""
     for deviation in catalog.deviations().values():
         expected = catalog.requirements()[deviation.requirement]
         yield f"""

@@ -2,3 +2,9 @@ requirement: update
 effect: A request with a new MAC and fixed_ips entries that lack subnet_id ends in 500.
 way_round: Give both subnet_id and ip_address, or leave fixed_ips out.
 releases: ['2025.1', '2025.2', '2026.1', '2026.2']
+reproduce: |
+  openstack network create net
+  openstack subnet create --network net --subnet-range 192.0.2.0/24 subnet
+  openstack port create --network net port
+  openstack port set port --mac-address 02:00:5e:10:00:02 \
+    --no-fixed-ip --fixed-ip ip-address=192.0.2.9    # 500

@@ -3,3 +3,10 @@ effect: A project's manager may change the MAC of its port on another project's 
   bug 2152115).
 way_round: Upgrade Neutron.
 releases: ['2025.1', '2025.2', '2026.1']
+reproduce: |
+  openstack project create other
+  openstack role add --project other --user $(openstack token issue -f value -c user_id) manager
+  openstack network create --share net
+  openstack --os-project-name other port create --network net port
+  openstack --os-project-name other port set port --mac-address 02:00:5e:10:00:02
+  openstack port show port -f value -c mac_address    # 02:00:5e:10:00:02

@@ -3,3 +3,7 @@ effect: Ironic sends the new MAC to a bound Neutron port without unbinding it fi
   409 and Ironic 500.
 way_round: Clear binding:host_id on the Neutron port, patch the Ironic port, then restore the host.
 releases: ['2025.1', '2025.2', '2026.1', '2026.2']
+reproduce: |
+  openstack baremetal node maintenance set node-0    # a node whose VIF is bound
+  nic=$(openstack baremetal port list --node node-0 -f value -c UUID)
+  openstack baremetal port set $nic --address 02:00:5e:10:00:02    # Update MAC address on port

@@ -3,3 +3,7 @@ effect: An eight-octet address, a list or an object ends in 500, and an integer 
   as a MAC.
 way_round: Validate the address before sending it.
 releases: ['2026.2']
+reproduce: |
+  openstack network create net
+  openstack port create --network net port
+  openstack port set port --mac-address 02:00:5e:ff:fe:10:00:02    # 500

@@ -4,3 +4,9 @@ effect: A pair left on the old MAC makes the next bind fail with 400 InvalidVirt
 way_round: Send the pair again, without a MAC, in the request that changes the port's MAC.
 releases: ['2026.2']
 backends: [ovn]
+reproduce: |
+  openstack network create net
+  openstack subnet create --network net --subnet-range 192.0.2.0/24 subnet
+  openstack port create --network net --allowed-address ip-address=192.0.2.9 port
+  openstack port set port --mac-address 02:00:5e:10:00:02
+  openstack port set port --host lab    # 400

@@ -3,3 +3,8 @@ effect: A MAC written with dashes, dots or no separator is stored as sent. It th
   escapes the duplicate check.
 way_round: Send lower-case octets joined by colons.
 releases: ['2025.1', '2025.2', '2026.1']
+reproduce: |
+  openstack network create net
+  openstack port create --network net port
+  openstack port set port --mac-address 02-00-5e-10-00-02
+  openstack port show port -f value -c mac_address    # 02-00-5e-10-00-02

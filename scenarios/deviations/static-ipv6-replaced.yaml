@@ -3,3 +3,10 @@ effect: A static or stateful IPv6 address with ff:fe in the middle of its last 6
   SLAAC address, so the update replaces it with another from the subnet's pool.
 way_round: Set fixed_ips back in a second request.
 releases: ['2025.1', '2025.2', '2026.1', '2026.2']
+reproduce: |
+  openstack network create net
+  openstack subnet create --network net --ip-version 6 --subnet-range 2001:db8::/64 --no-dhcp \
+    --allocation-pool start=2001:db8::99,end=2001:db8::99 subnet
+  openstack port create --network net --fixed-ip ip-address=2001:db8::ff:fe00:7 port
+  openstack port set port --mac-address 02:00:5e:10:00:02
+  openstack port show port -f value -c fixed_ips    # 2001:db8::99

@@ -1,5 +1,7 @@
 """The VM and backend tests on stock labs. CI runs one of each kind; the rest is slow."""
 
+import re
+
 import pytest
 from support.lab import booted, mac_update
 
@@ -47,6 +49,14 @@ def test_on_ovn(lab):
 def test_on_ovs_with_two_hosts():
     with booted("--backend", "ovs-dvr", "--no-ironic") as lab:
         check(lab, ON_OVS)
+
+
+@pytest.mark.slow
+def test_field_case_5_a_lease_that_is_not_released_fails_as_stale():
+    with booted("--backend", "ovs", "--no-ironic", "--fault", "lease-not-released") as lab:
+        run = lab.tempest(SCENARIO + "backend.test_dnsmasq", mac_update__dataplane_timeout=30)
+
+    assert re.search(r"stale lease of\W+(\w\w:){5}\w\w", run.tracebacks()), run.statuses
 
 
 @pytest.mark.slow

@@ -46,12 +46,12 @@ def test_strict_fails_but_hands_the_working_server_back(world, swap):
 
 
 def test_a_renamed_interface_is_found_by_its_mac_and_recorded(swap):
-    """Field case: predictable names move when hardware changes."""
+    """Field case 4: predictable names move when hardware changes."""
     assert "on enp6s0 (it was enp2s0)" in check(swap(), "guest-mac").message
 
 
 def test_the_port_is_edited_in_place(swap):
-    """Field case: changing a MAC recreated the port."""
+    """Field case 1: changing a MAC recreated the port."""
     assert f"port vif-0 keeps {ADDRESS}" in check(swap(), "port-kept").message
 
 
@@ -96,7 +96,7 @@ def test_a_cloud_that_is_not_told_gives_no_lease_and_the_old_nic_returns(world, 
 
 
 def test_a_pinned_guest_is_warned_of_and_then_blamed(world, operator, swap):
-    """Field case: guest configuration pinned to the old MAC."""
+    """Field case 2: guest configuration pinned to the old MAC."""
     world.pins, said = ["/etc/netplan/50-cloud-init.yaml:7"], []
     operator.say = said.append
     record = swap()

@@ -1,5 +1,7 @@
 """The files of the DHCP agent's dnsmasq."""
 
+import time
+
 from tempest.lib import decorators
 
 from hil.guest import leases
@@ -18,18 +20,25 @@ class DnsmasqTest(HostsTest):
 
     def holders(self, guest):
         """The MACs that any dnsmasq of the network has for the guest's address."""
-        reserved, leased = set(), set()
+        reserved, leased, stale = set(), set(), set()
         for host in self.hosts_with("dhcp_dir"):
             # Not every agent serves every network.
             hosts_file, lease_file = (
                 host.run("cat", f"{host.dhcp_dir}/{guest.network['id']}/{name}", accept=(0, 1))
                 for name in ("host", "leases")
             )
-            for reservation in leases.parse_dnsmasq_hosts(hosts_file):
+            reservations = leases.parse_dnsmasq_hosts(hosts_file)
+            held = [
+                x for x in leases.parse_dnsmasq_leases(lease_file) if x.address == guest.address
+            ]
+            for reservation in reservations:
                 reserved.update(reservation.macs if guest.address in reservation.addresses else ())
-            for lease in leases.parse_dnsmasq_leases(lease_file):
-                leased.update([lease.mac] if lease.address == guest.address else ())
-        return {"reserved for": sorted(reserved), "leased to": sorted(leased)}
+            leased.update(lease.mac for lease in held)
+            stale.update(
+                lease.mac for lease in leases.stale_leases(reservations, held, time.time())
+            )
+        found = {"reserved for": sorted(reserved), "leased to": sorted(leased)}
+        return {"stale lease of": sorted(stale), **found} if stale else found
 
     def check_holders(self, guest, what, *, leased=True):
         expected = {"reserved for": [guest.mac], "leased to": [guest.mac] if leased else []}
@@ -47,7 +56,7 @@ class DnsmasqTest(HostsTest):
         self.check_holders(bystander, "of a bystander, before the update")
 
         self.update_mac(guest)
-        self.check_holders(guest, "before the new NIC asks (is it a stale lease?)", leased=False)
+        self.check_holders(guest, "before the new NIC asks", leased=False)
         guest.plug()
         self.check_holders(guest, "after the update")
         self.check_holders(bystander, "of a bystander, after the update")
