@@ -31,9 +31,16 @@ def busy(cores: int) -> Iterator[None]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=20)
-    runs, failures = parser.parse_args().runs, 0
+    parser.add_argument(
+        "--spinners",
+        type=int,
+        default=len(os.sched_getaffinity(0)),
+        help="busy loops beside every other run; 0 where other work already fills the cores",
+    )
+    args = parser.parse_args()
+    runs, failures = args.runs, 0
     for number in range(1, runs + 1):
-        cores = 0 if number % 2 else len(os.sched_getaffinity(0))
+        cores = 0 if number % 2 else args.spinners
         start = time.monotonic()
         with busy(cores), tempfile.TemporaryDirectory() as folder:
             done = subprocess.run(
@@ -45,7 +52,8 @@ def main() -> int:
             )
         seconds = time.monotonic() - start
         print(
-            f"run {number}: exit {done.returncode} in {seconds:.0f} s, {cores} cores busy",
+            f"run {number}: exit {done.returncode} in {seconds:.0f} s, {cores} spinners, "
+            f"load average {os.getloadavg()[0]:.1f}",
             flush=True,
         )
         if done.returncode:
