@@ -116,6 +116,8 @@ class UpdateTest(RouterMixin, base.PortUpdateTest):
     @needs("port-mac-address-regenerate")
     @decorators.idempotent_id("c7e6a120-0c4d-4416-8117-e7ae0b9e8f04")
     def test_null_generates_a_mac(self):
+        # Clients learn from the list whether they may send null.
+        self.assertIn("port-mac-address-regenerate", self.listed_extensions())
         mac = self.assert_regenerated(self.shared_port())["mac_address"]
         self.assertEqual(Mac(mac), mac)
         # The cloud's base_mac fixes the first octets of every MAC that it generates.

@@ -253,6 +253,14 @@ def null_refused(call: Call) -> Any:
     return call.proceed()
 
 
+@fault("neutron.api.extensions:ExtensionController.index", "test_null")
+def regeneration_not_listed(call: Call) -> Any:
+    """The extension that generates a MAC is missing from the list (Neutron bug 1929676)."""
+    call.fire()
+    listed = call.proceed()["extensions"]
+    return {"extensions": [e for e in listed if e["alias"] != "port-mac-address-regenerate"]}
+
+
 @fault(REQUEST_CHECK, "test_invalid_macs")
 def broadcast_accepted(call: Call) -> Any:
     """The broadcast address passes for a MAC (Neutron bug 1472243)."""
