@@ -35,7 +35,7 @@ def test_exec_keeps_the_folder_the_input_and_the_exit_status(lab, tmp_path):
 
 
 def test_a_command_inside_can_clean_up_after_a_signal(lab):
-    script = "trap 'echo tidied; exit 3' INT; echo waiting; while :; do sleep 0.1; done"
+    script = "trap 'echo tidied; exit 3' INT; echo waiting; for _ in $(seq 600); do sleep 0.1; done"
     with lab.popen("sh", "-c", script, stdout=subprocess.PIPE, text=True) as command:
         assert command.stdout.readline() == "waiting\n"
         command.send_signal(signal.SIGINT)

@@ -66,7 +66,9 @@ def ironic_maintenance_not_needed(call: Call) -> Any:
     """An active node's address changes outside maintenance (Ironic bug 1611744)."""
     from ironic import objects
 
-    node = objects.Node.get(call["context"], call["port_obj"].node_id)
+    # One of the method's decorators hides its signature.
+    _, context, nic = (*call["args"], *call["kwargs"].values())
+    node = objects.Node.get(context, nic.node_id)
     if node.maintenance or node.provision_state != "active":
         return call.proceed()
     call.fire()

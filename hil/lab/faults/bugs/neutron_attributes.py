@@ -155,13 +155,14 @@ def list_stale(call: Call) -> Any:
     return ports
 
 
-@fault(f"{PLUGIN}.get_ports", "test_filters")
+@fault("neutron.api.api_common:get_filters_from_dict", "test_filters")
 def filter_case_sensitive(call: Call) -> Any:
     """A search for an upper-case MAC finds nothing (Neutron bug 1843428)."""
-    if any(mac != mac.lower() for mac in (call["filters"] or {}).get("mac_address", [])):
+    filters = call.proceed()
+    if any(mac != mac.lower() for mac in call["data"].get("mac_address", [])):
         call.fire()
-        return []
-    return call.proceed()
+        return {**filters, "id": ["no-such-port"]}
+    return filters
 
 
 def _restore_version(update: Update, column: str, value: object) -> Port:

@@ -97,9 +97,9 @@ def dhcp_port_accepted(call: Call) -> Any:
 
 
 @fault(OWNER_CHECK, "ports_of_a_router")
-def gateway_port_accepted(call: Call) -> Any:
-    """A router's gateway port takes a new MAC."""
-    if call["port"]["device_owner"] == "network:router_gateway":
+def floating_ip_port_accepted(call: Call) -> Any:
+    """The port that holds a floating IP takes a new MAC."""
+    if call["port"]["device_owner"] == "network:floatingip":
         return call.fire()
     return call.proceed()
 
