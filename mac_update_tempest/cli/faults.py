@@ -104,6 +104,8 @@ def _score_on(lab: Lab, chosen: Sequence[Fault], upstream: bool) -> Iterator[Row
     controls = sorted({test for tests in likeliest.values() for test in tests})
     progress(f"running {len(controls)} tests without a fault")
     ours.establish(controls)
+    for test in ours.failing_anyway():
+        progress(f"fails without a fault, so it can catch none: {test}")
     for number, fault in enumerate(chosen, 1):
         progress(f"fault {number} of {len(chosen)}: {fault.name}")
         our_score = ours.score(fault, likeliest[fault.name], ours.matching(fault.suite))

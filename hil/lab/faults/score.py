@@ -49,6 +49,9 @@ class Scorer:
             statuses = self._run(unknown)
             self._without_fault.update({test: statuses.get(test, "not run") for test in unknown})
 
+    def failing_anyway(self) -> list[str]:
+        return [test for test, status in self._without_fault.items() if status == "fail"]
+
     def matching(self, *patterns: str) -> list[str]:
         return [test for test in self._tests if all(re.search(each, test) for each in patterns)]
 

@@ -37,7 +37,7 @@ def ipv6_lease_not_released(call: Call) -> Any:
     return _skip_release(call, 6)
 
 
-@on_ovs(f"{NOTIFIER}._notification_is_needed", "MetalDhcpTest.*another_client_id")
+@on_ovs(f"{NOTIFIER}._notification_is_needed", r"\.DhcpTest.*another_client_id")
 def dhcp_agent_not_told(call: Call) -> Any:
     """A change of MAC is not thought worth a message to the DHCP agent."""
     before, after = call["orig"], call["new"]

@@ -157,7 +157,11 @@ class DvrTest(OvsTest):
     def test_arp_entries_of_a_server_move(self):
         """The update alone moves the entries of a bare-metal port, which is never bound again."""
         self.far_guests()
-        port = self.for_test.port(self.network(), **MetalGuest.port_attributes)
+        # Routers learn of a bare-metal port when it is given its host, not when it is created.
+        port = self.for_test.port(
+            self.network(), **{**MetalGuest.port_attributes, snapshot.HOST: ""}
+        )
+        self.os_admin.ports_client.update_port(port["id"], **MetalGuest.port_attributes)
         self.check_entries(port, BEFORE)
         updated = self.os_admin.ports_client.update_port(port["id"], mac_address=Mac.random())
         self.check_entries(updated["port"], AFTER)
