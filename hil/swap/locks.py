@@ -13,11 +13,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hil.errors import HilError, Refused, Unavailable, import_extra
+from hil.errors import HilError, InputError, Refused, Unavailable, import_extra
 from hil.model import Inventory
 from hil.secret import redact
 
 CLAIM_PREFIX = "mac-update"
+URL_DELIMITERS = "/?#[]"
 REQUEST_TIMEOUT = 15
 # Redis and etcd drop a dead owner's lock this long after its last heartbeat.
 LOCK_LIFETIME = 30
@@ -127,5 +128,9 @@ def _with_password(url: str, inventory: Inventory) -> str:
         return url
     parts = urllib.parse.urlsplit(url)
     host = parts.netloc.rpartition("@")[2]
-    login = f"{parts.username or ''}:{inventory.lock_password.reveal()}"
+    password = inventory.lock_password.reveal()
+    # Tooz takes it only as part of the URL, and does not decode escapes there.
+    if set(password) & set(URL_DELIMITERS):
+        raise InputError(f"lock_password cannot hold any of {' '.join(URL_DELIMITERS)}")
+    login = f"{parts.username or ''}:{password}"
     return parts._replace(netloc=f"{login}@{host}").geturl()

@@ -141,6 +141,14 @@ def test_a_dead_owners_node_needs_recovery_and_is_not_free(inventory, tmp_path):
             assert not locks.claims()
 
 
+def test_a_password_that_would_split_the_url_is_refused_unseen(redis, tmp_path, monkeypatch):
+    monkeypatch.setenv("LOCK_PASSWORD", "planted/4417")
+    with pytest.raises(HilError, match="lock_password cannot hold") as caught:
+        Locks(redis, tmp_path)
+    assert "planted" not in str(caught.value)
+
+
+@pytest.mark.slow  # Tooz and the Redis client both retry, for a minute in all.
 def test_a_wrong_password_is_an_error_that_does_not_show_it(redis, tmp_path, monkeypatch):
     monkeypatch.setenv("LOCK_PASSWORD", "wrong-planted")
     with pytest.raises(HilError, match="the locks at redis://127") as caught:

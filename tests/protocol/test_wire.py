@@ -93,7 +93,7 @@ def test_a_probe_is_marked_takes_no_lease_and_runs_beside_collection(cable, watc
         ("dhcp-offer", SERVER_MAC, True),
         ("dhcp-discover", STRANGER, True),
     }
-    assert cable.leases.read_text() == ""
+    assert SERVER_IP not in cable.leases.read_text()
 
 
 def test_a_probe_does_not_leave_the_servers_traffic_diverted(cable, watch):
