@@ -25,6 +25,10 @@ for device in $devices; do
     touch "$state/dev/$device"
     mount --bind "/dev/$device" "$state/dev/$device"
 done
+# Nova gives each VM's console a terminal.
+mkdir "$state/dev/pts"
+mount -t devpts -o newinstance,ptmxmode=666 rack "$state/dev/pts"
+ln -s pts/ptmx "$state/dev/ptmx"
 mount --rbind "$state/dev" /dev
 
 # Debian's build looks these up even when it is told to run QEMU as root.
