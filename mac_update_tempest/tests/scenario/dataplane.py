@@ -3,6 +3,7 @@
 import functools
 
 from tempest import config
+from tempest.lib import exceptions
 from tempest.scenario import manager
 
 from hil import snapshot
@@ -15,6 +16,8 @@ CONF = config.CONF
 
 # How long a packet that must not arrive is waited for, beside a control that did arrive.
 SILENCE = 2
+# How l2pop refuses a port whose status is not DOWN.
+LEFT_ACTIVE = "mac_address of ACTIVE port"
 
 # A resource that a class's tests share, made when the first of them asks for it. So a test that
 # skips costs nothing, and a failure is that of a test and not of its class.
@@ -62,7 +65,16 @@ class DataPlaneTest(MacUpdateMixin, manager.NetworkScenarioTest):
         """Free the guest's port and give it a new MAC, which must cost it no address."""
         before, new = guest.port, Mac.random()
         (release or guest.unplug)(new)
-        guest.update_port(mac_address=new, **also)
+        try:
+            guest.update_port(mac_address=new, **also)
+        except exceptions.BadRequest as refusal:
+            if LEFT_ACTIVE not in str(refusal) or snapshot.is_bound(guest.read_port()):
+                raise
+            # An agent's late report raced with the unbinding. Any change of host resets the status.
+            self.attach("left-active", guest.port)
+            for host in ("mac-update-no-such-host", ""):
+                guest.update_port(**{snapshot.HOST: host})
+            guest.update_port(mac_address=new, **also)
         self.attach("ports", {"before": before, "after": guest.read_port()})
         self.assertEqual(new, guest.mac, "Neutron did not store the new MAC")
         self.assertCountEqual(
