@@ -1,5 +1,7 @@
 """The two ways to give a VM's port a new MAC, and the states in which that is refused."""
 
+import netaddr
+from tempest import config
 from tempest.lib import decorators, exceptions
 
 from hil.model import Mac
@@ -8,6 +10,8 @@ from mac_update_tempest.tests.scenario.checks import AFTER, BEFORE
 from mac_update_tempest.tests.scenario.dataplane import shared
 from mac_update_tempest.tests.scenario.vm import VmTest
 
+CONF = config.CONF
+
 BOOT_ID = "/proc/sys/kernel/random/boot_id"
 
 
@@ -15,7 +19,7 @@ class VmUpdateTest(VmTest):
     """Keep a VM's addresses through a change of its MAC.
 
     1. Boot the VM and a peer on its subnet.
-    2. Check SSH from outside, and ping the peer: directly, and through the router (floating IP).
+    2. Check SSH from outside, and ping the peer and, through the router, the external gateway.
     3. Free the port, update its MAC, and give it back to the VM.
     4. Check that Nova, Neutron and the guest agree, and the traffic again.
     """
@@ -30,6 +34,22 @@ class VmUpdateTest(VmTest):
     def peer(cls):
         return cls.launch(cls.for_class, cls.network())
 
+    @classmethod
+    @shared
+    def address_beyond_the_router(cls):
+        """The external gateway, as in Tempest's own scenario, or else the peer's floating IP.
+
+        That is second choice, because OVN on a userspace datapath does not loop such traffic back.
+        """
+        floating = cls.peer().floating_ip["floating_ip_address"]
+        public = cls.os_admin.subnets_client.list_subnets(network_id=CONF.network.public_network_id)
+        gateways = (
+            subnet["gateway_ip"]
+            for subnet in public["subnets"]
+            if netaddr.IPAddress(floating) in netaddr.IPNetwork(subnet["cidr"])
+        )
+        return next(gateways, None) or floating
+
     def start_beside_peer(self):
         vm, peer = self.launch(self.for_test, self.network()), self.peer()
         self.wait_for(vm)
@@ -38,7 +58,7 @@ class VmUpdateTest(VmTest):
         return vm
 
     def check_traffic(self, vm, when):
-        for address in (self.peer().address, self.peer().floating_ip["floating_ip_address"]):
+        for address in (self.peer().address, self.address_beyond_the_router()):
             self.assert_reaches(vm, address, when)
         self.assert_all_agree(vm)
 
