@@ -3,7 +3,7 @@
 import functools
 
 from tempest import config
-from tempest.lib import decorators
+from tempest.lib import decorators, exceptions
 
 from mac_update_tempest.tests.api import base
 from mac_update_tempest.tests.api.base import FORBIDDEN
@@ -68,6 +68,19 @@ class PolicyTest(base.PortUpdateTest):
         if set(CONF.mac_update.policy_roles) - STOCK_ROLES:
             return None
         return "[mac_update] policy_roles names no role of the operator's own"
+
+    def stranger(self, role):
+        if CONF.auth.use_dynamic_credentials:
+            return self.persona(f"project_alt_{role}")
+        # An accounts file has no such personas. Take the project's own manager out of the pool.
+        self.persona("project_manager")
+        try:
+            caller = self.caller_with(role)
+        except exceptions.InvalidCredentials:
+            caller = None
+        if not caller or caller.project_id == self.owner.project_id:
+            self.skipTest(f"the accounts file has no free {role} of another project")
+        return caller
 
     def assert_verdict(self, is_allowed, port, caller):
         if is_allowed:
@@ -188,8 +201,8 @@ class PolicyTest(base.PortUpdateTest):
     @decorators.attr(type="negative")
     @decorators.idempotent_id("83f9ca1f-d827-411f-842e-adf2f2b97ed6")
     def test_member_and_manager_of_another_project(self):
-        for stranger in ("project_alt_member", "project_alt_manager"):
-            self.assert_refused(self.shared_port(), HIDDEN, by=self.persona(stranger))
+        for role in ("member", "manager"):
+            self.assert_refused(self.shared_port(), HIDDEN, by=self.stranger(role))
 
     @proves("policy")
     @needs("operator-policy")
@@ -197,6 +210,7 @@ class PolicyTest(base.PortUpdateTest):
     def test_operators_own_roles(self):
         """Each works on its holder's own ports, and opens no other project's."""
         for role in sorted(set(CONF.mac_update.policy_roles) - STOCK_ROLES):
+            self.assertIsNone(self.lacks_role(role), "[mac_update] policy_roles names it")
             caller = self.caller_with("member", role)
             network = self.create_network(project_id=caller.project_id)
             port = self.plain_port({"network_id": network["id"], "project_id": caller.project_id})

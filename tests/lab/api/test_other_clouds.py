@@ -45,6 +45,8 @@ def test_legacy_defaults_let_advsvc_in():
 
 def test_the_sample_policy_passes_only_when_the_tests_are_told_of_it():
     with neutron_with(f"oslo_policy.policy_file={ETC}/neutron-policy.yaml.sample") as lab:
+        with lab.entered():
+            openstack.connect(cloud="lab-system").identity.create_role(name="mac_updater")
         told = lab.tempest(POLICY_TESTS, mac_update__policy_roles="admin,service,mac_updater")
         untold = lab.tempest(POLICY_TESTS + ".*test_manager_who_owns")
 
@@ -72,7 +74,7 @@ def test_the_sample_accounts_are_enough(tmp_path):
             provision(accounts)
         (tmp_path / "accounts.yaml").write_text(yaml.safe_dump(accounts))
         run = lab.tempest(
-            API_TESTS,
+            f"{POLICY_TESTS}|{API_TESTS}.*(test_bound_vif|borrows_the_cards_mac)",
             auth__use_dynamic_credentials=False,
             auth__test_accounts_file=tmp_path / "accounts.yaml",
         )
