@@ -17,7 +17,8 @@ from mac_update_tempest.plugin import MacUpdatePlugin
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests"))
 from support.lab import booted
 
-LIMIT, ROUNDS = 1.0, 2
+LIMIT = 1.0
+ROUNDS = int(sys.argv[1]) if sys.argv[1:] else 3
 THEIRS = [
     "tempest.api.network.test_ports",
     "tempest.api.network.admin.test_ports",

@@ -15,7 +15,8 @@ from hil.lab.instance import Lab
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests"))
 from support.lab import booted
 
-LIMIT, ROUNDS = 1.0, 3
+LIMIT = 1.0
+ROUNDS = int(sys.argv[1]) if sys.argv[1:] else 3
 OURS = "mac_update_tempest.tests.scenario.test_vm.VmUpdateTest.test_detach_update_attach"
 THEIRS = "tempest.scenario.test_network_basic_ops.TestNetworkBasicOps.test_network_basic_ops"
 
@@ -30,7 +31,6 @@ def timed(lab: Lab, test: str) -> float:
 
 def main() -> int:
     with booted("--nova", "--no-ironic") as lab:
-        timed(lab, OURS)  # The first boot fills Nova's image cache.
         rounds = [[timed(lab, test) for test in (OURS, THEIRS)] for _ in range(ROUNDS)]
     ours, theirs = map(statistics.median, zip(*rounds, strict=True))
     print(

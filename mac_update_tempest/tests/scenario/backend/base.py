@@ -109,13 +109,13 @@ class HostsTest(DataPlaneTest):
     def start_peer(cls, network, host=None, **attributes):
         """A guest that the class's tests share. They must not change it."""
         peer = cls.connect(cls.for_class, network, host or cls.peer_host(), **attributes)
-        peer.boot()
+        peer.first_boot()
         return peer
 
     def start_guest(self, network, host=None, client_id=None, **attributes):
         guest = self.connect(self.for_test, network, host or self.home(), **attributes)
         guest.client_id = client_id
-        guest.boot()
+        guest.first_boot()
         return guest
 
 

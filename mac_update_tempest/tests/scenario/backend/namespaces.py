@@ -13,6 +13,7 @@ from mac_update_tempest.tests.scenario.guest import Guest
 CONF = config.CONF
 
 NIC = "eth0"
+REPORT_WAIT = 20
 
 # Open vSwitch's userspace datapath forwards unfinished checksums, so the NIC must finish them.
 _PLUG = f"""
@@ -50,6 +51,9 @@ class NamespaceGuest(Guest):
 
     def uncable(self):
         self.host.run("sh", "-ec", _UNPLUG, "sh", self.name)
+
+    def first_boot(self):
+        self.boot()
 
     def boot(self):
         self.run("ip", "link", "set", NIC, "up")
@@ -108,6 +112,13 @@ class VirtualGuest(NamespaceGuest):
         settings = [f"external_ids:{key}={value}" for key, value in identifiers.items()]
         bridge = self.host.integration_bridge
         self.cable(bridge, self.name, "--", "set", "interface", self.name, *settings)
+
+    def first_boot(self):
+        # If the DHCP and the switch agent report at the same moment, Neutron loses both reports.
+        # Any update makes the agent report again. A port with a new MAC gets no such help.
+        if not CLOCK.settle(lambda: self.read_port()["status"] == "ACTIVE", bool, REPORT_WAIT, 0.5):
+            self.update_port(name=f"{self.port['name']}-again")
+        self.boot()
 
     def boot(self):
         self.wait_for_port("status", "ACTIVE")
