@@ -116,7 +116,13 @@ class PortUpdateTest(NeutronResources):
         """The ports of the class's networks. On another, others are at work: only this port."""
         ours = port["network_id"] in self.network_ids
         query = {"network_id": self.network_ids} if ours else {"id": port["id"]}
-        return {listed["id"]: listed for listed in self.admin.get("ports", **query)}
+        ports = self.admin.get("ports", **query)
+        for listed in ports:
+            # Older releases show the MACs of a trunk's subports only when the parent is read alone.
+            subports = (listed.get("trunk_details") or {}).get("sub_ports", [])
+            if any("mac_address" not in subport for subport in subports):
+                listed["trunk_details"] = self.show(listed)["trunk_details"]
+        return {listed["id"]: listed for listed in ports}
 
     @classmethod
     def lacks_role(cls, role):
