@@ -2,7 +2,7 @@ requirement: valid-unique
 effect: An eight-octet address, a list or an object ends in 500, and an integer or true is stored
   as a MAC.
 way_round: Validate the address before sending it.
-releases: ['2025.1', '2025.2', '2026.1', '2026.2']
+releases: ['2026.2']
 reproduce: |
   openstack network create net
   openstack port create --network net port

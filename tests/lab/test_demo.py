@@ -99,7 +99,8 @@ def test_the_demo_runs_when_installed_outside_the_checkout(form, source, tmp_pat
     # The other tests are left out, so the verdict is "incomplete".
     record = demo([programs / "mac-update", "demo"], tmp_path, *options, env=bare, status=3)
     ran = [result["status"] for result in json.loads(record)["results"] if result["attempts"]]
-    assert ran == ["pass"]
+    # It passed, and is the only test left to carry the deviations that its swap went round.
+    assert ran == ["deviation"]
 
 
 @pytest.mark.slow
