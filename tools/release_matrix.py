@@ -100,7 +100,8 @@ def page(reports: list[Report]) -> Iterator[str]:
 
     yield f"{INTRODUCTION}\n\n## Requirements\n\n{table('Requirement')}"
     yield from (row(name, _requirement) for name in catalog.requirements())
-    yield "\n## Known deviations\n\nThe [defects](upstream-defects.md) that each run showed.\n"
+    yield "\n## Known deviations\n\nThe [defects](upstream-defects.md) that each run showed."
+    yield "No run here deploys a [netbooted node](virtual-rack.md#the-netboot-test).\n"
     yield table("Deviation")
     yield from (row(name, _deviation) for name in catalog.deviations())
     yield "\n## Runs\n\n| Release | Backend | Day | Tests | Versions |\n|---|---|---|---|---|"

@@ -52,12 +52,12 @@ class VmUpdateTest(VmTest):
 
     def start_beside_peer(self):
         vm, peer = self.launch(self.for_test, self.network()), self.peer()
-        self.wait_for(vm)
-        peer.wait_for_status("ACTIVE")
+        self.wait_for(vm, peer)
         self.check_traffic(vm, BEFORE)
         return vm
 
     def check_traffic(self, vm, when):
+        self.peer().forget_neighbours()
         for address in (self.peer().address, self.address_beyond_the_router()):
             self.assert_reaches(vm, address, when)
         self.assert_all_agree(vm)
