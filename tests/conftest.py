@@ -1,4 +1,4 @@
 import signal
 
-# A shell starts background jobs with Ctrl-C ignored, and the programs under test would inherit that.
+# A shell starts background jobs with Ctrl-C ignored, and what we test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -67,7 +67,7 @@ def ironic_maintenance_not_needed(call: Call) -> Any:
     from ironic import objects
 
     # One of the method's decorators hides its signature.
-    _, context, nic = (*call["args"], *call["kwargs"].values())
+    _, context, nic = [*call["args"], *call["kwargs"].values()][:3]
     node = objects.Node.get(context, nic.node_id)
     if node.maintenance or node.provision_state != "active":
         return call.proceed()
