@@ -23,6 +23,10 @@ REQUEST_TIMEOUT = 15
 # Redis and etcd drop a dead owner's lock this long after its last heartbeat.
 LOCK_LIFETIME = 30
 
+# Closing any descriptor of a file drops the process's lock on it, and a refused file lock keeps
+# its descriptor until it is collected as garbage. So a process keeps one lock for each file.
+_file_locks: dict[tuple[str, bytes], Any] = {}
+
 
 @dataclass(frozen=True)
 class Claim:
@@ -62,7 +66,7 @@ class Locks:
     def hold(self, node_uuid: str, run_id: str, resuming: bool = False) -> Iterator[None]:
         """Hold the node, unless another run has it or left it unfinished."""
         with self._asking():
-            lock = self._coordinator.get_lock(f"{CLAIM_PREFIX}-{node_uuid}".encode())
+            lock = self._lock(f"{CLAIM_PREFIX}-{node_uuid}".encode())
             # A run that is being resumed may have to outwait its own dead lock.
             held = lock.acquire(blocking=LOCK_LIFETIME + 5 if resuming else False)
         try:
@@ -97,6 +101,12 @@ class Locks:
             if claim.run_id == run_id:
                 with self._asking():
                     self._result(self._coordinator.delete_group(claim.group))
+
+    def _lock(self, name: bytes) -> Any:
+        lock = self._coordinator.get_lock(name)
+        if urllib.parse.urlsplit(self._name).scheme != "file":
+            return lock
+        return _file_locks.setdefault((self._name, name), lock)
 
     @staticmethod
     def _result(future: Any) -> Any:

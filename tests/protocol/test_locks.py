@@ -1,7 +1,9 @@
 """Node locks on real files, a real Redis and a real etcd, between real processes."""
 
 import contextlib
+import gc
 import itertools
+import select
 import socket
 import subprocess
 import sys
@@ -43,6 +45,11 @@ while held < 15 and time.monotonic() < deadline:
             held += 1
     except Refused:
         print("refused", file=sys.stderr)
+"""
+HOLDER = """
+with locks.hold("node", "other"):
+    print("held", flush=True)
+    sys.stdin.read()
 """
 VICTIM = """
 with locks.hold("node", "dead-run"):
@@ -109,7 +116,8 @@ def inventory(request):
 
 def runner(script, inventory, state):
     argv = [sys.executable, "-c", PRELUDE + script, inventory.lock_url or "", state]
-    return subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    pipe = subprocess.PIPE
+    return subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=pipe, text=True)
 
 
 def test_two_runners_never_hold_one_node_at_once(inventory, tmp_path):
@@ -123,6 +131,22 @@ def test_two_runners_never_hold_one_node_at_once(inventory, tmp_path):
     assert len(holds) == 30, outputs
     assert any("refused" in errors for _, errors in outputs), "the runners never met"
     assert all(first[1] <= second[0] for first, second in itertools.pairwise(holds))
+
+
+def test_what_a_refusal_leaves_behind_does_not_unlock_the_node_later(files, tmp_path):
+    holder = runner(HOLDER, files, tmp_path)
+    assert select.select([holder.stdout], [], [], 60)[0]
+    with contextlib.closing(Locks(files, tmp_path)) as locks:
+        with pytest.raises(Refused, match="locked by") as refusal, locks.hold("node", "ours"):
+            pass
+        assert holder.communicate(timeout=60) == ("held\n", "")
+
+        with locks.hold("node", "ours"):
+            del refusal
+            gc.collect()
+            output, errors = runner(HOLDER, files, tmp_path).communicate(timeout=60)
+
+    assert (output, "it is locked by" in errors) == ("", True)
 
 
 def test_a_dead_owners_node_needs_recovery_and_is_not_free(inventory, tmp_path):
