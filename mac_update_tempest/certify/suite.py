@@ -57,9 +57,8 @@ def installed(folder: Path = FOLDER) -> tuple[Case, ...]:
 
 def _cases(folder: Path, path: Path) -> Iterator[Case]:
     module = ".".join(path.relative_to(folder).with_suffix("").parts)
-    classes = [node for node in ast.parse(path.read_bytes()).body if isinstance(node, ast.ClassDef)]
-    for owner in classes:
-        for method in owner.body:
+    for owner in _classes(path):
+        for method in _body(owner, path.parent):
             if isinstance(method, ast.FunctionDef) and method.name.startswith("test"):
                 name = f"{module}.{owner.name}.{method.name}"
                 yield Case(
@@ -69,6 +68,20 @@ def _cases(folder: Path, path: Path) -> Iterator[Case]:
                     needs=_arguments(method, "needs"),
                     summary=" ".join((ast.get_docstring(method) or "").split("\n\n")[0].split()),
                 )
+
+
+def _classes(path: Path) -> list[ast.ClassDef]:
+    return [node for node in ast.parse(path.read_bytes()).body if isinstance(node, ast.ClassDef)]
+
+
+def _body(owner: ast.ClassDef, folder: Path) -> Iterator[ast.stmt]:
+    """Its own statements, and those that it inherits from `cases/MODULE.py` as `MODULE.Cases`."""
+    yield from owner.body
+    for base in owner.bases:
+        module, _, name = ast.unparse(base).rpartition(".")
+        if name == "Cases":
+            for parent in _classes(folder / "cases" / f"{module}.py"):
+                yield from parent.body
 
 
 def _arguments(method: ast.FunctionDef, decorator: str) -> tuple[str, ...]:

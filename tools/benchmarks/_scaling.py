@@ -8,6 +8,8 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+import _turns
+
 FACTOR, LIMIT, ROUNDS = 10, 12, 5
 MAC_UPDATE = Path(sys.executable).with_name("mac-update")
 
@@ -27,12 +29,10 @@ def measure(arguments: Arguments) -> tuple[float, float]:
 def compare(title: str, usual: Arguments, large: Arguments) -> int:
     """Print both ratios, from interleaved runs, and return the exit status."""
     rounds = [(measure(usual), measure(large)) for _ in range(ROUNDS)]
-    ratios = []
+    status = 0
     for index, (name, unit) in enumerate((("time", "s"), ("memory", "MB"))):
         small, big = (statistics.median(run[size][index] for run in rounds) for size in (0, 1))
-        ratios.append(big / small)
-        print(
-            f"{title} {name}: {big:.2f} {unit} on {FACTOR} times the input, against "
-            f"{small:.2f} {unit}: ratio {big / small:.2f} (limit {LIMIT})"
+        status |= _turns.report(
+            f"{title} {name}, {FACTOR} times the input", big, small, LIMIT, unit
         )
-    return int(max(ratios) > LIMIT)
+    return status

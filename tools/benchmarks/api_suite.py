@@ -5,10 +5,11 @@ Each side is one process with one worker, and they run in turns on one OVN lab.
 """
 
 import collections
-import statistics
 import sys
-import time
+from functools import partial
 from pathlib import Path
+
+import _turns
 
 from hil.lab.faults.score import list_tests, run_subunit
 from hil.lab.instance import Lab
@@ -18,7 +19,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests"))
 from support.lab import booted
 
 LIMIT = 1.0
-ROUNDS = int(sys.argv[1]) if sys.argv[1:] else 3
+ROUNDS = _turns.rounds_asked_for(default=3)
 THEIRS = [
     "tempest.api.network.test_ports",
     "tempest.api.network.admin.test_ports",
@@ -27,27 +28,19 @@ THEIRS = [
 ]
 
 
-def timed(lab: Lab, tests: list[str]) -> float:
-    started = time.perf_counter()
+def run(lab: Lab, tests: list[str]) -> None:
     tally = collections.Counter(run_subunit(lab, tests).values())
-    seconds = time.perf_counter() - started
-    print(f"{seconds:.1f} s: {dict(tally)}", file=sys.stderr)
-    if tests is not THEIRS and tally["fail"]:
-        sys.exit("our tests did not pass")
-    return seconds
+    print(dict(tally), file=sys.stderr)
+    if tally["fail"]:
+        sys.exit("some tests failed")
 
 
 def main() -> int:
     with booted("--no-ironic") as lab:
         listed = list_tests(lab, *MacUpdatePlugin().load_tests())
         neutron = [test for test in listed if ".tests.api.test_" in test]
-        rounds = [[timed(lab, tests) for tests in (neutron, THEIRS)] for _ in range(ROUNDS)]
-    ours, theirs = map(statistics.median, zip(*rounds, strict=True))
-    print(
-        f"Neutron API suite: {ours:.1f} s, against {theirs:.1f} s for upstream's test_ports: "
-        f"ratio {ours / theirs:.2f} (limit {LIMIT})"
-    )
-    return int(ours / theirs > LIMIT)
+        ours, theirs = partial(run, lab, neutron), partial(run, lab, THEIRS)
+        return _turns.compare("Neutron API suite, test_ports", ours, theirs, LIMIT, ROUNDS)
 
 
 if __name__ == "__main__":

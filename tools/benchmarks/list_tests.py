@@ -5,12 +5,12 @@ To leave the plugin out, a copy of its metadata without entry points goes first 
 """
 
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
+
+import _turns
 
 LIMIT, ROUNDS = 1.15, 7
 TEMPEST = Path(sys.executable).with_name("tempest")
@@ -35,14 +35,12 @@ class Workspace:
             (mask / "METADATA").write_text("Name: mac-update-tempest\nVersion: 0\n")
             self.env["PYTHONPATH"] = str(mask.parent)
         self._tempest(folder, "init", str(self.folder))
-        self.time_listing()  # fills the caches
+        self.list_tests()  # fills the caches
 
-    def time_listing(self) -> float:
-        started = time.perf_counter()
+    def list_tests(self) -> None:
         listed = self._tempest(self.folder, "run", "--list-tests")
         if (OURS in listed) != self.plugin or "tempest.api." not in listed:
             sys.exit(f"the wrong tests were listed {'with' if self.plugin else 'without'} it")
-        return time.perf_counter() - started
 
     def _tempest(self, cwd: Path, *arguments: str) -> str:
         argv = [str(TEMPEST), *arguments]
@@ -54,14 +52,9 @@ class Workspace:
 
 def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
-        sides = Workspace(Path(folder, "with"), True), Workspace(Path(folder, "without"), False)
-        rounds = [[side.time_listing() for side in sides] for _ in range(ROUNDS)]
-    ours, bare = map(statistics.median, zip(*rounds, strict=True))
-    print(
-        f"tempest run --list-tests: {ours:.2f} s with the plugin, against {bare:.2f} s "
-        f"without: ratio {ours / bare:.2f} (limit {LIMIT})"
-    )
-    return int(ours / bare > LIMIT)
+        ours, bare = Workspace(Path(folder, "with"), True), Workspace(Path(folder, "bare"), False)
+        title = "tempest run --list-tests, with the plugin and without"
+        return _turns.compare(title, ours.list_tests, bare.list_tests, LIMIT, ROUNDS)
 
 
 if __name__ == "__main__":

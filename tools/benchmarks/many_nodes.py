@@ -3,8 +3,10 @@
 
 import sys
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
+
+import _turns
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests"))
 from support.lab import DrivenLab, booted
@@ -12,8 +14,7 @@ from support.lab import DrivenLab, booted
 NODES, DELAY, LIMIT = 16, 20, 4
 
 
-def measure(lab: DrivenLab, scenario: Path, names: list[str]) -> float:
-    start = time.perf_counter()
+def swap(lab: DrivenLab, scenario: Path, names: list[str]) -> None:
     done = lab.run(
         "mac-update",
         "swap",
@@ -27,7 +28,6 @@ def measure(lab: DrivenLab, scenario: Path, names: list[str]) -> float:
     )
     if done.returncode:
         sys.exit(f"the swap did not pass:\n{done.stdout}{done.stderr}")
-    return time.perf_counter() - start
 
 
 def main() -> int:
@@ -37,11 +37,8 @@ def main() -> int:
         # Waiting for stale ARP entries to expire would flatter the ratio.
         scenario = Path(folder, "flushed.yaml")
         scenario.write_text("version: 1\nflush_peer_arp: true\n")
-        one, many = measure(lab, scenario, names[:1]), measure(lab, scenario, names[1:])
-    print(
-        f"{NODES} nodes: {many:.0f} s against {one:.0f} s, ratio {many / one:.2f} (limit {LIMIT})"
-    )
-    return int(many / one > LIMIT)
+        many, one = (partial(swap, lab, scenario, some) for some in (names[1:], names[:1]))
+        return _turns.compare(f"{NODES} nodes, one node", many, one, LIMIT, rounds=1)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import _turns
+
 from hil import inventory
 from hil.catalog import Tolerance
 from hil.clock import CLOCK
@@ -87,8 +89,7 @@ def main() -> int:
                 node = swapped(node)
     # The first round also waits for the server's first boot.
     full, bare = (statistics.median(times[1:]) for times in seconds.values())
-    print(f"swap: {full:.1f} s against {bare:.1f} s, ratio {full / bare:.2f} (limit {LIMIT})")
-    return int(full / bare > LIMIT)
+    return _turns.report("a full swap, a bare one", full, bare, LIMIT)
 
 
 if __name__ == "__main__":

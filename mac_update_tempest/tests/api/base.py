@@ -1,5 +1,6 @@
 """The base of the API tests: send an update, read the result and hold it to the rule."""
 
+import copy
 import functools
 
 from tempest import config
@@ -26,22 +27,32 @@ SERVER_ERROR = (500, "HTTPInternalServerError")
 
 
 class PortUpdateTest(NeutronResources):
+    _last_listing = (None, {})  # `Neutron.writes` at the time, and the ports
+
     def attempt(self, port, request, by=None, headers=None):
         """PUT `request`, as the administrator unless `by` is given. Nothing is judged yet."""
-        before = self.list_ports(port)
+        before = self.last_listed(port)
         answer = (by or self.admin).ask("PUT", f"ports/{port['id']}", {"port": request}, headers)
-        shown = self.admin.ask("GET", f"ports/{port['id']}")
+        attempt = self._read_result(port, request, answer, before)
         self.attach(
             "update",
             {
-                "before": before.get(port["id"]),
+                "before": attempt.before,
                 "request": request,
                 "outcome": answer.outcome,
-                "after": shown.body,
+                "after": attempt.after,
             },
         )
-        self.assertEqual(200, shown.status, f"the port cannot be read after PUT {request}")
-        return rule.Attempt(port["id"], request, answer, before, self.list_ports(port), shown.body)
+        return attempt
+
+    def _read_result(self, port, request, answer, before):
+        """An accepted update is read in both views. After a refusal the list is enough."""
+        shown = self.show(port) if answer.status == 200 else None
+        listed = self.list_ports(port)
+        self.assertIn(port["id"], list(listed), f"the port is not listed after PUT {request}")
+        return rule.Attempt(
+            port["id"], request, answer, before, listed, shown or listed[port["id"]]
+        )
 
     def assert_stored(self, attempt, expect=None, by=None):
         """The port has what was sent, or what `expect` says instead, and is otherwise the same."""
@@ -66,7 +77,7 @@ class PortUpdateTest(NeutronResources):
         is sent a second time with changes that would be allowed without it.
         """
         bodies = [{"mac_address": new_mac(), **request} for request in requests or [{}]]
-        before = self.list_ports(port)
+        before = self.last_listed(port)
         was_up = before[port["id"]]["admin_state_up"]
         bodies.append({"name": new_name("refused"), "admin_state_up": not was_up, **bodies[0]})
         answers = []
@@ -74,11 +85,7 @@ class PortUpdateTest(NeutronResources):
             answers.append((by or self.admin).ask("PUT", f"ports/{port['id']}", {"port": body}))
             self.attach("refusal", {"request": body, "outcome": answers[-1].outcome})
             self.assert_no(rule.outcome_complaints(answers[-1], outcomes), f"PUT {body}")
-        after = self.show(port)
-        attempt = rule.Attempt(
-            port["id"], bodies, answers[-1], before, self.list_ports(port), after
-        )
-        self.assert_untouched(attempt, *outcomes)
+        self.assert_untouched(self._read_result(port, bodies, answers[-1], before), *outcomes)
 
     def assert_regenerated(self, port):
         attempt = self.attempt(port, {"mac_address": None})
@@ -122,7 +129,33 @@ class PortUpdateTest(NeutronResources):
             subports = (listed.get("trunk_details") or {}).get("sub_ports", [])
             if any("mac_address" not in subport for subport in subports):
                 listed["trunk_details"] = self.show(listed)["trunk_details"]
-        return {listed["id"]: listed for listed in ports}
+        listing = {listed["id"]: listed for listed in ports}
+        type(self)._last_listing = (Neutron.writes, copy.deepcopy(listing))
+        return listing
+
+    def last_listed(self, port):
+        """Like `list_ports`, but no new read is made if nothing has been sent since the last.
+
+        So a change that comes late, after one test's last read, fails the
+        next test. It is not for tests in which another service writes to Neutron.
+        """
+        writes, listing = self._last_listing
+        if writes == Neutron.writes and port["id"] in listing:
+            return copy.deepcopy(listing)
+        return self.list_ports(port)
+
+    def current(self, port):
+        return self.last_listed(port)[port["id"]]
+
+    def mac_of(self, port):
+        return self.current(port)["mac_address"]
+
+    def assert_reserved(self, port):
+        """No other port can be given any of its addresses."""
+        for address in port["fixed_ips"]:
+            if address["subnet_id"] not in self.autoconfigured_subnets:
+                claim = {"network_id": port["network_id"], "fixed_ips": [address]}
+                self.assert_not_created(ADDRESS_IN_USE, claim)
 
     @classmethod
     def lacks_role(cls, role):

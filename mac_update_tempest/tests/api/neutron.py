@@ -27,6 +27,9 @@ class Answer:
 class Neutron:
     """`path` follows /v2.0/, as in "ports" or "qos/policies/ID"."""
 
+    # Counts the requests of all callers that may have changed something.
+    writes = 0
+
     def __init__(self, manager):
         self._client = manager.ports_client
         self.project_id = manager.credentials.project_id
@@ -41,6 +44,7 @@ class Neutron:
 
     def require(self, method, path, body=None, headers=None):
         """Like `ask`, but a refusal raises."""
+        Neutron.writes += method != "GET"
         start = time.monotonic()
         response, text = self._client.request(
             method,

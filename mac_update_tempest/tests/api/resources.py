@@ -150,8 +150,18 @@ class NeutronResources(MacUpdateMixin, test.BaseTestCase):
     @classmethod
     @functools.cache
     def shared_port(cls):
-        """A rich, unbound port for tests that leave it so."""
-        return cls.create_rich_port()
+        """A rich, unbound port for tests that leave it so. Its addresses are of two subnets."""
+        second = cls.create_subnet(cls.network, enable_dhcp=False)
+        addresses = [{"subnet_id": second["id"]}, {"subnet_id": cls.subnet["id"]}]
+        return cls.create_rich_port({"fixed_ips": [*addresses, cls.free_address()]})
+
+    @classmethod
+    @functools.cache
+    def bare_port(cls):
+        """It is on another project's network, and has no address, so it is quick to update."""
+        network = cls.create_network(project_id=cls.admin.project_id)
+        cls.create_subnet(network, enable_dhcp=False)
+        return cls.create("ports", network_id=network["id"], name=new_name("bare"), fixed_ips=[])
 
     def rich_port(self, attributes=None):
         return self.create_rich_port(attributes, self.addCleanup)
@@ -159,9 +169,6 @@ class NeutronResources(MacUpdateMixin, test.BaseTestCase):
     def plain_port(self, attributes=None):
         attributes = {"network_id": self.network["id"], **(attributes or {})}
         return self.create("ports", self.addCleanup, name=new_name("port"), **attributes)
-
-    def mac_of(self, port):
-        return self.show(port)["mac_address"]
 
     def show(self, port):
         return self.admin.get(f"ports/{port['id']}")

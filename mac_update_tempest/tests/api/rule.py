@@ -27,7 +27,7 @@ class Attempt:
     answer: Answer
     listed_before: dict  # every port of the test's networks, by id
     listed_after: dict
-    after: dict  # the port, read on its own
+    after: dict  # the port, read on its own if the PUT was accepted
 
     @property
     def before(self):

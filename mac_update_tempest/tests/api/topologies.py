@@ -1,4 +1,4 @@
-"""Larger set-ups, each built once for a class, when a test first asks for it."""
+"""Larger set-ups: a router, and a routed network."""
 
 import functools
 
@@ -12,28 +12,30 @@ CONF = config.CONF
 
 
 class RouterMixin:
-    @classmethod
-    @functools.cache
-    def router_and_floating_ip(cls):
-        """A router for the subnet, and a floating IP on the shared port."""
-        port = cls.shared_port()
+    def router_and_floating_ip(self, port):
+        """A router for the subnet, and a floating IP on the port, until the test ends."""
         external_id = CONF.network.public_network_id
         if not external_id:
-            external = cls.create("networks", name=new_name("public"), **{"router:external": True})
-            cls.create_subnet(external, enable_dhcp=False)
+            external = self.create(
+                "networks", self.addCleanup, name=new_name("public"), **{"router:external": True}
+            )
+            self.create_subnet(external, enable_dhcp=False)
             external_id = external["id"]
-        gateway = {"network_id": external_id}
-        router = cls.create("routers", name=new_name("router"), external_gateway_info=gateway)
-        path, interface = f"routers/{router['id']}", {"subnet_id": cls.subnet["id"]}
-        cls.admin.require("PUT", f"{path}/add_router_interface", interface)
-        cls.addClassResourceCleanup(
-            cls.admin.require, "PUT", f"{path}/remove_router_interface", interface
-        )
-        floating_ip = cls.create(
+        router = self.create("routers", self.addCleanup, name=new_name("router"))
+        path, interface = f"routers/{router['id']}", {"subnet_id": self.subnet["id"]}
+        put = functools.partial(self.admin.require, "PUT")
+        put(f"{path}/add_router_interface", interface)
+        self.addCleanup(put, f"{path}/remove_router_interface", interface)
+        # The gateway comes last and goes first, since OVN does the rest much faster without it.
+        put(path, {"router": {"external_gateway_info": {"network_id": external_id}}})
+        self.addCleanup(put, path, {"router": {"external_gateway_info": {}}})
+        address = next(ip for ip in port["fixed_ips"] if ip["subnet_id"] == self.subnet["id"])
+        floating_ip = self.create(
             "floatingips",
+            self.addCleanup,
             floating_network_id=external_id,
             port_id=port["id"],
-            fixed_ip_address=port["fixed_ips"][0]["ip_address"],
+            fixed_ip_address=address["ip_address"],
         )
         return router, floating_ip
 
@@ -46,7 +48,6 @@ class RouterMixin:
 
 class RoutedNetworkMixin:
     @classmethod
-    @functools.cache
     def routed_network(cls):
         """A network whose one subnet is on a segment, and a host that reaches it, if any does."""
         host, placement = None, {}
@@ -66,15 +67,6 @@ class RoutedNetworkMixin:
             host, network = None, cls.create_network()
         (segment,) = cls.admin.get("segments", network_id=network["id"])
         return cls.create_subnet(network, segment_id=segment["id"], enable_dhcp=False), host
-
-    @classmethod
-    def lacks_routed_host(cls):
-        return None if cls.routed_network()[1] else "no agent maps a physical network with VLANs"
-
-    @classmethod
-    @functools.cache
-    def deferred_port(cls):
-        return cls.create("ports", network_id=cls.routed_network()[0]["network_id"])
 
 
 def _physical_networks(agent):

@@ -27,6 +27,7 @@ def test_nothing_fails_and_nothing_is_left_behind(lab, concurrency):
         "test_pair_with_default_mac_follows": "pair-keeps-old-mac",
         "test_port_with_a_default_pair_binds_again": "pair-blocks-rebind",
         "test_static_address_that_looks_like_slaac": "static-ipv6-replaced",
+        "test_vif_that_already_names_a_host": "ironic-attach-resets-mac",
     }
     assert all(run.details[test]["reason"].strip() for test in run.having("skip"))
     assert resources(lab) == before
@@ -39,7 +40,7 @@ def inject(lab):
 
 
 @pytest.mark.parametrize(
-    "tests", ["UpdateTest.test_port_", pytest.param("", marks=pytest.mark.slow)]
+    "tests", ["MacUpdateTest.test_port_k", pytest.param("", marks=pytest.mark.slow)]
 )
 def test_a_fault_fails_the_certificate_and_leaves_nothing_behind(lab, inject, tests, tmp_path):
     before = resources(lab)

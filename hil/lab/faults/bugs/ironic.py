@@ -109,6 +109,18 @@ def ironic_bond_not_passed_on(call: Call) -> Any:
     return call.fire() if _new_address(call["portgroup_obj"]) else call.proceed()
 
 
+@fault(f"{NETWORK}.vif_attach", "group_without_an_address")
+def ironic_bond_mac_regenerated(call: Call) -> Any:
+    """The VIF of a bond without an address gets a random MAC (compare Ironic story 2008300)."""
+    from ironic.common import neutron
+
+    task, vif = call["task"], call["vif_info"]
+    if any(not bond.address and bond.uuid == vif.get("portgroup_uuid") for bond in task.portgroups):
+        call.fire()
+        neutron.unbind_neutron_port(vif["id"], context=task.context)
+    return call.proceed()
+
+
 @fault("ironic.common.neutron:unbind_neutron_port", "detached_vif")
 def ironic_detach_keeps_mac(call: Call) -> Any:
     """A detached VIF keeps the card's MAC (Ironic story 2004428)."""

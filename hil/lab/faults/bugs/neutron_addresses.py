@@ -6,7 +6,7 @@ from typing import Any
 from .kit import Call, fault
 from .port_update import Port, Update, on_mac_change
 
-SEVERAL = "test_addresses_of_several_subnets"
+SEVERAL = "test_port_keeps_its_addresses"
 MODES = "test_ipv6_addresses_of_each_mode"
 FREE_FOR_SECONDS = 0.3
 
@@ -94,7 +94,7 @@ def stateless_address_lost(update: Update) -> Port:
     return response
 
 
-@on_mac_change("comes_with_the_host", when=lambda port: port.get("ip_allocation") == "deferred")
+@on_mac_change("waits_for_the_host", when=lambda port: port.get("ip_allocation") == "deferred")
 def deferred_address_skipped(update: Update) -> Port:
     """A host that is sent with the MAC allocates no address (Neutron bug 1811905)."""
     if update.request.get("binding:host_id"):
@@ -102,7 +102,7 @@ def deferred_address_skipped(update: Update) -> Port:
     return dict(update.proceed())
 
 
-@on_mac_change("one_bad_half")
+@on_mac_change("test_addresses_in_the_same_request")
 def mac_outlives_refused_address(update: Update) -> Port:
     """The MAC is committed before the request's addresses are looked at."""
     if "fixed_ips" in update.request:

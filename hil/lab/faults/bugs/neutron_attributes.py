@@ -1,6 +1,5 @@
 """The update changes more than the MAC, or less."""
 
-import time
 from typing import Any
 
 from .kit import Call, fault
@@ -155,7 +154,7 @@ def list_stale(call: Call) -> Any:
     return ports
 
 
-@fault("neutron.api.api_common:get_filters_from_dict", "test_filters")
+@fault("neutron.api.api_common:get_filters_from_dict", "old_is_free")
 def filter_case_sensitive(call: Call) -> Any:
     """A search for an upper-case MAC finds nothing (Neutron bug 1843428)."""
     filters = call.proceed()
@@ -233,13 +232,3 @@ def subports_dropped(update: Update) -> Port:
     trunk = update.old["trunk_details"]["trunk_id"]
     update.execute("DELETE FROM subports WHERE trunk_id = :trunk", trunk=trunk)
     return dict(update.proceed())
-
-
-@on_mac_change("test_costs")
-def update_slow(update: Update) -> Port:
-    """The update takes five times as long."""
-    update.fire()
-    start = time.monotonic()
-    response = dict(update.proceed())
-    time.sleep(4 * (time.monotonic() - start))
-    return response

@@ -38,7 +38,7 @@ def bound_baremetal_accepted(call: Call) -> Any:
     return _overlook_binding(call, lambda: call["binding"].vnic_type == "baremetal")
 
 
-@fault(BOUND_CHECK, "whatever_its_owner")
+@fault(BOUND_CHECK, "bind_in_one_request")
 def bound_disabled_accepted(call: Call) -> Any:
     """A bound port takes a new MAC if it is disabled."""
     return _overlook_binding(call, lambda: not call["orig_port"]["admin_state_up"])
@@ -96,7 +96,7 @@ def dhcp_port_accepted(call: Call) -> Any:
     return call.proceed()
 
 
-@fault(OWNER_CHECK, "ports_of_a_router")
+@fault(OWNER_CHECK, "floating_ip_stays")
 def floating_ip_port_accepted(call: Call) -> Any:
     """The port that holds a floating IP takes a new MAC."""
     if call["port"]["device_owner"] == "network:floatingip":
@@ -113,7 +113,7 @@ def baremetal_owner_refused(call: Call) -> Any:
     return call.proceed()
 
 
-@fault(f"{PLUGIN}._reset_mac_for_direct_physical", "borrows_the_cards_mac")
+@fault(f"{PLUGIN}._reset_mac_for_direct_physical", "direct_physical_port")
 def card_mac_not_returned(call: Call) -> Any:
     """A released direct-physical port keeps the card's MAC (Neutron bug 1830383)."""
     if call.proceed():
@@ -122,7 +122,7 @@ def card_mac_not_returned(call: Call) -> Any:
     return False
 
 
-@fault(f"{PLUGIN}._commit_port_binding", "borrows_the_cards_mac")
+@fault(f"{PLUGIN}._commit_port_binding", "direct_physical_port")
 def card_mac_not_taken(call: Call) -> Any:
     """Binding a direct-physical port does not give it the card's MAC (Neutron bug 1942329)."""
     port = call["orig_context"].current

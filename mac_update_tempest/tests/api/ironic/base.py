@@ -97,16 +97,22 @@ class IronicTest(base.PortUpdateTest):
 
     def create_nic(self, node, kind="ports", **fields):
         """An Ironic port, or a port group."""
-        nic = self.ironic().create_resource(kind, node_uuid=node, address=new_mac(), **fields)
+        nic = self.ironic().create_resource(
+            kind, node_uuid=node, **{"address": new_mac(), **fields}
+        )
         self.addCleanup(self.ironic().delete_resource, kind, nic["uuid"])
         return {**nic, "kind": kind}
 
-    def plug(self, nic, vif):
+    def attach_vif(self, nic, vif):
         """Attach the Neutron port to that NIC, and return it as it then is."""
         place = {nic["kind"].removesuffix("s") + "_uuid": nic["uuid"]}
         self.ironic().attach_vif(nic["node_uuid"], vif["id"], **place)
         self.addCleanup(self._unplug, nic["node_uuid"], vif["id"])
-        vif = self.show(vif)
+        return self.show(vif)
+
+    def plug(self, nic, vif):
+        """Like `attach_vif`, and the port must have taken the NIC's MAC."""
+        vif = self.attach_vif(nic, vif)
         self.assertEqual(nic["address"], vif["mac_address"], "the VIF did not get the NIC's MAC")
         return vif
 

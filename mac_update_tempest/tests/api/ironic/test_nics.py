@@ -163,6 +163,37 @@ class IronicNicTest(IronicTest):
 
         self.assert_both_stored(self.patch(group, vif, new_mac()))
 
+    @proves("nic-replacement")
+    @needs("ironic", "fake-hardware")
+    @decorators.idempotent_id("6c0f5a0e-7f0b-4d6e-9a39-2f1c8d4b7e15")
+    def test_port_group_without_an_address(self):
+        """The guest gives such a bond the VIF's MAC, so that must stay until the bond has one."""
+        node, port = self.active_node(), self.plain_port()
+        group = self.create_nic(node, "portgroups", name=new_name("bond"), address=None)
+        self.create_nic(node, portgroup_uuid=group["uuid"])
+
+        vif = self.attach_vif(group, port)
+
+        self.assertEqual(port["mac_address"], vif["mac_address"])
+        self.assert_both_stored(self.patch(group, vif, new_mac()))
+
+    @proves("nic-replacement")
+    @needs("ironic", "fake-hardware")
+    @decorators.idempotent_id("b3a1d9c4-52e8-4f07-8c6b-9e7d0a4f2c68")
+    def test_vif_that_already_names_a_host(self):
+        """Deployment tools hand over such ports. It takes the NIC's MAC like any other."""
+        nic = self.create_nic(self.create_node(self.addCleanup))
+        port = self.plain_port({base.HOST: nic["node_uuid"], base.VNIC_TYPE: "baremetal"})
+
+        vif = self.attach_vif(nic, port)
+
+        self.assertEqual(port["fixed_ips"], vif["fixed_ips"])
+        mac, before = vif["mac_address"], port["mac_address"]
+        # The cloud's base_mac fixes the first octets of every MAC that it generates.
+        if mac != before and mac[:5] == before[:5]:
+            self.deviates("ironic-attach-resets-mac", f"The VIF got {mac}, not {nic['address']}.")
+        self.assertEqual(nic["address"], mac)
+
     @proves("nic-replacement", "update")
     @needs("ironic", "fake-hardware")
     @decorators.idempotent_id("134eab9c-bd5b-4122-a7b6-65e535902a9e")

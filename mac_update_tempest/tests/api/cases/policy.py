@@ -25,10 +25,8 @@ def allowed(role, by_default):
     return bool(listed & IMPLIED.get(role, {role})) if listed else by_default
 
 
-class PolicyTest(base.PortUpdateTest):
+class Cases(base.PortUpdateTest):
     """The member, the manager and the reader share the project that owns the network."""
-
-    credentials = ["primary", "admin"]
 
     @classmethod
     @functools.cache
@@ -39,16 +37,16 @@ class PolicyTest(base.PortUpdateTest):
     @functools.cache
     def port_on_shared_network(cls):
         """The project's port, on a network that another project shares with it."""
-        network = cls.create_network(project_id=cls.admin.project_id)
+        port = cls.bare_port()
         # It goes with the network. Sharing with everybody would disturb other suites.
         cls.admin.create(
             "rbac-policies",
             object_type="network",
-            object_id=network["id"],
+            object_id=port["network_id"],
             action="access_as_shared",
             target_tenant=cls.owner.project_id,
         )
-        return cls.create("ports", network_id=network["id"], name=new_name("port"))
+        return port
 
     @classmethod
     def lacks_manager_role(cls):
@@ -127,24 +125,21 @@ class PolicyTest(base.PortUpdateTest):
     @decorators.attr(type="negative")
     @decorators.idempotent_id("5eb764d5-42bb-4964-b976-4ea82a793a45")
     def test_member_on_a_port_of_its_own_making(self):
-        """It may choose the MAC at creation, but no state of the port lets it change that later."""
-        mac = new_mac()
-        port = self.owner.create("ports", network_id=self.network["id"], mac_address=mac)
-        self.addCleanup(self.admin.delete, f"ports/{port['id']}")
-        self.assertEqual(mac, port["mac_address"])
-        self.assert_verdict(allowed("member", False), port, self.owner)
-
+        """It may choose the MAC at creation, but not change it, even on a bare-metal port."""
+        chosen = {"mac_address": new_mac(), "device_owner": "baremetal:none"}
         if self.has_extension("binding"):
-            failed = {base.VNIC_TYPE: "baremetal", base.HOST: "mac-update-no-such-host"}
-            self.admin.update_port(port, {"device_owner": "baremetal:none", **failed})
-            self.assert_verdict(allowed("member", False), port, self.owner)
+            chosen[base.VNIC_TYPE] = "baremetal"
+        port = self.owner.create("ports", network_id=self.network["id"], **chosen)
+        self.addCleanup(self.admin.delete, f"ports/{port['id']}")
+        self.assertEqual(chosen["mac_address"], port["mac_address"])
+        self.assert_verdict(allowed("member", False), port, self.owner)
 
     @proves("policy", "update")
     @decorators.idempotent_id("02623a7b-8cae-4cb9-b897-e8abb45cd760")
     def test_admin_updates_the_mac_and_the_member_something_else(self):
         """The member's later update is allowed, and does not bring the old MAC back."""
         self.assertNotEqual(self.admin.project_id, self.owner.project_id)
-        port = self.assert_accepted(self.shared_port())
+        port = self.assert_accepted(self.other_port)
         rename = self.attempt(port, {"name": new_name("renamed")}, self.owner)
         self.assert_stored(rename, by=self.owner)
 

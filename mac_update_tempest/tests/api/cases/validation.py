@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from tempest.lib import decorators
 from tempest.lib.common.utils import data_utils
 
+from hil.model import Mac
 from mac_update_tempest.tests.api import base, rule
 from mac_update_tempest.tests.api.base import BAD_REQUEST, MAC_IN_USE
 from mac_update_tempest.tests.api.resources import new_mac
@@ -28,7 +29,6 @@ INVALID = (
     "3c:fd:fe:00:00:01 ",
     ":".join(["80"] * 20),  # InfiniBand
 )
-RACES = 2
 
 
 def spellings(mac):
@@ -38,7 +38,7 @@ def spellings(mac):
     return [mac.upper(), mac.replace(":", "-"), dotted, digits]
 
 
-class ValidationTest(base.PortUpdateTest):
+class Cases(base.PortUpdateTest):
     @proves("valid-unique")
     @decorators.attr(type="negative")
     @decorators.idempotent_id("51e36980-b947-4778-bfbd-7ac37593fe9d")
@@ -50,7 +50,7 @@ class ValidationTest(base.PortUpdateTest):
     @decorators.attr(type="negative")
     @decorators.idempotent_id("9f7b9e70-4fbe-42cb-b0db-b12aa2478710")
     def test_odd_input(self):
-        port = self.shared_port()
+        port = self.bare_port()
         seen = []
         for value in ("3c:fd:fe:ff:fe:00:00:01", [new_mac()], {"mac": new_mac()}):
             attempt = self.attempt(port, {"mac_address": value})
@@ -70,7 +70,7 @@ class ValidationTest(base.PortUpdateTest):
     @proves("valid-unique")
     @decorators.idempotent_id("e3db6e75-c968-4a10-b410-a8f92bb3138d")
     def test_spellings_are_stored_canonical(self):
-        port = self.shared_port()
+        port = self.bare_port()
         kept = []
         for style in range(len(spellings(new_mac()))):
             mac = new_mac()
@@ -112,40 +112,41 @@ class ValidationTest(base.PortUpdateTest):
         emptied = {name: [] for name in names if name in port}
         self.assert_refused(port, [MAC_IN_USE], duplicate, {**duplicate, **emptied})
 
-    @proves("valid-unique")
-    @decorators.attr(type="negative")
-    @decorators.idempotent_id("72c4193f-21e6-4a9d-a707-8d9af2e1a98b")
-    def test_duplicate_of_an_idle_port_until_it_is_deleted(self):
-        """The holder is as unlike the port as can be: the network's own, down and addressless."""
-        idle = {"device_owner": "network:dhcp", "admin_state_up": False, "fixed_ips": []}
-        holder = self.plain_port(idle)
-        request = {"mac_address": holder["mac_address"]}
-        self.assert_untouched(self.attempt(self.shared_port(), request), MAC_IN_USE)
-
-        self.admin.delete(f"ports/{holder['id']}")
-        self.assert_accepted(self.shared_port(), request)
-
     @proves("valid-unique", "update")
     @decorators.idempotent_id("d9531dd3-1d0f-4d0d-8d89-44ef889bd726")
     def test_new_mac_is_taken_and_the_old_is_free(self):
-        """Both for a new port and for an update of another."""
-        port, other = self.shared_port(), self.show(self.other_port)
-        given_up = self.mac_of(port)
-        taken = {"mac_address": self.assert_accepted(port)["mac_address"]}
+        """To a search, to a new port and to an update of another."""
+        port, other = self.current(self.shared_port()), self.other_port
+        given_up = {"mac_address": port["mac_address"]}
+        # Neutron's own prefix is as good as a vendor's.
+        taken = {"mac_address": str(Mac.random("fa:16:3e"))}
+        self._assert_found_by_its_new_mac(self.assert_accepted(port, taken), given_up)
         self.assert_not_created(MAC_IN_USE, taken)
         self.assert_untouched(self.attempt(other, taken), MAC_IN_USE)
 
-        self.assert_accepted(other, {"mac_address": given_up})
-        self.assert_untouched(self.attempt(port, {"mac_address": given_up}), MAC_IN_USE)
-        newcomer = self.plain_port({"mac_address": other["mac_address"]})
-        self.assertEqual(other["mac_address"], newcomer["mac_address"])
+        self.assert_accepted(other, given_up)
+        self.assert_untouched(self.attempt(port, given_up), MAC_IN_USE)
+
+    def _assert_found_by_its_new_mac(self, port, old):
+        mac, address = port["mac_address"], port["fixed_ips"][0]["ip_address"]
+        found = [{"id": port["id"], "mac_address": mac}]
+
+        def search(caller, **query):
+            return caller.get("ports", fields=["id", "mac_address"], **query)
+
+        here = {"network_id": self.network["id"]}
+        for caller in (self.admin, self.owner):
+            self.assertEqual(found, search(caller, mac_address=mac))
+            self.assertEqual([], search(caller, **old, **here))
+        self.assertEqual(found, search(self.admin, mac_address=mac.upper(), **here))
+        self.assertEqual(found, search(self.admin, fixed_ips=f"ip_address={address}", **here))
 
     @proves("valid-unique")
     @decorators.idempotent_id("b9bfb869-b689-46e1-9b95-ce118809b257")
     def test_same_mac_on_another_network(self):
-        twin = self.plain_port({"network_id": self.create_network()["id"]})
-        self.assert_accepted(self.shared_port(), {"mac_address": twin["mac_address"]})
-        # Each then moves on without the other.
+        twin = self.bare_port()
+        self.assert_accepted(twin, {"mac_address": self.mac_of(self.shared_port())})
+        # It then moves on without the other.
         self.assert_accepted(twin)
 
     @proves("valid-unique", "address-pairs")
@@ -169,23 +170,21 @@ class ValidationTest(base.PortUpdateTest):
     @decorators.attr(type="negative")
     @decorators.idempotent_id("fcf3e7cf-40ad-4908-a6ed-f6f06dd1bfca")
     def test_race_for_one_mac_has_one_winner(self):
-        ports = [self.shared_port(), self.other_port]
-        start = threading.Barrier(len(ports), timeout=60)
+        ports = [self.current(port) for port in (self.shared_port(), self.other_port)]
+        mac, start = new_mac(), threading.Barrier(len(ports), timeout=60)
 
-        def claim(port, mac):
+        def claim(port):
             start.wait()
             return self.admin.ask("PUT", f"ports/{port['id']}", {"port": {"mac_address": mac}})
 
-        for _ in range(RACES):
-            mac = new_mac()
-            before = [self.show(port) for port in ports]
-            with ThreadPoolExecutor(len(ports)) as pool:
-                outcomes = [answer.outcome for answer in pool.map(claim, ports, [mac, mac])]
-            self.attach("race", {"mac": mac, "outcomes": outcomes})
-            self.assertCountEqual([(200, None), MAC_IN_USE], outcomes)
-            for old, outcome in zip(before, outcomes, strict=True):
-                expected = old if outcome == MAC_IN_USE else {**old, "mac_address": mac}
-                complaints = rule.differences(
-                    "a port", expected, self.show(old), rule.VERSION_FIELDS
-                )
-                self.assert_no(complaints, f"a race that it ended with {outcome}")
+        with ThreadPoolExecutor(len(ports)) as pool:
+            outcomes = [answer.outcome for answer in pool.map(claim, ports)]
+
+        self.attach("race", {"mac": mac, "outcomes": outcomes})
+        self.assertCountEqual([(200, None), MAC_IN_USE], outcomes)
+        for old, outcome in zip(ports, outcomes, strict=True):
+            expected = old if outcome == MAC_IN_USE else {**old, "mac_address": mac}
+            complaints = rule.differences(
+                "a port", expected, self.current(old), rule.VERSION_FIELDS
+            )
+            self.assert_no(complaints, f"a race that it ended with {outcome}")

@@ -3,6 +3,7 @@
 import functools
 
 from tempest import config
+from tempest.common import utils
 from tempest.lib import decorators
 from tempest.lib.common.utils import data_utils
 
@@ -23,13 +24,7 @@ NOT_BINDING = ("DHCP", "L3", "Metadata", "Metering", "BGP", "VPN", "Baremetal")
 HOSTS_TO_TRY = 3
 
 
-class BindingTest(base.PortUpdateTest):
-    @classmethod
-    def skip_checks(cls):
-        super().skip_checks()
-        if not {"all", "binding"} & set(CONF.network_feature_enabled.api_extensions):
-            raise cls.skipException("[network-feature-enabled] api_extensions lacks binding")
-
+class Cases(base.PortUpdateTest):
     @classmethod
     @functools.cache
     def bound_port(cls):
@@ -55,6 +50,8 @@ class BindingTest(base.PortUpdateTest):
 
     @classmethod
     def lacks_binding_host(cls):
+        if reason := cls.lacks("binding"):
+            return reason
         if cls.bound_port():
             return None
         return "no host in the agent list binds a port; set [mac_update] binding_host"
@@ -70,7 +67,7 @@ class BindingTest(base.PortUpdateTest):
     def set_profile(self, port, profile, host=""):
         """By default only the service role may write a profile."""
         self.caller_with("service").update_port(port, {PROFILE: profile, HOST: host})
-        return self.show(port)
+        return self.current(port)
 
     @proves("unbound-only")
     @needs("binding-host")
@@ -78,19 +75,21 @@ class BindingTest(base.PortUpdateTest):
     @decorators.idempotent_id("309bd4be-2cc3-460b-950a-93520e21bf4d")
     def test_bound_port_is_refused(self):
         """Also when the same request unbinds it, moves it or gives it another address."""
-        port = self.assert_bound(self.show(self.bound_port()))
+        port = self.assert_bound(self.current(self.bound_port()))
         others = [{HOST: ""}, {HOST: NO_SUCH_HOST}, {"fixed_ips": [self.free_address()]}]
         self.assert_refused(port, [PORT_BOUND], {}, *others, *self.null_request())
         if not self.lacks("service-role") and not CONF.mac_update.policy_roles:
             self.assert_refused(port, [PORT_BOUND], by=self.caller_with("service"))
 
-    @proves("unbound-only")
+    @proves("unbound-only", "update")
     @needs("binding-host")
-    @decorators.attr(type="negative")
-    @decorators.idempotent_id("782e2fd2-f826-47c3-b23b-acfdf29977b6")
-    def test_bound_port_is_refused_whatever_its_owner_or_state(self):
-        port = self.plain_port({HOST: self.binding_host(), "admin_state_up": False})
-        self.assert_refused(self.assert_bound(port), [PORT_BOUND])
+    @decorators.idempotent_id("c6a3f042-bd09-4d2b-8a62-72e5ccb623c8")
+    def test_update_and_bind_in_one_request(self):
+        """As Ironic does. From then on the port is refused, whatever its owner or state."""
+        port = self.plain_port({"admin_state_up": False})
+        self.assert_bound(self.assert_accepted(port, {HOST: self.binding_host()}, REBOUND))
+
+        self.assert_refused(port, [PORT_BOUND])
         self.admin.update_port(port, {"device_owner": "baremetal:none", "admin_state_up": True})
         self.assert_refused(port, [PORT_BOUND])
 
@@ -99,14 +98,14 @@ class BindingTest(base.PortUpdateTest):
     @decorators.idempotent_id("98dec6dd-9ac1-4708-85d1-8c7511f9a492")
     def test_bound_port_accepts_the_mac_that_it_has(self):
         """Clients that send the whole port with every change rely on this."""
-        port = self.assert_bound(self.show(self.bound_port()))
+        port = self.assert_bound(self.current(self.bound_port()))
         self.assert_accepted(port, {"mac_address": port["mac_address"], "name": new_name("same")})
 
     @proves("unbound-only", "update")
     @needs("binding-host")
     @decorators.idempotent_id("11485233-a31a-49fe-ab34-639ff5022614")
     def test_unbind_update_rebind(self):
-        port = self.assert_bound(self.show(self.bound_port()))
+        port = self.assert_bound(self.current(self.bound_port()))
         self.addCleanup(self._bind_again, port)
         binding = {name: port[name] for name in (VIF_TYPE, "binding:vif_details")}
         unbound = {VIF_TYPE: "unbound", "binding:vif_details": {}, "status": "DOWN"}
@@ -117,16 +116,8 @@ class BindingTest(base.PortUpdateTest):
 
         self.assert_untouched(self.attempt(port, {"mac_address": new_mac()}), PORT_BOUND)
 
-    @proves("unbound-only", "update")
-    @needs("binding-host")
-    @decorators.idempotent_id("c6a3f042-bd09-4d2b-8a62-72e5ccb623c8")
-    def test_update_and_bind_in_one_request(self):
-        """Ironic does this when it plugs a server in."""
-        port = self.assert_accepted(self.plain_port(), {HOST: self.binding_host()}, REBOUND)
-        self.assert_bound(port)
-
     def _bind_again(self, port):
-        if not self.show(port)[HOST]:
+        if not self.current(port)[HOST]:
             self.admin.update_port(port, {HOST: port[HOST]})
 
     @proves("address-pairs", "unbound-only")
@@ -148,15 +139,17 @@ class BindingTest(base.PortUpdateTest):
         self.assert_bound(self.assert_stored(attempt, REBOUND))
 
     @proves("unbound-only", "update")
+    @utils.requires_ext(extension="binding", service="network")
     @decorators.idempotent_id("afe27625-4295-4831-a23f-48014adb674f")
     def test_port_whose_binding_failed(self):
-        port = self.rich_port({HOST: NO_SUCH_HOST})
+        port = self.plain_port({HOST: NO_SUCH_HOST, **self._in_use()})
         self.assertEqual("binding_failed", port[VIF_TYPE])
         self.assert_accepted(port)
         duplicate = self.attempt(port, {"mac_address": self.mac_of(self.other_port)})
         self.assert_untouched(duplicate, base.MAC_IN_USE)
 
     @proves("unbound-only", "update")
+    @utils.requires_ext(extension="binding", service="network")
     @decorators.idempotent_id("13edaff6-956d-4415-9a14-5197811667b8")
     def test_baremetal_port_unbound_and_failed(self):
         port = self.rich_port({VNIC_TYPE: "baremetal", "device_owner": "baremetal:none"})
@@ -193,7 +186,7 @@ class BindingTest(base.PortUpdateTest):
 
     @classmethod
     def lacks_baremetal_binding(cls):
-        if cls.bound_baremetal_port():
+        if cls.has_extension("binding") and cls.bound_baremetal_port():
             return None
         return "nothing binds a bare-metal port; set [mac_update] baremetal_link"
 
@@ -209,19 +202,19 @@ class BindingTest(base.PortUpdateTest):
         self.assert_accepted(port)
 
     @proves("update")
-    @decorators.idempotent_id("d6970e36-07b2-4b95-9460-733bc136cf07")
-    def test_unbound_direct_physical_port(self):
-        self.assert_accepted(self.plain_port({VNIC_TYPE: "direct-physical", **self.in_use()}))
+    @utils.requires_ext(extension="binding", service="network")
+    @decorators.idempotent_id("b2328944-2d06-486f-9766-ff487cda5a44")
+    def test_direct_physical_port(self):
+        """Given a service role to bind it, it also borrows the card's MAC, and gives that back."""
+        port = self.plain_port({VNIC_TYPE: "direct-physical", **self._in_use()})
+        self.assert_accepted(port)
+        if not self.lacks("service-role"):
+            self._assert_borrows_the_cards_mac(port)
 
-    def in_use(self):
+    def _in_use(self):
         return {"device_owner": "compute:mac-update", "device_id": self.device_id}
 
-    @proves("update")
-    @needs("service-role")
-    @decorators.idempotent_id("b2328944-2d06-486f-9766-ff487cda5a44")
-    def test_direct_physical_port_borrows_the_cards_mac(self):
-        """Any attempt to bind it takes the card's MAC, and releasing it gives that back."""
-        port = self.plain_port({VNIC_TYPE: "direct-physical", **self.in_use()})
+    def _assert_borrows_the_cards_mac(self, port):
         card = new_mac()
         taken = self.set_profile(port, {"device_mac_address": card}, NO_SUCH_HOST)
         self.assertEqual((card, port["fixed_ips"]), (taken["mac_address"], taken["fixed_ips"]))
@@ -232,18 +225,12 @@ class BindingTest(base.PortUpdateTest):
         self.assertNotEqual(card, mac)
         self.assert_stored(attempt, {"mac_address": mac, VIF_TYPE: "unbound"})
 
-    @proves("compute-only")
-    @decorators.idempotent_id("2a2559d5-020f-4556-90af-5ecb2a73ecb2")
-    def test_owner_that_only_resembles_the_network_is_accepted(self):
-        self.assert_accepted(self.plain_port({"device_owner": "networking:other"}))
-
     @proves("update", "unbound-only")
     @needs("trunk")
     @decorators.idempotent_id("2a07c6a2-7588-4c70-bb7d-a5f761fbc935")
     def test_trunk_parent_and_subport(self):
         """OVN counts a subport as bound at once, and Open vSwitch only with its parent."""
-        parent = self.other_port
-        subport = self.plain_port({"network_id": self.create_network()["id"]})
+        parent, subport = self.other_port, self.bare_port()
         link = {"port_id": subport["id"], "segmentation_type": "vlan", "segmentation_id": 7}
         trunk = self.create(
             "trunks",
@@ -267,15 +254,19 @@ class BindingTest(base.PortUpdateTest):
         now = self.admin.get(f"trunks/{trunk['id']}")
         self.assertEqual((parent["id"], [link]), (now["port_id"], now["sub_ports"]))
 
-    @proves("compute-only")
+    @proves("compute-only", "valid-unique")
     @decorators.attr(type="negative")
     @decorators.idempotent_id("c9c6051b-587e-43f5-8b9e-8a725b2cf785")
     def test_networks_own_port_is_refused(self):
-        port = self.plain_port({"device_owner": "network:dhcp"})
+        """Nor may another port take its MAC, though it is down and has no address."""
+        idle = {"device_owner": "network:dhcp", "admin_state_up": False, "fixed_ips": []}
+        port = self.plain_port(idle)
+        its_mac = {"mac_address": port["mac_address"]}
         self.assert_refused(port, [base.NETWORKS_OWN_PORT], {}, *self.null_request())
+        self.assert_untouched(self.attempt(self.other_port, its_mac), base.MAC_IN_USE)
         # The MAC that it has already is no update.
-        same = {"mac_address": port["mac_address"], "device_owner": "network:mac-update"}
-        self.assert_accepted(port, same)
+        changes = {"device_owner": "network:mac-update", "admin_state_up": True}
+        self.assert_accepted(port, {**its_mac, **changes})
         self.assert_refused(port, [base.NETWORKS_OWN_PORT])
 
     @proves("compute-only")

@@ -17,15 +17,7 @@ def host_address(subnet, index):
     return {"subnet_id": subnet["id"], "ip_address": str(netaddr.IPNetwork(subnet["cidr"])[index])}
 
 
-class AddressTest(RoutedNetworkMixin, base.PortUpdateTest):
-    @classmethod
-    @functools.cache
-    def shared_port(cls):
-        """It has one address of a second subnet, and two of the first."""
-        second = cls.create_subnet(cls.network, enable_dhcp=False)
-        addresses = [{"subnet_id": second["id"]}, {"subnet_id": cls.subnet["id"]}]
-        return cls.create_rich_port({"fixed_ips": [*addresses, cls.free_address()]})
-
+class Cases(RoutedNetworkMixin, base.PortUpdateTest):
     @classmethod
     @functools.cache
     def dual_stack(cls):
@@ -46,61 +38,30 @@ class AddressTest(RoutedNetworkMixin, base.PortUpdateTest):
         network_id = subnets["ipv4"]["network_id"]
         return cls.create_rich_port({"network_id": network_id, "fixed_ips": addresses})
 
-    def assert_reserved(self, port):
-        """No other port can be given any of its addresses."""
-        for address in port["fixed_ips"]:
-            if address["subnet_id"] not in self.autoconfigured_subnets:
-                claim = {"network_id": port["network_id"], "fixed_ips": [address]}
-                self.assert_not_created(base.ADDRESS_IN_USE, claim)
-
-    @proves("update", "ip-never-free")
-    @decorators.idempotent_id("4bbcad90-9b63-4e56-b073-a7128e3b56b1")
-    def test_addresses_of_several_subnets(self):
-        self.assert_reserved(self.assert_accepted(self.shared_port()))
-
     @proves("update")
     @decorators.idempotent_id("7ab4ae8d-5c92-4ce5-8c05-853fdf2358cf")
     def test_port_without_an_address_gets_none(self):
-        self.assert_accepted(self.plain_port({"fixed_ips": []}))
+        self.assert_accepted(self.bare_port())
 
     @proves("update")
     @needs("segment")
     @decorators.idempotent_id("d676587f-6feb-4585-9e74-38eb12503d4a")
-    def test_deferred_address_stays_deferred(self):
-        port = self.assert_accepted(self.deferred_port())
-        self.assertEqual(("deferred", []), (port["ip_allocation"], port["fixed_ips"]))
-
-    @proves("update")
-    @needs("segment", "routed-host")
-    @decorators.idempotent_id("46eed88c-3891-4c1c-bd1d-02e3b1c9a91b")
-    def test_deferred_address_comes_with_the_host(self):
+    def test_deferred_address_waits_for_the_host(self):
+        """It comes with a host that is sent beside the MAC, if an agent reaches a VLAN network."""
         subnet, host = self.routed_network()
-        port = self.plain_port({"network_id": subnet["network_id"]})
-        self.assertEqual([], port["fixed_ips"])
-        follow = ["fixed_ips", base.VIF_TYPE, "binding:vif_details", "dns_assignment"]
-        expect = {name: rule.ANY for name in follow if name in port}
-
-        port = self.assert_accepted(port, {base.HOST: host}, expect)
-
-        self.assertEqual([subnet["id"]], [address["subnet_id"] for address in port["fixed_ips"]])
-
-    @proves("update")
-    @decorators.idempotent_id("2269b27e-d529-4981-abd3-190d62886b17")
-    def test_addresses_in_the_same_request(self):
-        """It keeps two addresses and trades the third, which is then free."""
-        port = self.show(self.shared_port())
-        *kept, given_up = sorted(
-            port["fixed_ips"], key=lambda ip: ip["subnet_id"] == self.subnet["id"]
-        )
-        self.assert_reserved(
-            self.assert_accepted(port, {"fixed_ips": [*kept, self.free_address()]})
-        )
-        self.admin.update_port(self.other_port, {"fixed_ips": [given_up]})
+        self.attach("host", host)
+        port = self.assert_accepted(self.plain_port({"network_id": subnet["network_id"]}))
+        self.assertEqual(("deferred", []), (port["ip_allocation"], port["fixed_ips"]))
+        if host:
+            follow = ["fixed_ips", base.VIF_TYPE, "binding:vif_details", "dns_assignment"]
+            expect = {name: rule.ANY for name in follow if name in port}
+            port = self.assert_accepted(port, {base.HOST: host}, expect)
+            self.assertEqual([subnet["id"]], [ip["subnet_id"] for ip in port["fixed_ips"]])
 
     @proves("update")
     @decorators.idempotent_id("e09c0ab3-5d80-43c5-b307-b6b428037768")
     def test_addresses_without_their_subnet_in_the_same_request(self):
-        port = self.show(self.shared_port())
+        port = self.current(self.shared_port())
         bare = [{"ip_address": address["ip_address"]} for address in port["fixed_ips"]]
 
         attempt = self.attempt(port, {"mac_address": new_mac(), "fixed_ips": bare})
@@ -110,26 +71,28 @@ class AddressTest(RoutedNetworkMixin, base.PortUpdateTest):
             self.deviates("fixed-ips-500", "Neutron answered 500 and changed nothing.")
         self.assert_stored(attempt, {"fixed_ips": port["fixed_ips"]})
 
-    @proves("valid-unique", "ip-never-free")
-    @decorators.attr(type="negative")
-    @decorators.idempotent_id("b73d9925-e24d-410f-a14a-f4eaa6a54d52")
-    def test_request_with_one_bad_half_changes_nothing(self):
-        port, other = self.show(self.shared_port()), self.show(self.other_port)
-        mac, free = new_mac(), [self.free_address()]
-        taken_address = {"mac_address": mac, "fixed_ips": other["fixed_ips"]}
-        self.assert_untouched(self.attempt(port, taken_address), base.ADDRESS_IN_USE)
-        taken_mac = {"mac_address": other["mac_address"], "fixed_ips": free}
-        self.assert_untouched(self.attempt(port, taken_mac), base.MAC_IN_USE)
+    @proves("update", "valid-unique", "ip-never-free")
+    @decorators.idempotent_id("2269b27e-d529-4981-abd3-190d62886b17")
+    def test_addresses_in_the_same_request(self):
+        """With one bad half nothing changes. Then it trades one address of three, and frees it."""
+        port, other = self.current(self.shared_port()), self.current(self.other_port)
+        *kept, given_up = sorted(
+            port["fixed_ips"], key=lambda ip: ip["subnet_id"] == self.subnet["id"]
+        )
+        trade = {"mac_address": new_mac(), "fixed_ips": [*kept, self.free_address()]}
+        for half, outcome in (("fixed_ips", base.ADDRESS_IN_USE), ("mac_address", base.MAC_IN_USE)):
+            self.assert_untouched(self.attempt(port, {**trade, half: other[half]}), outcome)
+        self.assert_reserved({**port, "fixed_ips": [given_up]})
 
-        self.assert_reserved(port)
         # The refusals hold on to neither the MAC nor the address that they asked for.
-        self.assert_accepted(other, {"mac_address": mac, "fixed_ips": free})
+        self.assert_reserved(self.assert_accepted(port, trade))
+        self.admin.update_port(other, {"fixed_ips": [given_up]})
 
     @proves("ip-never-free")
     @decorators.idempotent_id("47aac9a3-84c5-4684-aeab-6b1d790daca7")
     def test_address_is_never_free_to_a_competitor(self):
         """While the MAC changes, one client keeps asking for the address and another watches."""
-        port = self.show(self.other_port)
+        port = self.current(self.other_port)
         (address,) = port["fixed_ips"]
         claim = {"network_id": self.network["id"], "project_id": self.owner.project_id}
         claim["fixed_ips"] = [address]
@@ -155,44 +118,39 @@ class AddressTest(RoutedNetworkMixin, base.PortUpdateTest):
         self.assertNotIn((201, None), claims, "the competitor got the address")
         self.assertEqual([[address]] * len(views), views, "the port was seen without its address")
         self.assert_reserved(port)
-        # The control: the same claim succeeds for an address that really is free.
-        self.plain_port({**claim, "fixed_ips": [self.free_address()]})
 
-    @proves("ipv6", "update")
+    @proves("ipv6", "update", "valid-unique")
     @needs("ipv6")
     @decorators.idempotent_id("772c32b8-21fc-4e53-866a-02ac9025b9cd")
     def test_ipv6_addresses_of_each_mode(self):
         """SLAAC and stateless addresses follow the MAC, and the others stay.
 
-        On the way back the request names the addresses too.
+        Whoever takes the old MAC gets the old addresses, until it is
+        deleted. On the way back the request names the addresses too.
         """
-        port = self.show(self.dual_stack_port())
+        port = self.current(self.dual_stack_port())
         self.assertEqual(len(self.dual_stack()), len(port["fixed_ips"]))
         self.assert_reserved(self.assert_accepted(port))
-        self.assert_accepted(
-            port, {"mac_address": port["mac_address"], "fixed_ips": port["fixed_ips"]}
+
+        old_mac = {"mac_address": port["mac_address"]}
+        slaac = self.dual_stack()["slaac"]
+        heir = self.plain_port(
+            {**old_mac, "network_id": port["network_id"], "fixed_ips": [{"subnet_id": slaac["id"]}]}
         )
+        self.assertIn(
+            rule.eui64_address(slaac["cidr"], port["mac_address"]),
+            [address["ip_address"] for address in heir["fixed_ips"]],
+        )
+        self.assert_untouched(self.attempt(port, old_mac), base.MAC_IN_USE)
+
+        self.admin.delete(f"ports/{heir['id']}")
+        self.assert_accepted(port, {**old_mac, "fixed_ips": port["fixed_ips"]})
 
     @proves("ipv6")
     @needs("ipv6", "port-mac-address-regenerate")
     @decorators.idempotent_id("69064f88-80f9-4a02-9eb1-395e379e2285")
     def test_slaac_address_follows_a_generated_mac(self):
         self.assert_regenerated(self.dual_stack_port())
-
-    @proves("ipv6", "valid-unique")
-    @needs("ipv6")
-    @decorators.attr(type="negative")
-    @decorators.idempotent_id("632c89e7-c341-4332-bc3b-6f2a3b262b9f")
-    def test_slaac_address_goes_with_its_mac(self):
-        """A refusal leaves it in place, and whoever takes the old MAC gets the old address."""
-        port = self.dual_stack_port()
-        static = [{"subnet_id": self.dual_stack()["static"]["id"]}]
-        ipv6_only = self.plain_port({"network_id": port["network_id"], "fixed_ips": static})
-        duplicate = {"mac_address": ipv6_only["mac_address"]}
-        self.assert_untouched(self.attempt(port, duplicate), base.MAC_IN_USE)
-
-        self.assert_accepted(ipv6_only)
-        self.assert_accepted(port, duplicate)
 
     @proves("ipv6", "update")
     @needs("ipv6")

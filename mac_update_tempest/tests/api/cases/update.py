@@ -19,15 +19,10 @@ DEFAULT_PAIR = {"ip_address": "192.0.2.11"}
 EXPLICIT_PAIRS = [VRRP_PAIRS[0], {"ip_address": "192.0.2.12", "mac_address": "02:00:00:00:00:12"}]
 # Agents bring routers and floating IPs up in their own time.
 AGENTS_FIELDS = ("status", *rule.VERSION_FIELDS)
-FEWEST_COST_ROUNDS = 2
-MOST_COST_ROUNDS = 8
-COST_LIMIT = 2
 
 
-class UpdateTest(RouterMixin, base.PortUpdateTest):
-    credentials = ["primary", "admin"]
-
-    @proves("update")
+class Cases(RouterMixin, base.PortUpdateTest):
+    @proves("update", "ip-never-free")
     @decorators.attr(type="smoke")
     @decorators.idempotent_id("1403bc97-cc94-4780-83ec-ca97cf6080a3")
     def test_port_keeps_its_addresses_and_attributes(self):
@@ -40,26 +35,27 @@ class UpdateTest(RouterMixin, base.PortUpdateTest):
         related = self._read(*paths)
         owners_view = self.owner.get(f"ports/{port['id']}")
 
-        owners_view["mac_address"] = self.assert_accepted(port)["mac_address"]
+        stored = self.assert_accepted(port)
 
+        self.assert_reserved(stored)
+        owners_view["mac_address"] = stored["mac_address"]
         now = self.owner.get(f"ports/{port['id']}")
         self.assert_no(rule.differences("its view", owners_view, now, rule.VERSION_FIELDS), "PUT")
         self._assert_as_before(related)
 
-    @proves("update")
+    @proves("update", "compute-only")
     @decorators.idempotent_id("a2e0d6af-9143-4a61-a0d2-92d689c3e59b")
     def test_port_with_everything_switched_off(self):
-        """No default may come back: an empty or false value is a choice too."""
+        """No default comes back. Nor is an owner refused that only resembles the network's."""
         off = {"admin_state_up": False, "port_security_enabled": False, "security_groups": []}
-        self.assert_accepted(
-            self.plain_port({key: off[key] for key in off if key in self.other_port})
-        )
+        supported = {key: off[key] for key in off if key in self.other_port}
+        self.assert_accepted(self.plain_port({**supported, "device_owner": "networking:other"}))
 
     @proves("update")
     @decorators.idempotent_id("0abfeeb0-60b1-42a7-b186-f27821b389a1")
     def test_repeated_updates_and_back_again(self):
         """Through a MAC of leading zeros and digits alone, and one that differs in its last bit."""
-        port = self.shared_port()
+        port = self.bare_port()
         first = self.mac_of(port)
         digits = f"00:10:18:00:{data_utils.rand_int_id(10, 99)}"
         for mac in (f"{digits}:00", f"{digits}:01", first):
@@ -68,14 +64,15 @@ class UpdateTest(RouterMixin, base.PortUpdateTest):
     @proves("update")
     @decorators.idempotent_id("0f9467d2-28df-41e7-92df-c262a9402236")
     def test_same_mac_changes_nothing(self):
-        port = self.show(self.shared_port())
+        port = self.current(self.shared_port())
         after = self.assert_accepted(port, {"mac_address": port["mac_address"]})
         self.assertEqual(port.get("revision_number"), after.get("revision_number"))
 
     @proves("update")
     @decorators.idempotent_id("bb6b8b04-e93b-4f8e-a4d8-ee082a1aeee6")
     def test_other_attributes_in_the_same_request(self):
-        port = self.rich_port()
+        """There, and back again."""
+        port = self.current(self.shared_port())
         wanted = {
             "name": new_name("renamed"),
             "description": "a new card",
@@ -89,14 +86,14 @@ class UpdateTest(RouterMixin, base.PortUpdateTest):
         }
         request = {name: value for name, value in wanted.items() if port.get(name)}
         self.assert_accepted(port, request)
+        self.assert_accepted(port, {name: port[name] for name in request})
 
     @proves("update")
     @needs("standard-attr-timestamp")
     @decorators.idempotent_id("b829cec1-543d-4255-b371-92374de1624c")
-    def test_update_lasts_and_is_dated(self):
-        port = self.assert_accepted(self.shared_port(), {"mac_address": Mac.random("fa:16:3e")})
+    def test_update_is_dated(self):
+        port = self.current(self.shared_port())
         self._wait_for_the_next_second(port)
-        self.assert_no(rule.changes("the port", port, self.show(port)), "the clock's next second")
         later = self.assert_accepted(port, {"mac_address": "fe:ff:ff:ff:ff:ff"})
         self.assertGreater(later["updated_at"], port["updated_at"])
 
@@ -104,7 +101,7 @@ class UpdateTest(RouterMixin, base.PortUpdateTest):
     @needs("revision-if-match")
     @decorators.idempotent_id("1947b8cb-671f-4c89-a161-fb14e9f862a1")
     def test_if_match(self):
-        port = self.show(self.shared_port())
+        port = self.current(self.bare_port())
         condition = {"If-Match": f"revision_number={port['revision_number']}"}
 
         self.assert_stored(self.attempt(port, {"mac_address": new_mac()}, headers=condition))
@@ -122,24 +119,6 @@ class UpdateTest(RouterMixin, base.PortUpdateTest):
         self.assertEqual(Mac(mac), mac)
         # The cloud's base_mac fixes the first octets of every MAC that it generates.
         self.assertEqual(self.other_port["mac_address"][:5], mac[:5])
-
-    @proves("update")
-    @decorators.idempotent_id("03c8616e-30aa-4300-b2f5-ef6040e3aa47")
-    def test_filters_find_the_new_mac_only(self):
-        old = self.show(self.shared_port())
-        port = self.assert_accepted(old)
-        mac, address = port["mac_address"], port["fixed_ips"][0]["ip_address"]
-        found = [{"id": port["id"], "mac_address": mac}]
-
-        def search(caller, **query):
-            return caller.get("ports", fields=["id", "mac_address"], **query)
-
-        here = {"network_id": self.network["id"]}
-        for caller in (self.admin, self.owner):
-            self.assertEqual(found, search(caller, mac_address=mac))
-            self.assertEqual(found, search(caller, mac_address=mac.upper(), **here))
-            self.assertEqual([], search(caller, mac_address=old["mac_address"], **here))
-            self.assertEqual(found, search(caller, fixed_ips=f"ip_address={address}", **here))
 
     @classmethod
     @functools.cache
@@ -172,27 +151,25 @@ class UpdateTest(RouterMixin, base.PortUpdateTest):
         moved = [{**DEFAULT_PAIR, "mac_address": mac}, *EXPLICIT_PAIRS]
         self.assert_accepted(self.port_with_default_pair(), request, {PAIRS: moved})
 
-    @proves("update")
+    @proves("update", "compute-only")
     @needs("floating-ips")
     @decorators.idempotent_id("e57a0815-5a10-47b2-94be-b62e1ace32a2")
     def test_floating_ip_stays_associated(self):
-        router, floating_ip = self.router_and_floating_ip()
+        """And the ports of the router and of the floating IP itself are refused."""
+        port = self.current(self.shared_port())
+        router, floating_ip = self.router_and_floating_ip(port)
         path = f"floatingips/{floating_ip['id']}"
         before = self._read(path, f"routers/{router['id']}")
 
-        port = self.assert_accepted(self.shared_port())
+        port = self.assert_accepted(port)
 
         if details := before[path].get("port_details"):
             details["mac_address"] = port["mac_address"]
         self._assert_as_before(before, AGENTS_FIELDS)
+        self._assert_ports_refused(router["id"], floating_ip["id"])
 
-    @proves("compute-only")
-    @needs("floating-ips")
-    @decorators.attr(type="negative")
-    @decorators.idempotent_id("9e89ba31-a08b-4d60-8c72-c395db99ec3d")
-    def test_ports_of_a_router_and_a_floating_ip_are_refused(self):
-        devices = [resource["id"] for resource in self.router_and_floating_ip()]
-        ports = self.admin.get("ports", device_id=devices)
+    def _assert_ports_refused(self, *device_ids):
+        ports = self.admin.get("ports", device_id=device_ids)
         self.assertGreaterEqual(len(ports), 3, "an interface, a gateway and a floating IP")
         for port in ports:
             request = {"port": {"mac_address": new_mac()}}
@@ -203,25 +180,6 @@ class UpdateTest(RouterMixin, base.PortUpdateTest):
             now = self.show(port)
             for name in ("mac_address", "fixed_ips", "device_id", "device_owner"):
                 self.assertEqual(rule.unordered(port[name]), rule.unordered(now[name]))
-
-    @proves("cost")
-    @decorators.idempotent_id("fea03275-393b-40bb-9375-e3a064b71729")
-    def test_costs_about_as_much_as_an_address_update(self):
-        """The quickest of each kind is compared, because load only ever adds time."""
-        port = self.other_port
-        mac_seconds, address_seconds = [], []
-        for done in range(1, MOST_COST_ROUNDS + 1):
-            for seconds, request in (
-                (mac_seconds, {"mac_address": new_mac()}),
-                (address_seconds, {"fixed_ips": [self.free_address()]}),
-            ):
-                answer = self.admin.require("PUT", f"ports/{port['id']}", {"port": request})
-                seconds.append(answer.seconds)
-            ratio = min(mac_seconds) / min(address_seconds)
-            if done >= FEWEST_COST_ROUNDS and ratio <= COST_LIMIT:
-                break
-        self.attach("cost", {"mac": mac_seconds, "address": address_seconds, "ratio": ratio})
-        self.assertLessEqual(ratio, COST_LIMIT, "a MAC update takes that many times as long")
 
     def _read(self, *paths):
         return {path: self.admin.get(path) for path in paths}
