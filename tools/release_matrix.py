@@ -62,6 +62,8 @@ def run_suite(release: str, backend: str, nova: bool, path: Path) -> None:
         return [MAC_UPDATE, "lab", action, "--name", f"matrix-{os.getpid()}", *arguments]
 
     options = ["--release", release, "--backend", backend, *(["--nova"] if nova else [])]
+    # What Ironic does with a boot file does not depend on the backend, so once is enough.
+    options += ["--netboot"] if backend == catalog.BACKENDS[0] else []
     tests = include_list("baremetal+backend" + ("+vm" if nova else ""))
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
@@ -101,7 +103,7 @@ def page(reports: list[Report]) -> Iterator[str]:
     yield f"{INTRODUCTION}\n\n## Requirements\n\n{table('Requirement')}"
     yield from (row(name, _requirement) for name in catalog.requirements())
     yield "\n## Known deviations\n\nThe [defects](upstream-defects.md) that each run showed."
-    yield "No run here deploys a [netbooted node](virtual-rack.md#the-netboot-test).\n"
+    yield "Only the runs on OVN deploy a [netbooted node](virtual-rack.md#the-netboot-test).\n"
     yield table("Deviation")
     yield from (row(name, _deviation) for name in catalog.deviations())
     yield "\n## Runs\n\n| Release | Backend | Day | Tests | Versions |\n|---|---|---|---|---|"

@@ -147,7 +147,9 @@ def _follow_switch_port(run: Run) -> None:
             attached = False
         run.cloud.set_nic_link(nic.uuid, link)
     if not attached:
-        _unbind(run)
+        # Even if its binding failed: see the deviation ironic-attach-resets-mac.
+        if run.port()[HOST]:
+            run.cloud.update_port(vif, {HOST: ""})
         run.cloud.attach_vif(before.node_uuid, vif, before.nic)
 
 

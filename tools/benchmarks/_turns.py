@@ -1,6 +1,5 @@
 """Time two things in turns, so that a change in the machine's speed hits both alike."""
 
-import statistics
 import sys
 import time
 from collections.abc import Callable
@@ -19,12 +18,15 @@ def seconds(side: Side) -> float:
 
 
 def compare(title: str, ours: Side, theirs: Side, limit: float, rounds: int) -> int:
-    """Print the ratio of the median times, and return the exit status."""
+    """Print the ratio of each side's quickest round, since cold caches and load only add time.
+
+    Returns the exit status.
+    """
     times = []
     for _ in range(rounds):
         times.append((seconds(ours), seconds(theirs)))
         print("round: {:.2f} s against {:.2f} s".format(*times[-1]), file=sys.stderr)
-    our_time, their_time = map(statistics.median, zip(*times, strict=True))
+    our_time, their_time = map(min, zip(*times, strict=True))
     return report(title, our_time, their_time, limit)
 
 

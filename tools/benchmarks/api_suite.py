@@ -19,7 +19,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests"))
 from support.lab import booted
 
 LIMIT = 1.0
-ROUNDS = _turns.rounds_asked_for(default=3)
+ROUNDS = _turns.rounds_asked_for(default=4)
 THEIRS = [
     "tempest.api.network.test_ports",
     "tempest.api.network.admin.test_ports",

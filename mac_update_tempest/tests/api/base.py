@@ -27,7 +27,8 @@ SERVER_ERROR = (500, "HTTPInternalServerError")
 
 
 class PortUpdateTest(NeutronResources):
-    _last_listing = (None, {})  # `Neutron.writes` at the time, and the ports
+    # `Neutron.writes` at the time, and the ports.
+    _last_listing: tuple[int | None, dict] = (None, {})
 
     def attempt(self, port, request, by=None, headers=None):
         """PUT `request`, as the administrator unless `by` is given. Nothing is judged yet."""

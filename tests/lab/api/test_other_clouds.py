@@ -14,7 +14,7 @@ from hil.lab.venvs import RELEASES, ensure_venv
 pytestmark = pytest.mark.slow
 
 ETC = Path(__file__).parents[3] / "etc"
-POLICY_TESTS = API_TESTS + "test_policy"
+POLICY_TESTS = API_TESTS + ".*proves-policy"
 
 
 def neutron_with(*settings):
@@ -48,7 +48,7 @@ def test_the_sample_policy_passes_only_when_the_tests_are_told_of_it():
         with lab.entered():
             openstack.connect(cloud="lab-system").identity.create_role(name="mac_updater")
         told = lab.tempest(POLICY_TESTS, mac_update__policy_roles="admin,service,mac_updater")
-        untold = lab.tempest(POLICY_TESTS + ".*test_manager_who_owns")
+        untold = lab.tempest(API_TESTS + ".*test_manager_who_owns")
 
     assert set(told.statuses.values()) == {"success"}, told.tracebacks()
     assert list(untold.statuses.values()) == ["fail"]
@@ -74,7 +74,7 @@ def test_the_sample_accounts_are_enough(tmp_path):
             provision(accounts)
         (tmp_path / "accounts.yaml").write_text(yaml.safe_dump(accounts))
         run = lab.tempest(
-            f"{POLICY_TESTS}|{API_TESTS}.*(test_bound_vif|borrows_the_cards_mac)",
+            API_TESTS + "(test_neutron|.*test_bound_vif)",
             auth__use_dynamic_credentials=False,
             auth__test_accounts_file=tmp_path / "accounts.yaml",
         )
