@@ -17,12 +17,14 @@ from pathlib import Path
 
 from hil import catalog
 from hil.errors import HilError, InputError
+from hil.lab.definition import ETC
 from mac_update_tempest.certify import include_list, profiles, stream, suite
 from mac_update_tempest.certify.judge import judge
 from mac_update_tempest.certify.report import Report, Status
 
 PAGE = Path(__file__).resolve().parent.parent / "docs/releases.md"
 MAC_UPDATE = str(Path(sys.executable).with_name("mac-update"))
+TEMPEST_RUN = ["tempest", "run", "--subunit", "--config-file", str(ETC / "tempest.conf")]
 TIMEOUT = 3600
 NOT_TESTED = "-"
 INTRODUCTION = """\
@@ -71,9 +73,7 @@ def run_suite(release: str, backend: str, nova: bool, path: Path) -> None:
         try:
             subprocess.run(lab("up", *options), check=True, timeout=TIMEOUT)
             with Path(folder, "results").open("wb") as results:
-                tempest = lab(
-                    "exec", "--", "tempest", "run", "--subunit", "--include-list", "tests"
-                )
+                tempest = lab("exec", "--", *TEMPEST_RUN, "--include-list", "tests")
                 subprocess.run(tempest, cwd=folder, stdout=results, check=True, timeout=TIMEOUT)
         finally:
             subprocess.run(lab("down"), timeout=TIMEOUT)

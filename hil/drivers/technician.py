@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from hil.drivers.hooks import FIDELITY, check_options
 from hil.errors import BmcError, DeadlineExceeded, InputError, SwapperError
 from hil.files import write_durably
 from hil.model import Fidelity, FittedNic, Mac, Power
@@ -15,13 +16,8 @@ ANSWER_FILE = "technician-answer.txt"
 
 class TechnicianSwapper:
     def __init__(self, options: Mapping[str, Any]) -> None:
-        if unknown := sorted(set(options) - {"fidelity"}):
-            raise InputError(f"the technician swapper has no option {unknown[0]!r}")
-        try:
-            self.fidelity = Fidelity(options.get("fidelity", Fidelity.PHYSICAL))
-        except ValueError:
-            known = ", ".join(fidelity.value for fidelity in Fidelity)
-            raise InputError(f"the technician swapper's fidelity must be one of {known}") from None
+        check_options("technician", options, {"fidelity": FIDELITY})
+        self.fidelity = Fidelity(options.get("fidelity", Fidelity.PHYSICAL))
 
     def plan(self, job: SwapJob) -> list[str]:
         return [f"light the locator, and ask a technician to replace {_card(job)}"]

@@ -60,7 +60,9 @@ class Survey:
         if baseline := self.baseline:
             baseline.was_on = self.powered
             yield _look("spare", lambda: self._spare(baseline))
-            yield _look("baseline", lambda: self._baseline(baseline))
+            # Without the BMC, a server that works would look as if it were off.
+            if bmc.level is not Level.REFUSAL:
+                yield _look("baseline", lambda: self._baseline(baseline))
 
     def _bmc_has_its_own_nic(self) -> str:
         access = self.rig.node.bmc

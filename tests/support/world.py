@@ -77,6 +77,7 @@ class World:
         self.powered, self.fitted, self.leased = True, OLD, True
         self.system_uuid, self.host_key, self.pins = SYSTEM_UUID, HOST_KEY, []
         self.spare_link, self.taken, self.packets = {}, {}, []
+        self.vif_type = "other"  # what a binding comes to
         self.ironic_node = IronicNode("uuid-0", "active", bmcs={"ipmi": ("192.0.2.1", 623)})
         self.ironic_nic = IronicNic("nic-uuid", OLD, LINK, "vif-0")
         self.neutron = {
@@ -106,7 +107,7 @@ class World:
 
     def offer(self, mac):
         known = mac == self.neutron["mac_address"] or (mac == OLD and "old-offered" in self.bugs)
-        return ADDRESS if known and is_bound(self.neutron) else None
+        return ADDRESS if known and self.neutron[HOST] else None
 
     def boot(self):
         self.powered, self.leased = True, False
@@ -163,13 +164,19 @@ class FakeCloud:
         self._edit_nic(link=link)
 
     def detach_vif(self, node, vif):
+        if self.world.ironic_node.provision_state == "active":
+            self._reset(vif)
+        self._edit_nic(vif=None)
+
+    def _reset(self, vif):
         self.update_port(vif, {HOST: "", "binding:profile": {}})
         self.update_port(vif, {"mac_address": Mac.random()})
-        self._edit_nic(vif=None)
 
     def attach_vif(self, node, vif, nic):
         now = self.world.ironic_nic
         self.update_port(vif, {"mac_address": now.mac})
+        if self.world.neutron[HOST]:  # ironic-attach-resets-mac
+            self._reset(vif)
         self.update_port(
             vif, {HOST: node, "binding:profile": {"local_link_information": [now.link]}}
         )
@@ -188,7 +195,7 @@ class FakeCloud:
                 port["name"] = ""
         world.change("neutron")
         port.update(changes)
-        port["binding:vif_type"] = "other" if port[HOST] else "unbound"
+        port["binding:vif_type"] = world.vif_type if port[HOST] else "unbound"
 
     def _edit_nic(self, **fields):
         self.world.reach("ironic")

@@ -73,6 +73,12 @@ def test_what_is_seen_can_forbid_a_swap(world, operator, swap, spoil, cause):
     assert_refused(world, operator, swap(), cause)
 
 
+def test_a_bmc_that_is_down_is_the_only_refusal(world, operator):
+    world.down["bmc"] = float("inf")
+    findings = operator.survey(world.rig(), Scenario()).findings()
+    assert [finding.topic for finding in findings if finding.level is Level.REFUSAL] == ["bmc"]
+
+
 def test_a_named_instance_may_be_interrupted(world, swap):
     world.ironic_node = replace(world.ironic_node, instance="ours")
     assert swap(replace(NODE, instance="ours")).verdict is Verdict.PASS

@@ -156,6 +156,14 @@ def test_a_second_nic_moves_the_switch_port_there_and_back(world, swap):
     assert world.neutron["binding:profile"] == {"local_link_information": [world.spare_link]}
 
 
+def test_a_second_nic_of_an_idle_node_whose_binding_failed_gets_its_mac(world, swap):
+    world.ironic_node = dataclasses.replace(world.ironic_node, provision_state="manageable")
+    world.vif_type = world.neutron["binding:vif_type"] = "binding_failed"
+    world.spare_link = {**LINK, "port_id": "p2"}
+    assert swap().verdict is Verdict.PASS
+    assert world.neutron["mac_address"] == NEW
+
+
 def test_a_port_group_follows_the_member_whose_mac_it_has(world, swap):
     world.ironic_nic = dataclasses.replace(world.ironic_nic, group="bond", group_mac=OLD)
     assert swap().verdict is Verdict.PASS
