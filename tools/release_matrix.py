@@ -2,11 +2,13 @@
 """Run the suite on the lab for each release and backend, and write docs/releases.md.
 
 A stream that is already in the folder is not made again, so an interrupted matrix continues.
+Each lab's logs are kept beside its stream.
 """
 
 import argparse
 import itertools
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -18,6 +20,7 @@ from pathlib import Path
 from hil import catalog
 from hil.errors import HilError, InputError
 from hil.lab.definition import ETC
+from hil.lab.instance import Lab
 from mac_update_tempest.certify import include_list, profiles, stream, suite
 from mac_update_tempest.certify.judge import judge
 from mac_update_tempest.certify.report import Report, Status
@@ -61,8 +64,9 @@ def main() -> None:
 
 def run_suite(release: str, backend: str, nova: bool, path: Path) -> None:
     def lab(action: str, *arguments: str) -> list[str]:
-        return [MAC_UPDATE, "lab", action, "--name", f"matrix-{os.getpid()}", *arguments]
+        return [MAC_UPDATE, "lab", action, "--name", name, *arguments]
 
+    name = f"matrix-{os.getpid()}"
     options = ["--release", release, "--backend", backend, *(["--nova"] if nova else [])]
     # What Ironic does with a boot file does not depend on the backend, so once is enough.
     options += ["--netboot"] if backend == catalog.BACKENDS[0] else []
@@ -75,6 +79,8 @@ def run_suite(release: str, backend: str, nova: bool, path: Path) -> None:
             with Path(folder, "results").open("wb") as results:
                 tempest = lab("exec", "--", *TEMPEST_RUN, "--include-list", "tests")
                 subprocess.run(tempest, cwd=folder, stdout=results, check=True, timeout=TIMEOUT)
+            logs = path.with_suffix(".logs")
+            shutil.copytree(Lab(name).directory / "log", logs, dirs_exist_ok=True)
         finally:
             subprocess.run(lab("down"), timeout=TIMEOUT)
         Path(folder, "results").rename(path)

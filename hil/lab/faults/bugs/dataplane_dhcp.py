@@ -31,12 +31,6 @@ def lease_not_released(call: Call) -> Any:
     return _skip_release(call, 4)
 
 
-@on_ovs(f"{DNSMASQ}._release_lease", r"\.DhcpTest.*another_client_id")
-def lease_with_client_id_not_released(call: Call) -> Any:
-    """A lease is not released if its client sent an id (Neutron bug 1896850)."""
-    return _skip_release(call, 4) if call["client_id"] else call.proceed()
-
-
 @on_ovs(f"{DNSMASQ}._release_lease", r"\.DhcpTest.*stateful")
 def ipv6_lease_not_released(call: Call) -> Any:
     """The old MAC's DHCPv6 lease is not released (Neutron bug 1521666)."""
