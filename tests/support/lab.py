@@ -121,6 +121,9 @@ class DrivenLab(Lab):
         folder = Path.cwd()
 
         def join(handles):
+            # A thread may change its mounts only while it has a working directory of its own,
+            # and it shares that with each thread that it starts.
+            libc.unshare(CLONE_FS)
             for handle in handles:
                 assert libc.setns(handle, 0) == 0, os.strerror(ctypes.get_errno())
                 os.close(handle)
@@ -131,8 +134,6 @@ class DrivenLab(Lab):
             for process in ("thread-self", self.pid)
         )
         with mock.patch.dict(os.environ, self.environment(), clear=True):
-            # A thread may change its mounts only once it has a working directory of its own.
-            libc.unshare(CLONE_FS)
             join(theirs)
             try:
                 yield self

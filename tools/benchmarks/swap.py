@@ -86,6 +86,7 @@ def main() -> int:
                 with Rig(node, cloud) as rig:
                     kind(rig, Path(folder))
                 times.append(time.perf_counter() - start)
+                print(f"{kind.__name__}: {times[-1]:.2f} s", file=sys.stderr)
                 node = swapped(node)
     # The first round also waits for the server's first boot.
     full, bare = (statistics.median(times[1:]) for times in seconds.values())
