@@ -10,10 +10,14 @@ from hil.lab.parts.switch import OVSDB, PHYSICAL_BRIDGE
 
 def agent(kind: str, host: str = HOST, suffix: str = "", on: str = "", extra: str = "") -> Service:
     binary = f"neutron-{kind}-agent"
+    after = ["neutron-rpc", "provider-network", f"vswitchd{suffix}", f"underlay{suffix}"]
+    if kind == "dhcp":
+        # It makes its port at once. With no switch agent yet, that binding fails for good.
+        after.append(f"openvswitch-agent{suffix}")
     return Service(
         f"{kind}-agent{suffix}",
         f"{on} {configured(binary, 'neutron')} {extra}",
-        after=("neutron-rpc", "provider-network", f"vswitchd{suffix}", f"underlay{suffix}"),
+        after=tuple(after),
         ready=partial(agent_alive, host=host, binary=binary),
         interval=1,
         venv="core",

@@ -130,7 +130,10 @@ class VirtualGuest(NamespaceGuest):
 
     def unplug(self, next_mac):
         self.uncable()
-        self.wait_for_port("status", "DOWN")
+        # The switch agent must see it go before it is unbound. But a late report from the DHCP
+        # agent can mark the port ACTIVE again, and only the unbinding ends that.
+        timeout = CONF.mac_update.dataplane_timeout
+        CLOCK.settle(lambda: self.read_port()["status"] == "DOWN", bool, timeout, 0.5)
         self.update_port(**{snapshot.HOST: ""})
 
 
