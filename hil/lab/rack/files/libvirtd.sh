@@ -25,9 +25,9 @@ for device in $devices; do
     touch "$state/dev/$device"
     mount --bind "/dev/$device" "$state/dev/$device"
 done
-# Nova gives each VM's console a terminal.
+# Nova gives each VM's console a terminal, and reads no console whose terminal it cannot see.
 mkdir "$state/dev/pts"
-mount -t devpts -o newinstance,ptmxmode=666 rack "$state/dev/pts"
+mount --bind /dev/pts "$state/dev/pts"
 ln -s pts/ptmx "$state/dev/ptmx"
 mount --rbind "$state/dev" /dev
 
