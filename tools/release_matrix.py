@@ -36,7 +36,8 @@ INTRODUCTION = """\
 
 What the tests found on the embedded [lab](lab.md), with the unpatched services of each release.
 `tox -e releases` runs the matrix and writes this page. A dash means that no test of that
-requirement gave a result in that run."""
+requirement gave a result in that run. For a failure, see
+[what does not work](lab.md#what-does-not-work)."""
 
 
 def main() -> None:
