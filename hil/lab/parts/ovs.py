@@ -8,16 +8,19 @@ from hil.lab.parts.core import PHYSNET, agent_alive, configured
 from hil.lab.parts.switch import OVSDB, PHYSICAL_BRIDGE
 
 
-def agent(kind: str, host: str = HOST, suffix: str = "", on: str = "", extra: str = "") -> Service:
+def agent(
+    kind: str,
+    host: str = HOST,
+    suffix: str = "",
+    on: str = "",
+    extra: str = "",
+    after: tuple[str, ...] = (),
+) -> Service:
     binary = f"neutron-{kind}-agent"
-    after = ["neutron-rpc", "provider-network", f"vswitchd{suffix}", f"underlay{suffix}"]
-    if kind == "dhcp":
-        # It makes its port at once. With no switch agent yet, that binding fails for good.
-        after.append(f"openvswitch-agent{suffix}")
     return Service(
         f"{kind}-agent{suffix}",
         f"{on} {configured(binary, 'neutron')} {extra}",
-        after=tuple(after),
+        after=("neutron-rpc", "provider-network", f"vswitchd{suffix}", f"underlay{suffix}", *after),
         ready=partial(agent_alive, host=host, binary=binary),
         interval=1,
         venv="core",
@@ -35,7 +38,8 @@ OVS = Part(
             venv="core",
         ),
         agent("openvswitch"),
-        agent("dhcp"),
+        # It makes its port at once. With no switch agent yet, that binding fails for good.
+        agent("dhcp", after=("openvswitch-agent",)),
         agent("l3"),
         Service("backend", after=("openvswitch-agent", "dhcp-agent", "l3-agent")),
     ),
