@@ -75,6 +75,11 @@ class BmcIdentity:
     uuid: str | None = None
     serial: str | None = None
     firmware: Mapping[str, str] = field(default_factory=dict)  # component -> version
+    # Other numbers that may be the one printed on the server: {where the BMC has it: the number}.
+    other_serials: Mapping[str, str] = field(default_factory=dict)
+    maker: str | None = None
+    model: str | None = None
+    virtual: str | None = None  # what shows that the BMC is an emulator, if anything does
 
 
 @dataclass(frozen=True)
@@ -103,7 +108,7 @@ class Nic:
     name: str
     mac: Mac
     spare_mac: Mac | None = None  # the replacement's address, where it is known beforehand
-    slot: str | None = None
+    slot: str | None = None  # NICs with the same slot are the ports of one card
     link: Mapping[str, str] = field(default_factory=dict)  # Ironic's local_link_connection
 
 

@@ -26,6 +26,7 @@ class IronicNode:
     maintenance: bool = False
     maintenance_reason: str | None = None
     bmcs: Mapping[str, tuple[str, int]] = field(default_factory=dict)  # protocol -> host, port
+    bmc_system: str | None = None  # Redfish: which of the BMC's systems the node is
 
 
 @dataclass(frozen=True)
