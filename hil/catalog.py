@@ -1,6 +1,7 @@
 """The requirements and the known deviations, read from `scenarios/`."""
 
 import functools
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib import resources
@@ -9,8 +10,17 @@ import yaml
 
 RELEASES = ("2025.1", "2025.2", "2026.1", "2026.2")
 BACKENDS = ("ovn", "ovs", "ovs-dvr")
+# Worst first.
+SEVERITIES = {
+    "high": "A server can lose its network, or someone can do what they should not.",
+    "medium": "An ordinary update fails, or leaves something wrong that must be put right.",
+    "low": "Only an unusual request is affected, or the harm passes by itself.",
+}
 
 DATA = resources.files("hil.scenarios")
+
+_RELEASE = r"\d{4}\.[12]"
+_RELEASE_SPAN = re.compile(rf"(newer than )?({_RELEASE})(?: (?:or|to) ({_RELEASE}))?")
 
 
 @dataclass(frozen=True)
@@ -24,22 +34,62 @@ class Deviation:
     releases: Sequence[str]
     backends: Sequence[str] = ()  # empty if it does not depend on the backend
     reproduce: str = ""  # the shortest commands that show it
+    severity: str = "medium"  # a key of SEVERITIES
+    affects: str = ""  # who meets it
+    fix: str = ""  # what ends it for good
+
+    @property
+    def workaround(self) -> str:
+        return self.way_round
 
 
 @dataclass(frozen=True)
 class Tolerance:
-    """Which known deviations a cloud may show without failing."""
+    """Which known deviations a cloud may show without failing.
+
+    `release` is one release, or what the APIs left open: "2025.1 or 2025.2", "2025.1 to 2026.2".
+    """
 
     release: str = RELEASES[-1]
     backend: str | None = None
     strict: bool = False
+
+    @property
+    def releases(self) -> tuple[str, ...]:
+        """The known releases that the cloud may be, or counts as. Empty if unsupported."""
+        if not (span := _RELEASE_SPAN.fullmatch(self.release)):
+            return ()
+        first, last = min(span[2], RELEASES[-1]), span[3] or span[2]
+        return tuple(release for release in RELEASES if first <= release <= last)
+
+    @property
+    def caveat(self) -> str | None:
+        """What a report must add about a release that is not exactly one of those known."""
+        if self.release in RELEASES:
+            return None
+        if not self.releases:
+            return (
+                f"The release ({self.release}) is unsupported, so no deviation is tolerated. "
+                f"The oldest supported release is {RELEASES[0]}."
+            )
+        if " or " in self.release or " to " in self.release:
+            return (
+                f"The APIs narrow the release only to {self.release}, so a deviation that is known "
+                "on any of these is tolerated. Name the release for a closer verdict."
+            )
+        return (
+            f"The release ({self.release}) is newer than this plugin knows, "
+            f"and counts as {RELEASES[-1]}."
+        )
 
     def objection(self, deviation_id: str) -> str | None:
         """Why that deviation fails here, or None if it is tolerated."""
         deviation = deviations()[deviation_id]
         if self.strict:
             return "strict mode tolerates no deviation"
-        if self.release not in deviation.releases:
+        if not self.releases:
+            return f"the release ({self.release}) is unsupported; the oldest is {RELEASES[0]}"
+        if set(self.releases).isdisjoint(deviation.releases):
             return f"it is known on {', '.join(deviation.releases)}, not on {self.release}"
         if deviation.backends and self.backend not in deviation.backends:
             backend = self.backend or "an unknown backend"
@@ -56,7 +106,11 @@ def requirements() -> Mapping[str, str]:
 @functools.cache
 def deviations() -> Mapping[str, Deviation]:
     files = {file.name.removesuffix(".yaml"): file for file in (DATA / "deviations").iterdir()}
-    return {
-        name: Deviation(id=name, **yaml.safe_load(files[name].read_text("utf-8")))
-        for name in sorted(files)
-    }
+    return {name: _deviation(name, files[name].read_text("utf-8")) for name in sorted(files)}
+
+
+def _deviation(name: str, text: str) -> Deviation:
+    fields = yaml.safe_load(text)
+    if "workaround" in fields:
+        fields["way_round"] = fields.pop("workaround")
+    return Deviation(id=name, **fields)

@@ -1,6 +1,9 @@
 requirement: update
+severity: medium
 effect: A request with a new MAC and fixed_ips entries that lack subnet_id ends in 500.
-way_round: Give both subnet_id and ip_address, or leave fixed_ips out.
+affects: Clients that send fixed_ips along with the MAC, as openstack port set --fixed-ip does.
+workaround: Give both subnet_id and ip_address, or leave fixed_ips out.
+fix: None is released. Neutron must not assume that each entry names a subnet.
 releases: ['2025.1', '2025.2', '2026.1', '2026.2']
 reproduce: |
   openstack network create net

@@ -1,7 +1,11 @@
 requirement: policy
+severity: high
 effect: A project's manager may change the MAC of its port on another project's shared network (Neutron
   bug 2152115).
-way_round: Upgrade Neutron.
+affects: Clouds with shared networks that give tenants the manager role.
+workaround: Override the rule update_port:mac_address so that it admits only administrators and
+  services.
+fix: Upgrade to Neutron 29 (2026.2).
 releases: ['2025.1', '2025.2', '2026.1']
 reproduce: |
   openstack project create other

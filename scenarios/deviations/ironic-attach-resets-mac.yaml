@@ -1,7 +1,10 @@
 requirement: nic-replacement
+severity: medium
 effect: When a port that already names a host is attached to an idle node, Ironic gives it the NIC's
   MAC and then a random one, so the two services disagree.
-way_round: Clear the port's binding:host_id before attaching it.
+affects: Whoever attaches a port that still names a host to a node that is not deployed.
+workaround: Clear the port's binding:host_id before attaching it.
+fix: None is released. Ironic must not reset the MAC that it has just set.
 releases: ['2025.2', '2026.1', '2026.2']
 reproduce: |
   openstack network create net

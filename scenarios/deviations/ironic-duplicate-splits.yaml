@@ -1,7 +1,10 @@
 requirement: valid-unique
+severity: medium
 effect: Ironic refuses a MAC that another of its ports has, but only after Neutron has stored it,
   so the two services disagree.
-way_round: Look the MAC up in Ironic and in Neutron before changing it.
+affects: Operators who enter a MAC that another Ironic port already has.
+workaround: Look the MAC up in Ironic and in Neutron before changing it.
+fix: None is released. Ironic must check the MAC before it tells Neutron.
 releases: ['2025.1', '2025.2', '2026.1', '2026.2']
 reproduce: |
   openstack network create net

@@ -1,8 +1,11 @@
 requirement: nic-replacement
+severity: high
 effect: The node's boot file keeps the old MAC's name, so a server that boots from the network does
   not start.
-way_round: On the conductor, in pxelinux.cfg under [deploy] http_root, link the new MAC (written with
+affects: Deployed servers that boot from the network, such as diskless ones.
+workaround: On the conductor, in pxelinux.cfg under [deploy] http_root, link the new MAC (written with
   dashes) to ../NODE_UUID/config before the server is switched on.
+fix: None is released. Ironic must link the boot file again when a port's address changes.
 releases: ['2025.1', '2025.2', '2026.1', '2026.2']
 reproduce: |
   openstack baremetal node deploy NODE --wait    # with the ipxe boot interface

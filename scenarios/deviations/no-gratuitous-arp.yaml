@@ -1,7 +1,10 @@
 requirement: gratuitous-arp
+severity: low
 effect: The cloud does not announce the new MAC, so peers of a silent guest are cut off until their
   ARP entries expire.
-way_round: Have the guest announce itself, for example with arping -U.
+affects: Peers of a guest that has a static address and sends nothing after the change.
+workaround: Have the guest announce itself, for example with arping -U.
+fix: None is released. The backend must announce the new MAC when the port is bound again.
 releases: ['2025.1', '2025.2', '2026.1', '2026.2']
 backends: [ovn, ovs, ovs-dvr]
 reproduce: |

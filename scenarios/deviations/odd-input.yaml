@@ -1,7 +1,10 @@
 requirement: valid-unique
+severity: low
 effect: An eight-octet address, a list or an object ends in 500, and an integer or true is stored
   as a MAC.
-way_round: Validate the address before sending it.
+affects: Clients that send something other than a six-octet address as text.
+workaround: Validate the address before sending it.
+fix: None is released. Neutron must refuse such a value with 400.
 releases: ['2026.2']
 reproduce: |
   openstack network create net

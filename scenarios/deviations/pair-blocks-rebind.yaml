@@ -1,8 +1,12 @@
 requirement: address-pairs
+severity: high
 effect: A pair left on the old MAC makes the next bind fail with 400 InvalidVirtualMACAddress, after
   the host was stored. Nova reports it as 500.
-way_round: Send the pair again, without a MAC, in the request that changes the port's MAC.
-releases: ['2026.2']
+affects: Ports on OVN with an allowed address pair that was given no MAC, as for keepalived.
+workaround: Send the pair again, without a MAC, in the request that changes the port's MAC.
+fix: None is released. It ends with the fix for pair-keeps-old-mac.
+# Neutron 28.0.1 took the check over; 28.0.0 does not have it.
+releases: ['2026.1', '2026.2']
 backends: [ovn]
 reproduce: |
   openstack network create net

@@ -1,7 +1,10 @@
 requirement: address-pairs
+severity: high
 effect: 'An allowed address pair that took its MAC from the port keeps the old one: its traffic is
   blocked from the new MAC and still allowed from the old.'
-way_round: Send the pair again, without a MAC, in the request that changes the port's MAC.
+affects: Ports with an allowed address pair that was given no MAC, as for keepalived.
+workaround: Send the pair again, without a MAC, in the request that changes the port's MAC.
+fix: None is released. Neutron must move such pairs when the port's MAC changes.
 releases: ['2025.1', '2025.2', '2026.1', '2026.2']
 reproduce: |
   openstack network create net

@@ -1,7 +1,10 @@
 requirement: valid-unique
+severity: medium
 effect: A MAC written with dashes, dots or no separator is stored as sent. It then gets no lease and
   escapes the duplicate check.
-way_round: Send lower-case octets joined by colons.
+affects: Operators who copy a MAC from a label, a switch or a vendor's tool.
+workaround: Send lower-case octets joined by colons.
+fix: Upgrade to Neutron 29 (2026.2).
 releases: ['2025.1', '2025.2', '2026.1']
 reproduce: |
   openstack network create net

@@ -1,7 +1,10 @@
 requirement: ipv6
+severity: medium
 effect: A static or stateful IPv6 address with ff:fe in the middle of its last 64 bits is taken for a
   SLAAC address, so the update replaces it with another from the subnet's pool.
-way_round: Set fixed_ips back in a second request.
+affects: Ports whose static or stateful IPv6 address looks like one derived from a MAC.
+workaround: Set fixed_ips back in a second request.
+fix: None is released. Neutron must decide by the subnet's address mode, not by the address.
 releases: ['2025.1', '2025.2', '2026.1', '2026.2']
 reproduce: |
   openstack network create net

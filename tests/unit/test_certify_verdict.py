@@ -201,7 +201,8 @@ def test_a_deviation_counts_against_its_own_requirement(tmp_path):
     ("name", "cloud", "objection"),
     [
         ("made-up", CLOUD, "not a known one"),
-        ("odd-input", {**CLOUD, "release": "2031.1"}, "not on 2031.1"),
+        ("odd-input", {**CLOUD, "release": "2021.1"}, "unsupported"),
+        ("odd-input", {**CLOUD, "release": "2025.1 or 2025.2"}, "not on 2025.1 or 2025.2"),
         ("no-gratuitous-arp", {**CLOUD, "backend": None}, "not with an unknown backend"),
     ],
 )
