@@ -1,6 +1,7 @@
 """A parsed file that can say on which line each of its values stands."""
 
 import difflib
+import itertools
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 Keys = Sequence[str | int]
 
 MOST_PROBLEMS = 20
+_MOST_SOUGHT = 200  # problems; a small file can expand to a million, and each takes time and memory
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _TYPES = {
     "string": "text",
@@ -57,9 +59,11 @@ def parse_yaml(text: str, source: str, schema: Mapping[str, Any] | None = None) 
 
 def refuse(problems: Iterable[str]) -> None:
     """Raise one error for all the problems, so that one edit can mend them."""
-    lines = list(dict.fromkeys(problems))
+    found = list(itertools.islice(problems, _MOST_SOUGHT))
+    lines = list(dict.fromkeys(found))
     if len(lines) > MOST_PROBLEMS:
-        lines[MOST_PROBLEMS:] = [f"and {len(lines) - MOST_PROBLEMS} more"]
+        at_least = "at least " if len(found) == _MOST_SOUGHT else ""
+        lines[MOST_PROBLEMS:] = [f"and {at_least}{len(lines) - MOST_PROBLEMS} more"]
     if lines:
         raise InputError("\n".join(lines))
 
@@ -75,6 +79,7 @@ class Document:
         self.source = source
         self.data = root.data()
         self._root = root
+        self._retyped: set[tuple[Keys, str]] = set()
 
     def line(self, keys: Keys) -> int:
         """The line of that value, or of the nearest one around it that exists."""
@@ -94,13 +99,28 @@ class Document:
         # Importing jsonschema takes longer than Tempest's discovery of all our tests.
         from jsonschema import Draft202012Validator
 
+        self._retyped.clear()
         validator = Draft202012Validator(schema, format_checker=Draft202012Validator.FORMAT_CHECKER)
-        errors = list(validator.iter_errors(self.data))
-        if sum(self._retype(error) for error in errors):
-            errors = list(validator.iter_errors(self.data))
-        problems = [problem for error in errors for problem in _explain(error)]
+        errors, retyped = self._sift(validator.iter_errors(self.data))
+        # A value of the right type meets checks that did not apply to it before.
+        while retyped:
+            errors, retyped = self._sift(validator.iter_errors(self.data))
+        explained = (problem for error in errors for problem in _explain(error))
+        problems = list(itertools.islice(explained, _MOST_SOUGHT))
         problems.sort(key=lambda problem: self.line(problem[0]))
         refuse(str(self.error(keys, cause)) for keys, cause in problems)
+
+    def _sift(self, errors: Iterable["ValidationError"]) -> tuple[list["ValidationError"], bool]:
+        """The first errors that retyping does not cure, and whether it cured any."""
+        left, retyped = [], False
+        for error in errors:
+            if self._retype(error):
+                retyped = True
+            else:
+                left.append(error)
+            if len(left) == _MOST_SOUGHT:
+                break
+        return left, retyped
 
     def _find(self, keys: Keys) -> tree.Value:
         value: Any = self._root
@@ -126,8 +146,11 @@ class Document:
             converted = {str(one).lower(): one for one in _listed(wanted)}.get(spelling.lower())
         else:
             return False
-        if converted is None:
+        # A schema may ask for two types, and a value must not go back and forth between them.
+        attempt = tuple(keys), repr(converted)
+        if converted is None or attempt in self._retyped:
             return False
+        self._retyped.add(attempt)
         parent = self.data
         for key in keys[:-1]:
             parent = parent[key]

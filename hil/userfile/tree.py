@@ -5,7 +5,7 @@ PyYAML's own loaders let a repeated key win silently, and read `52:54:00:12:30:4
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import yaml
@@ -13,13 +13,19 @@ import yaml
 from hil.errors import InputError
 
 DEEPEST = 40
-MOST_VALUES = 1_000_000  # counted with aliases expanded
+# Both are counted with aliases and merge keys expanded.
+MOST_VALUES = 1_000_000
+MOST_CHARACTERS = 16_000_000
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
+_TYPOGRAPHIC_QUOTES = tuple("\u201c\u201d\u201e\u2018\u2019")
 # Twelve digits may be a MAC, and a leading or trailing zero may matter: those stay text.
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,10}")
 _DECIMAL = re.compile(r"-?(0|[1-9][0-9]{0,10})\.(0|[0-9]{0,3}[1-9])")
+
+# A line's index, and the characters left in it. Unlike a column, that survives expanding tabs.
+Spot = tuple[int, int]
 
 
 @dataclass(slots=True)
@@ -29,6 +35,11 @@ class Value:
     plain: bool = False  # a scalar without quotes
     size: int = 1
     height: int = 0
+    characters: int = 0
+    # Where a scalar or an alias is written, and its key if it has one.
+    span: tuple[Spot, Spot] | None = field(default=None, compare=False)
+    key_start: Spot | None = field(default=None, compare=False)
+    in_braces: bool = field(default=False, compare=False)
 
     def data(self) -> Any:
         if isinstance(self.content, dict):
@@ -45,26 +56,36 @@ class Value:
 
 
 def parse(text: str, source: str) -> Value:
+    first, *others = parse_all(text, source)
+    if others:
+        raise InputError(
+            f"{source}:{others[0].line}: a second document starts here: keep one a file"
+        )
+    return first
+
+
+def parse_all(text: str, source: str) -> list[Value]:
+    """Every document that holds something. There is at least one."""
     # Text pasted from a web page has no-break spaces where YAML needs real ones.
     text = re.sub(r"(?m)(?:^|(?<=[:,-]))[ \xa0]+", lambda gap: " " * len(gap[0]), text)
     if re.match(r"(\s*//.*\n)*\s*[\[{]", text):
         text = re.sub(r"(?m)^[ \t]*//.*", "", text)  # comment lines in JSON
     try:
-        return _Builder(text, source).document()
+        return _Builder(text, source).documents()
     except yaml.YAMLError as error:
         if tab := re.search(r"(?m)^ *\t[ \t]*[^\s#]", text):
             return _parse_tabbed(text, source, text.count("\n", 0, tab.start()) + 1)
         raise _syntax_error(error, source) from None
 
 
-def _parse_tabbed(text: str, source: str, line: int) -> Value:
+def _parse_tabbed(text: str, source: str, line: int) -> list[Value]:
     """Accept tabs where the meaning does not depend on how wide the editor showed them."""
     lines = [(line.removesuffix(line.lstrip()), line.lstrip()) for line in text.split("\n")]
     readings = []
     for width in (2, 4, 8):
         spaced = "\n".join(indent.expandtabs(width) + rest for indent, rest in lines)
         try:
-            readings.append(_Builder(spaced, source).document())
+            readings.append(_Builder(spaced, source).documents())
         except yaml.YAMLError as error:
             failure = error
     if not readings:
@@ -92,8 +113,10 @@ class _Builder:
         self.events: Iterator[Any] = yaml.parse(text, _LOADER)
         self.source = source
         self.anchors: dict[str, Value] = {}
+        self.line_lengths = [*map(len, text.split("\n")), 0]
+        self.values = self.characters = 0
 
-    def document(self) -> Value:
+    def documents(self) -> list[Value]:
         documents = [
             self._value(next(self.events), 0)
             for event in self.events
@@ -102,9 +125,7 @@ class _Builder:
         documents = [document for document in documents if document.content != ""]
         if not documents:
             raise InputError(f"{self.source} is empty")
-        if len(documents) > 1:
-            raise self._error(documents[1].line, "a second document starts here: keep one a file")
-        return documents[0]
+        return documents
 
     def _error(self, line: int, cause: str) -> InputError:
         return InputError(f"{self.source}:{line}: {cause}")
@@ -114,37 +135,65 @@ class _Builder:
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
                 raise self._error(line, "an unknown alias: quote text that starts with *")
-            known = self.anchors[str(event.anchor)]
-            return Value(line, known.content, known.plain, known.size, known.height)
+            value = replace(self.anchors[str(event.anchor)], line=line, span=self._span(event))
+            self._count(line, value.size, value.characters)
+            return value
         if event.tag and not event.tag.startswith("tag:yaml.org,2002:"):
             raise self._error(line, "tags are not supported: quote text that starts with !")
         if isinstance(event, yaml.ScalarEvent):
-            value = Value(line, event.value, plain=not event.style and not event.tag)
-            if value.plain and event.value.startswith(tuple("\u201c\u201d\u201e\u2018\u2019")):
-                raise self._error(line, "typographic quotes: use straight ones")
-            # An escape can spell these, and no path, argument or terminal takes them.
-            if not value.plain and re.search("[\x00\ud800-\udfff]", event.value):
-                raise self._error(line, "an escape gives a character that text cannot hold")
+            value = self._scalar(event, line)
         else:
             value = self._collection(event, line, depth)
         if event.anchor:
             self.anchors[event.anchor] = value
         return value
 
+    def _count(self, line: int, values: int, characters: int) -> None:
+        """A running total, so that nothing past the limit is ever built."""
+        self.values += values
+        self.characters += characters
+        if self.values > MOST_VALUES or self.characters > MOST_CHARACTERS:
+            limit = f"{MOST_VALUES:,} values and {MOST_CHARACTERS:,} characters"
+            raise self._error(line, f"too large, with its aliases expanded: the limit is {limit}")
+
+    def _span(self, event: Any) -> tuple[Spot, Spot]:
+        start, end, lengths = event.start_mark, event.end_mark, self.line_lengths
+        return (
+            (start.line, lengths[start.line] - start.column),
+            (end.line, lengths[end.line] - end.column),
+        )
+
+    def _scalar(self, event: Any, line: int) -> Value:
+        text, plain = event.value, not event.style and not event.tag
+        if plain and text.startswith(_TYPOGRAPHIC_QUOTES):
+            raise self._error(line, "typographic quotes: use straight ones")
+        # An escape can spell these, and no path, argument or terminal takes them.
+        if not plain and re.search("[\x00\ud800-\udfff]", text):
+            raise self._error(line, "an escape gives a character that text cannot hold")
+        self._count(line, 1, len(text))
+        return Value(line, text, plain, characters=len(text), span=self._span(event))
+
     def _collection(self, start: Any, line: int, depth: int) -> Value:
         if depth > DEEPEST:
             raise self._error(line, f"nested more than {DEEPEST} deep")
+        values, characters = self.values, self.characters
+        self._count(line, 1, 0)
         items = []
         while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
             items.append(self._value(event, depth + 1))
-        size = 1 + sum(item.size for item in items)
         height = 1 + max((item.height for item in items), default=0)
-        if size > MOST_VALUES or height > DEEPEST:
-            raise self._error(line, "too large or too deep, with its aliases expanded")
+        if height > DEEPEST:
+            raise self._error(line, f"nested more than {DEEPEST} deep, with its aliases expanded")
         is_list = isinstance(start, yaml.SequenceStartEvent)
-        return Value(line, items if is_list else self._mapping(items), size=size, height=height)
+        return Value(
+            line,
+            items if is_list else self._mapping(items, bool(start.flow_style)),
+            size=self.values - values,
+            height=height,
+            characters=self.characters - characters,
+        )
 
-    def _mapping(self, items: list[Value]) -> dict[str, Value]:
+    def _mapping(self, items: list[Value], in_braces: bool) -> dict[str, Value]:
         own: dict[str, Value] = {}
         for key, value in zip(items[::2], items[1::2], strict=True):
             if not isinstance(key.content, str):
@@ -152,11 +201,14 @@ class _Builder:
             if key.content in own:
                 first = own[key.content].line
                 raise self._error(key.line, f"this key is given twice, first on line {first}")
-            value.line = key.line
+            value.line, value.key_start = key.line, key.span and key.span[0]
+            value.in_braces = in_braces
             own[key.content] = value
-        if merge := own.pop("<<", None):
-            for base in merge.content if isinstance(merge.content, list) else [merge]:
-                if not isinstance(base.content, dict):
-                    raise self._error(merge.line, "<< must name a mapping")
-                own = {**base.content, **own}
-        return own
+        if not (merge := own.pop("<<", None)):
+            return own
+        merged: dict[str, Value] = {}
+        for base in reversed(merge.content) if isinstance(merge.content, list) else [merge]:
+            if not isinstance(base.content, dict):
+                raise self._error(merge.line, "<< must name a mapping")
+            merged |= base.content
+        return merged | own

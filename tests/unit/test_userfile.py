@@ -64,6 +64,7 @@ def test_a_merged_key_gives_way_to_the_mappings_own(tmp_path):
 
 
 LAUGHS = "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(9))
+WIDE = "- &a {" + ", ".join(f"k{n}: 1" for n in range(5000)) + "}\n"
 
 
 @pytest.mark.parametrize(
@@ -77,11 +78,16 @@ LAUGHS = "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for
         ("a:\n    b:\n        c: 1\n\td: 2", ":4: the meaning depends on a tab's width"),
         ("a: 1\nb: \x00", ":2: a control character"),
         ('a: "\\0"', ":1: an escape"),
-        ("a: é\nb: ".encode() + b"\xff", ":2: not utf-8 text"),
+        (b"a: 1\nb: \x81", "damaged, or not text"),
         (b"PK\x03\x04", "save the sheet as CSV"),
         ("a: &a [*a]", "unknown alias"),
         pytest.param("[" * 5000, "nest", id="deep"),
         pytest.param(LAUGHS, "too large", id="laughs"),
+        pytest.param(f"[&a {'x' * 100_000}{', *a' * 9000}]", ":1: too large", id="long scalar"),
+        pytest.param(
+            f"- &a {{? {'x' * 100_000}}}\n" + "- *a\n" * 9000, ":161: too l", id="long key"
+        ),
+        pytest.param(WIDE + "- <<: *a\n" * 50_000, ":100: too large", id="merge keys"),
         pytest.param(b"#" * (userfile.SIZE_LIMIT + 1), "over the limit of 4 MiB", id="large"),
     ],
 )
@@ -110,6 +116,26 @@ def test_every_schema_error_is_given_at_its_line(tmp_path):
         "1: nmae: unknown key; did you mean name?",
         "3: port: must be at most 9",
     ]
+
+
+def test_a_small_file_that_expands_to_many_problems_gets_a_short_answer(tmp_path):
+    schema = {"items": {"items": {"type": "object"}}}
+    with pytest.raises(InputError, match=r"and at least 180 more$"):
+        load(tmp_path, f"[&a [{'x, ' * 400}]{', *a' * 400}]", schema)
+
+
+def test_the_first_of_several_merged_mappings_wins(tmp_path):
+    assert load(tmp_path, "<<: [{x: 1}, {x: 2, y: 2}]") == {"x": 1, "y": 2}
+
+
+@quickly
+@given(
+    st.text("aöé€\xa0\u201c東Ж", max_size=30),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]),
+)
+def test_a_few_letters_among_addresses_keep_their_meaning(word, encoding):
+    raw = f"name,rack,mac\nn1,{word},02:00:5e:10:00:01\n".encode(encoding, "replace")
+    assert userfile.text.decode(raw, "f") == raw.decode(encoding)
 
 
 @pytest.mark.parametrize("loader", [yaml.SafeLoader, userfile.tree._LOADER])
