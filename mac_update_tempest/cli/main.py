@@ -28,17 +28,14 @@ COMMANDS = {
     "doctor": ("hil", "look at each node without changing anything"),
     "plan": ("hil", "print what a swap would do"),
     "swap": ("hil", "replace NICs and check the cloud"),
-    "adopt": ("hil", "put the cloud right for a card that is already in"),
     "status": ("hil", "show unfinished swaps and the state of their nodes"),
     "confirm": ("hil", "tell a waiting swap that the new card is in"),
     "resume": ("hil", "finish an interrupted swap"),
     "recover": ("hil", "undo an interrupted swap, as far as software can"),
-    "cleanup": ("hil", "list or delete what a killed test run left in the cloud"),
     "profile": ("report", "list the certification profiles, or print one's include list"),
     "certify": ("report", "judge Tempest results against a profile and write a bundle"),
     "verify": ("report", "check that a bundle has not been edited"),
     "diff": ("report", "show what changed between two bundles"),
-    "history": ("report", "draw several bundles' requirements and deviations on one page"),
 }
 
 
