@@ -19,6 +19,14 @@ OPTIONS: list[cfg.Opt] = [
         "switch_info:leaf1,switch_id:02:00:00:00:00:01,port_id:Ethernet48. The tests bind "
         "bare-metal ports there, so Neutron will reconfigure that switch port.",
     ),
+    cfg.StrOpt(
+        "provider_vlan",
+        regex=r"^([^\s:,]+(:([1-9]\d{0,2}|[1-3]\d{3}|40[0-8]\d|409[0-4]))?)?$",
+        help="A physical network on which the tests may create a VLAN network, such as physnet1. "
+        "Neutron then takes a VLAN from its own range, unless one follows a colon, as in "
+        "physnet1:3999. Switch drivers create that VLAN on the switches, and DELETE it there "
+        "afterwards. By default the tests create no provider network.",
+    ),
     cfg.ListOpt(
         "policy_roles",
         default=[],

@@ -3,12 +3,12 @@
 import functools
 
 from tempest import config
-from tempest.lib import exceptions
-from tempest.lib.common.utils import data_utils
 
 from mac_update_tempest.tests.api.resources import new_name
 
 CONF = config.CONF
+
+PHYSICAL_NETWORK = "provider:physical_network"
 
 
 class RouterMixin:
@@ -50,23 +50,24 @@ class RoutedNetworkMixin:
     @classmethod
     def routed_network(cls):
         """A network whose one subnet is on a segment, and a host that reaches it, if any does."""
-        host, placement = None, {}
-        for agent in cls.agents():
-            if agent["alive"] and (physical_networks := _physical_networks(agent)):
-                host = agent["host"]
-                placement = {
-                    "provider:network_type": "vlan",
-                    "provider:physical_network": physical_networks[0],
-                    "provider:segmentation_id": data_utils.rand_int_id(3000, 4000),
-                }
-                break
-        try:
-            network = cls.create_network(**placement)
-        except (exceptions.BadRequest, exceptions.Conflict):
-            # The cloud has no VLAN networks, or somebody uses that VLAN.
-            host, network = None, cls.create_network()
+        placement = _provider_vlan()
+        reaching = (
+            agent["host"]
+            for agent in cls.agents()
+            if agent["alive"] and placement.get(PHYSICAL_NETWORK) in _physical_networks(agent)
+        )
+        network, host = cls.create_network(**placement), next(reaching, None)
         (segment,) = cls.admin.get("segments", network_id=network["id"])
         return cls.create_subnet(network, segment_id=segment["id"], enable_dhcp=False), host
+
+
+def _provider_vlan():
+    """Never a VLAN of our own choosing: Neutron does not know which ones the switches use."""
+    if not CONF.mac_update.provider_vlan:
+        return {}
+    physical_network, _, vlan = CONF.mac_update.provider_vlan.partition(":")
+    placement = {"provider:network_type": "vlan", PHYSICAL_NETWORK: physical_network}
+    return {**placement, "provider:segmentation_id": int(vlan)} if vlan else placement
 
 
 def _physical_networks(agent):
