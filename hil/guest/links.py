@@ -4,15 +4,30 @@ import ipaddress
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hil.guest.script import GuestError, run_script
 from hil.model import Mac
 from hil.protocols import Shell
 
 # BusyBox's ip has no JSON output, and spaces its columns in another way than iproute2.
-_LINK = re.compile(r"(\d+): ([^\s@]+)(?:@\S+)?: <([^>]*)>")
-_ETHER = re.compile(r"\blink/ether ((?:[0-9a-f]{2}:){5}[0-9a-f]{2})(?!\S)")
+# Neither it nor iproute2 before 5.6 prints a permanent address, which a bond keeps in sysfs.
+_SCRIPT = """
+ip -o link show && ip -o addr show || exit
+for link in /sys/class/net/*; do
+    { read -r index <"$link/ifindex"; } 2>/dev/null || continue
+    [ -e "$link/device" ] && echo "hardware $index ${link##*/}"
+    { read -r own <"$link/bonding_slave/perm_hwaddr"; } 2>/dev/null &&
+        echo "member $index ${link##*/} permaddr $own"
+done
+true
+"""
+_MAC = r"((?:[0-9a-f]{2}:){5}[0-9a-f]{2})(?![^\s\\])"
+_LINK = re.compile(r"(\d+): ([^\s@]+)(?:@(\S+))?: <([^>]*)>")
+_ETHER = re.compile(rf"\blink/ether {_MAC}")
+_PERMANENT = re.compile(rf"\bpermaddr {_MAC}")
+_MASTER = re.compile(r"[^\\]* master ([^\s\\]+)")
+_SYSFS = re.compile(r"(hardware|member) (\d+) (\S+)")
 _ADDRESS = re.compile(r"(\d+): \S+\s+inet6? ([^\s/]+)(.*)")
 
 
@@ -22,21 +37,40 @@ class Interface:
     mac: Mac
     addresses: tuple[str, ...]  # the usable ones, without prefix length
     up: bool  # switched on, and with a carrier
+    permanent_mac: Mac | None = None  # the card's own, where it now sends from another
+    master: str | None = None  # its bond or bridge
+    parent: str | None = None  # the interface whose MAC it has inherited, as a VLAN does
+    software: bool = False  # it has no device behind it, in a guest where others have
 
 
 def interfaces(shell: Shell) -> list[Interface]:
-    script = "ip -o link show && ip -o addr show"
-    return parse_interfaces(run_script(shell, "list its interfaces", script))
+    return parse_interfaces(run_script(shell, "list its interfaces", _SCRIPT))
 
 
 def find_interface(candidates: Iterable[Interface], mac: str) -> Interface | None:
     """The interface with that MAC, whatever its name has become.
 
     A bridge, bond or VLAN shares the MAC of its card: the one that is addressed wins.
+    A bond's member, which sends from the bond's MAC, is also found by its own.
     """
-    wanted = Mac(mac)
-    matches = [interface for interface in candidates if interface.mac == wanted]
+    wanted, present = Mac(mac), list(candidates)
+    matches = [one for one in present if one.mac == wanted] or [
+        one for one in present if one.master and one.permanent_mac == wanted
+    ]
     return max(matches, key=lambda match: (_is_addressed(match), match.up), default=None)
+
+
+def find_card_port(candidates: Iterable[Interface], mac: str) -> Interface | None:
+    """The NIC whose own MAC that is, and never a bond, bridge or VLAN that has taken it."""
+    wanted, present = Mac(mac), list(candidates)
+    masters = {one.master for one in present}
+    matches = [
+        one
+        for one in present
+        if (one.permanent_mac or one.mac) == wanted
+        if not (one.name in masters or one.parent or one.software)
+    ]
+    return max(matches, key=lambda match: bool(match.master), default=None)
 
 
 def _is_addressed(interface: Interface) -> bool:
@@ -46,9 +80,12 @@ def _is_addressed(interface: Interface) -> bool:
 def parse_interfaces(output: str) -> list[Interface]:
     links: dict[str, re.Match[str]] = {}
     addresses = defaultdict(list)
+    sysfs: dict[tuple[str, ...], str] = {}
     for line in output.splitlines():
         if link := _LINK.match(line):
             links.setdefault(link[1], link)
+        elif fact := _SYSFS.match(line):
+            sysfs[fact.groups()] = line
         elif (found := _ADDRESS.match(line)) and not re.search("tentative|dadfailed", found[3]):
             try:
                 addresses[found[1]].append(str(ipaddress.ip_address(found[2])))
@@ -56,11 +93,33 @@ def parse_interfaces(output: str) -> list[Interface]:
                 raise GuestError(f"the guest listed an invalid address: {line[:200]!r}") from None
     if not links:
         raise GuestError(f"the guest's `ip` listed no link, not even loopback: {output[:200]!r}")
+    # Index and name must both agree, for sysfs may be that of another network namespace.
+    hardware = {index for index, link in links.items() if ("hardware", index, link[2]) in sysfs}
+    macs = {link[2]: ether[1] for link in links.values() if (ether := _ETHER.search(link.string))}
     return [
-        Interface(link[2], Mac(ether[1]), tuple(addresses[index]), _is_up(link[3].split(",")))
+        replace(
+            _interface(link, macs, sysfs.get(("member", index, link[2]), "")),
+            addresses=tuple(addresses[index]),
+            software=bool(hardware) and index not in hardware,
+        )
         for index, link in links.items()
-        if (ether := _ETHER.search(link.string))
+        if link[2] in macs
     ]
+
+
+def _interface(link: re.Match[str], macs: dict[str, str], as_member: str) -> Interface:
+    _, name, below, flags = link.groups()
+    permanent = _PERMANENT.search(f"{link.string} {as_member}")
+    master = _MASTER.match(link.string)
+    return Interface(
+        name,
+        Mac(macs[name]),
+        addresses=(),
+        up=_is_up(flags.split(",")),
+        permanent_mac=Mac(permanent[1]) if permanent and permanent[1] != macs[name] else None,
+        master=master[1] if master else None,
+        parent=below if macs.get(below) == macs[name] else None,
+    )
 
 
 def _is_up(flags: list[str]) -> bool:

@@ -1,54 +1,83 @@
 """Configuration that names a MAC, and so will not fit the card that replaces it."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from hil.guest import naming, places, spellings
 from hil.guest.script import GuestError, run_script
 from hil.model import Mac
 from hil.protocols import Shell
 
-# (kind, folder, the files in it that are read at boot). What is under /run is made anew.
-_PLACES = (
-    ("netplan", "/etc/netplan", "*.yaml"),
-    ("netplan", "/lib/netplan", "*.yaml"),
-    ("ifcfg", "/etc/sysconfig/network-scripts", "ifcfg-*"),
-    ("ifcfg", "/etc/sysconfig/network", "ifcfg-*"),
-    ("udev", "/etc/udev/rules.d", "*.rules"),
-    ("NetworkManager", "/etc/NetworkManager/system-connections", "*"),
-    ("networkd", "/etc/systemd/network", "*.network *.link *.netdev *.d/*.conf"),
-    ("ifupdown", "/etc/network", "interfaces interfaces.d/*"),
-    ("cloud-init", "/etc/cloud/cloud.cfg.d", "*.cfg"),
-    ("nameif", "/etc", "mactab iftab"),
-    ("kernel command line", "/etc", "default/grub kernel/cmdline"),
-)
-_BACKUP = re.compile(r"(~|\.(bak|old|orig|rpmnew|rpmorig|rpmsave|dpkg-\w+))$")
+# cloud-init reads the config drive, and fails on a MAC that is gone, before it looks whether its
+# networking is disabled. Only this file of its own stops it earlier.
+CLOUD_INIT_MARKER = "/var/lib/cloud/data/upgraded-network"
 
 # Only lines with the MAC leave the guest: these files also hold Wi-Fi and 802.1X secrets.
-_SCRIPT = """
+_FILES = r"""
 pattern=$1
+command -v grep >/dev/null || { echo "grep is not installed" >&2; exit 1; }
 # A folder that cannot be entered hides its files, and makes those below it look absent.
 closed() {
     folder=$1
     while [ -n "$folder" ] && [ ! -e "$folder" ]; do folder=${folder%/*}; done
     [ -d "$folder" ] && { [ ! -x "$folder" ] || [ ! -r "$folder" ]; } && echo "unread $folder"
 }
-look() {
-    echo "kind $1"
-    for file in $2; do
-        closed "${file%/*}" && continue
-        [ -f "$file" ] || continue
+show() {
+    while IFS= read -r file; do
         echo "file $file"
-        grep -n -i -e "$pattern" "$file" 2>/dev/null
-        [ $? -le 1 ] || echo "unread $file"
+        grep -n -i -E -e "$pattern" "$file" 2>&1
     done
 }
-command -v grep >/dev/null || { echo "grep is not installed" >&2; exit 1; }
+look() {
+    echo "kind $1"
+    files=$2
+    set --
+    for file in $files; do
+        closed "${file%/*}" && continue
+        [ -f "$file" ] || continue
+        if [ -r "$file" ]; then set -- "$@" "$file"; else echo "unread $file"; fi
+    done
+    [ $# = 0 ] && return
+    found=$(grep -l -i -E -e "$pattern" "$@")
+    [ $? -le 1 ] || echo "unread ${1%/*}"
+    [ -z "$found" ] || printf '%s\n' "$found" | show
+}
 for folder in /etc/systemd/network/*.d; do closed "$folder"; done
-""" + "\n".join(
-    f"look '{kind}' '{folder}/{files}'"
-    for kind, folder, patterns in _PLACES
-    for files in patterns.split()
-)
+"""
+_ELSEWHERE = f"""
+echo kind {places.OTHER}
+find /etc/ -type f -size -2048 -exec grep -l -i -E -e "$pattern" {{}} + 2>/dev/null | show
+"""
+# A drive is read as it lies and never mounted. In ISO 9660 and in a new FAT, a small file is one
+# run of bytes between zeros: each run becomes a line, and the first with the key is our file.
+_DRIVES = r"""
+drive() {
+    for label in $2 $(echo $2 | tr a-z A-Z); do
+        device=/dev/disk/by-label/$label
+        [ -e "$device" ] || device=$(findfs "LABEL=$label" 2>/dev/null) || continue
+        printf 'kind %s\nfile %s:%s\n' "$1" "$2" "$3"
+        [ -r "$device" ] || { echo "unread $device"; return; }
+        tr -s '\000' <"$device" | tr '\n\000' '\002\n' | grep -m 1 -E -e "$4" | tr '\002' '\n' |
+            grep -n -o -i -E -e ".?($pattern).?"
+        return
+    done
+}
+"""
+_CLOUD_INIT = f"""
+drive '{places.CONFIG_DRIVE}' config-2 /openstack/latest/network_data.json '_mac_address" *:'
+drive '{places.NOCLOUD}' cidata /network-config 'mac_?address"? *:'
+if command -v cloud-init >/dev/null && [ ! -e /etc/cloud/cloud-init.disabled ] &&
+    [ ! -e {CLOUD_INIT_MARKER} ] && ! grep -qsw cloud-init=disabled /proc/cmdline
+then
+    echo heeded {places.CONFIG_DRIVE}
+    grep -qsE '^[^#]*config"?: *"?disabled' /etc/cloud/cloud.cfg /etc/cloud/cloud.cfg.d/*.cfg ||
+        echo heeded {places.CLOUD_INIT}
+fi
+"""
+_LOOKS = (f'look "{kind}" "{places.globs(*where)}"' for kind, *where in places.PLACES)
+_SCRIPT = _FILES + "\n".join(_LOOKS) + _ELSEWHERE + _DRIVES + _CLOUD_INIT
+# Pins of these kinds do harm only where the script says that they are heeded.
+_DORMANT = {places.CLOUD_INIT, places.CONFIG_DRIVE, places.NOCLOUD, places.OTHER}
 
 
 @dataclass(frozen=True)
@@ -56,44 +85,63 @@ class Pin:
     path: str
     line: int
     kind: str
+    cuts_off: bool = True  # False where the guest is expected to come back in spite of it
 
     def __str__(self) -> str:
         return f"{self.path}:{self.line} ({self.kind})"
 
 
 def find_pins(shell: Shell, mac: str) -> list[Pin]:
-    """Lines that name the MAC. Empty only if every file was read: else raises `GuestError`."""
+    """Lines that name the MAC. None cuts off only if every file was read: else `GuestError`."""
     mac = Mac(mac)
-    output = run_script(shell, "search its network settings", _SCRIPT, _pattern(mac), root=True)
-    return parse_pins(output, mac)
-
-
-def _pattern(mac: Mac) -> str:
-    """Any spelling, as in enx525400123456. It means the same to grep and to Python."""
-    return "[:.-]*".join(mac.split(":"))
+    purpose, wanted = "search its network settings", spellings.pattern(mac)
+    output = run_script(shell, purpose, _SCRIPT, wanted, root=True, secret_output=True)
+    lines, unread = _parse(output, mac)
+    pins = [
+        replace(pin, cuts_off=False)
+        if pin.cuts_off and naming.gives_idle_name(shell, pin.kind, pin.path, text)
+        else pin
+        for pin, text in lines.items()
+    ]
+    return _conclusive(pins, unread, mac)
 
 
 def parse_pins(output: str, mac: Mac) -> list[Pin]:
-    # A longer run of digits, such as a DUID or a UUID, is no reference to the card.
-    named = re.compile(rf"(?<![0-9a-f]){_pattern(mac)}(?![0-9a-f]|:[0-9a-f])", re.IGNORECASE)
-    pins, unread = [], []
+    lines, unread = _parse(output, mac)
+    return _conclusive(list(lines), unread, mac)
+
+
+def _parse(output: str, mac: Mac) -> tuple[dict[Pin, str], list[str]]:
+    """Each pin with the text of its line, and what could not be read."""
+    lines = [line for line in output.split("\n") if line]
+    dormant = {kind for kind in _DORMANT if f"heeded {kind}" not in lines}
+    pins: dict[Pin, str] = {}
+    unread = []
+    kind_of: dict[str, str] = {}
     kind = path = ""
-    for line in filter(None, output.split("\n")):
+    for line in lines:
         word, _, rest = line.partition(" ")
         if word == "kind":
             kind = rest
         elif word == "file":
             path = rest
+            kind_of.setdefault(path, kind)
         elif word == "unread":
             unread.append(rest)
+        elif word == "heeded" or kind_of.get(path, kind) != kind:
+            continue
         elif match := re.match(r"([0-9]{1,9}):(.*)", line):
-            setting = re.sub(r"^\s*;.*|(^|\s)#.*", "", match[2])
-            if named.search(setting) and not _BACKUP.search(path):
-                pins.append(Pin(path, int(match[1]), kind))
-        else:
+            found = spellings.mentions(match[2], mac)
+            if found and not places.BACKUP.search(path):
+                harms = kind not in dormant and not all(map(spellings.is_client_id, found))
+                pins[Pin(path, int(match[1]), kind, harms)] = match[2]
+        elif kind != places.OTHER:
             unread.append(path)  # grep says "Binary file ... matches"
-    unread = [name for name in dict.fromkeys(unread) if not _BACKUP.search(name)]
-    if unread and not pins:
+    return pins, [name for name in dict.fromkeys(unread) if not places.BACKUP.search(name)]
+
+
+def _conclusive(pins: list[Pin], unread: list[str], mac: Mac) -> list[Pin]:
+    if unread and not any(pin.cuts_off for pin in pins):
         raise GuestError(
             f"cannot tell whether the guest is pinned to {mac}: could not read "
             f"{', '.join(unread)}; log in as root, or allow sudo without a password"

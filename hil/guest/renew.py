@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hil.guest.script import GuestError, run_script
+from hil.guest.script import NEEDS_ROOT, GuestError, run_script
 from hil.model import Mac
 from hil.protocols import Shell
 
@@ -42,7 +42,6 @@ trap '' HUP
 # Most guests configure a new NIC by themselves, so they get some seconds to do that first.
 _WHEN_PLUGGED = """
 mac=$1 grace=$2 patience=$3
-[ "$(id -u)" = 0 ] || { echo "that takes root, or sudo without a password" >&2; exit 1; }
 has() { command -v "$1" >/dev/null; }
 watch() {
     until link=$(ip -o link show | grep "link/ether $mac"); do
@@ -84,11 +83,14 @@ def renew_lease(shell: Shell, interface_name: str) -> str:
 
     The exchange follows in its own time: watch the wire, or the interface, for the result.
     """
-    survey = run_script(shell, "find its DHCP client", _SURVEY, interface_name, root=True)
-    renewal = choose_renewal(survey, interface_name)
+    renewal = choose_renewal(survey_clients(shell, interface_name), interface_name)
     purpose = f"make {renewal.client} renew (which takes root, or sudo without a password)"
     run_script(shell, purpose, renewal.script, *renewal.args, root=True)
     return renewal.client
+
+
+def survey_clients(shell: Shell, interface_name: str) -> str:
+    return run_script(shell, "find its DHCP client", _SURVEY, interface_name, root=True)
 
 
 def renew_lease_when_plugged(shell: Shell, mac: str, grace: int = 10) -> None:
@@ -97,7 +99,7 @@ def renew_lease_when_plugged(shell: Shell, mac: str, grace: int = 10) -> None:
     It outlives the connection, for a guest whose only NIC is about to be unplugged.
     """
     args = Mac(mac), str(grace), str(PLUG_PATIENCE)
-    run_script(shell, "watch for its next NIC", _WHEN_PLUGGED, *args, root=True)
+    run_script(shell, "watch for its next NIC", NEEDS_ROOT + _WHEN_PLUGGED, *args, root=True)
 
 
 def choose_renewal(survey: str, interface: str) -> Renewal:

@@ -5,6 +5,9 @@ from hil.protocols import Shell
 from hil.secret import redact
 
 TIMEOUT = 60
+NEEDS_ROOT = """
+[ "$(id -u)" = 0 ] || { echo "that takes root, or sudo without a password" >&2; exit 1; }
+"""
 
 # Login scripts may print before and after ours.
 _BEGIN, _END = "mac-update-begin", "mac-update-end"
@@ -13,7 +16,7 @@ _SET_UP = "export PATH=$PATH:/usr/local/sbin:/usr/sbin:/sbin LC_ALL=C"
 _AS_ROOT_IF_ALLOWED = """
 if [ "$(id -u)" != 0 ]; then
     for become in sudo doas; do
-        $become -n sh -c : >/dev/null 2>&1 && exec $become -n "$@"
+        $become -n sh -c : </dev/null >/dev/null 2>&1 && exec $become -n "$@"
     done
 fi
 exec "$@"
@@ -24,16 +27,25 @@ class GuestError(ShellError):
     """The guest was reached, but could not do or tell what was asked."""
 
 
-def run_script(shell: Shell, purpose: str, script: str, *args: str, root: bool = False) -> str:
+def run_script(
+    shell: Shell,
+    purpose: str,
+    script: str,
+    *args: str,
+    root: bool = False,
+    stdin: str = "",
+    secret_output: bool = False,
+) -> str:
     """The script's output. With `root`, it goes through sudo or doas if they need no password."""
     whole = f"{_SET_UP}\necho\necho {_BEGIN}\n(\n{script}\n) || exit\necho {_END}"
     argv = ["sh", "-c", whole, "sh", *args]
     if root:
         argv = ["sh", "-c", _AS_ROOT_IF_ALLOWED, "sh", *argv]
-    result = shell.run(argv, timeout=TIMEOUT)
+    result = shell.run(argv, timeout=TIMEOUT, stdin=stdin)
     _, _, rest = result.stdout.replace("\r\n", "\n").partition(f"{_BEGIN}\n")
     output, ended, _ = rest.rpartition(_END)
     if result.status or not ended:
-        said = " ".join(redact(result.stderr or result.stdout).split())[-300:]
+        said = result.stderr or ("" if secret_output else result.stdout)
+        said = " ".join(redact(said).split())[-300:]
         raise GuestError(f"the guest could not {purpose} (status {result.status}): {said}")
     return output

@@ -6,12 +6,14 @@ writes one answer for each. It is a process of its own also because scapy is und
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import json
 import logging
 import select
 import socket
 import struct
+import subprocess
 import sys
 import time
 from typing import Any
@@ -20,6 +22,7 @@ logging.getLogger("scapy").setLevel(logging.CRITICAL)
 
 # scapy decodes only the layers that were imported, and `scapy.all` is slow to load.
 from scapy.layers import dhcp, dhcp6, inet, inet6, l2  # noqa: E402
+from scapy.utils6 import in6_mactoifaceid  # noqa: E402
 
 ETH_P_ALL = 3
 SO_ATTACH_FILTER, SO_TIMESTAMP, SO_RCVBUFFORCE = 26, 29, 33
@@ -38,12 +41,14 @@ ND_KINDS = {133: "router-solicit", 134: "router-advert", 135: "solicit", 136: "a
 # A kernel filter keeps users' traffic out of the capture, and a busy link from flooding it. It is
 # spelled out because compiling one needs libpcap. Jumps name the label for true and for false.
 LOAD_WORD, LOAD_HALF, LOAD_BYTE, LOAD_PAST_HEADER, IP_HEADER_LENGTH = 0x20, 0x28, 0x30, 0x48, 0xB1
-IF_EQUAL, IF_ABOVE, IF_AT_LEAST, RETURN = 0x15, 0x25, 0x35, 0x06
-HAS_VLAN_TAG = 0xFFFFF030
+IF_EQUAL, IF_ABOVE, IF_AT_LEAST, IF_ANY_BIT, RETURN = 0x15, 0x25, 0x35, 0x45, 0x06
+VLAN_TAG, HAS_VLAN_TAG, VLAN_ID_BITS = 0xFFFFF02C, 0xFFFFF030, 0xFFF
 FILTER = [
     ("", LOAD_WORD, HAS_VLAN_TAG, "", ""),
-    ("", IF_EQUAL, 0, "", "drop"),  # a tagged frame belongs to another network
-    ("", LOAD_HALF, 12, "", ""),
+    ("", IF_EQUAL, 0, "ours", ""),
+    ("", LOAD_WORD, VLAN_TAG, "", ""),
+    ("", IF_ANY_BIT, VLAN_ID_BITS, "drop", ""),  # another network's; VLAN 0 is only a priority
+    ("ours", LOAD_HALF, 12, "", ""),
     ("", IF_EQUAL, 0x0806, "keep", ""),
     ("", IF_EQUAL, 0x0800, "", "ipv6"),
     ("", LOAD_BYTE, 23, "", ""),
@@ -140,6 +145,7 @@ def decode_nd(packet: Any) -> dict[str, Any]:
 
 class Capture:
     def __init__(self, interface: str) -> None:
+        self.interface = interface
         self.packets: list[dict[str, Any]] = []
         # A socket does not hear what it sends itself, and probes belong in the capture.
         self.sender = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0)
@@ -199,6 +205,45 @@ class Capture:
         question = l2.ARP(hwsrc=mac, psrc=NO_ADDRESS, pdst=address)
         self.sender.send(bytes(l2.Ether(src=mac, dst=BROADCAST) / question))
         return {}
+
+    def solicit(self, mac: str, address: str) -> dict[str, Any]:
+        """Ask who has an IPv6 address. Unlike a probe from `::`, it cannot disturb its owner."""
+        group = inet6.in6_getnsma(socket.inet_pton(socket.AF_INET6, address))
+        frame = (
+            l2.Ether(src=mac, dst=inet6.in6_getnsmac(group))
+            / inet6.IPv6(
+                src="fe80::" + in6_mactoifaceid(mac), dst=socket.inet_ntop(socket.AF_INET6, group)
+            )
+            / inet6.ICMPv6ND_NS(tgt=address)
+            / inet6.ICMPv6NDOptSrcLLAddr(lladdr=mac)
+        )
+        self.sender.send(bytes(frame))
+        return {}
+
+    def announce(self, sender: str, mac: str, address: str, router: bool) -> dict[str, Any]:
+        """Hosts learn from the payload and switches from the frame's source, so the two differ."""
+        if ":" in address:
+            frame = (
+                l2.Ether(src=sender, dst="33:33:00:00:00:01")
+                / inet6.IPv6(src=address, dst="ff02::1")
+                / inet6.ICMPv6ND_NA(tgt=address, R=router, S=0, O=1)
+                / inet6.ICMPv6NDOptDstLLAddr(lladdr=mac)
+            )
+        else:
+            claim = l2.ARP(hwsrc=mac, psrc=address, pdst=address)
+            frame = l2.Ether(src=sender, dst=BROADCAST) / claim
+        self.sender.send(bytes(frame))
+        self.tell_own_kernel(mac, address)
+        return {}
+
+    def tell_own_kernel(self, mac: str, address: str) -> None:
+        """This host is a peer too, but does not hear what it sends. It takes CAP_NET_ADMIN."""
+        entry = [address, "dev", self.interface]
+        with contextlib.suppress(OSError, subprocess.SubprocessError):
+            known = subprocess.check_output(["ip", "neigh", "show", *entry], timeout=5)
+            if known and b"PERMANENT" not in known:
+                change = ["ip", "neigh", "change", *entry, "lladdr", mac, "nud", "stale"]
+                subprocess.run(change, capture_output=True, timeout=5)
 
 
 def serve(interface: str) -> None:

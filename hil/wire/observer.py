@@ -1,11 +1,12 @@
 """The harness's side of a capture. It starts `agent.py` through a shell, and questions it."""
 
+import ipaddress
 import json
 import secrets
 import struct
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib import resources
 from typing import Any
 
@@ -18,6 +19,8 @@ START_TIMEOUT = 60
 ANSWER_TIMEOUT = 30
 RESEND_INTERVAL = 1.0
 POLL_INTERVAL = 0.05
+SOLICIT_TIMEOUT = 4
+ADVERT_FLAGS_AT, ROUTER_FLAG = 58, 0x80
 
 # Runs the source that arrives as the first line, and turns whatever ends it into an answer.
 LOADER = """\
@@ -58,6 +61,8 @@ class WireObserver:
         self._pcap = bytearray(PCAP_HEADER)
         self._own_transactions: set[int] = set()
         self._own_mac = Mac.random()
+        # Who answered our neighbour solicitations, and whether as a router.
+        self._adverts: dict[tuple[str, str], bool] = {}
 
     def start(self) -> None:
         argv = [*python_of(self._access), "-c", LOADER, self._access.interface]
@@ -90,6 +95,34 @@ class WireObserver:
                 break
         self._hand_back(mac, offered)
         return offered
+
+    def announce(self, mac: Mac, addresses: Iterable[str]) -> None:
+        """Tell the network's hosts that the addresses are now at that MAC.
+
+        An IPv6 address is announced only if its owner answers for it: a host that is still
+        checking an address for duplicates gives it up when it hears it advertised.
+        """
+        try:
+            parsed = [ipaddress.ip_address(address) for address in addresses]
+        except ValueError as error:
+            raise WireError(f"cannot announce {mac}: {error}") from None
+        for address in (str(one) for one in parsed if one.version == 4):
+            self._request("announce", sender=self._own_mac, mac=mac, address=address, router=False)
+        waiting = {str(one) for one in parsed if one.version == 6}
+        self._adverts.clear()
+        resend_at = 0.0
+        for _ in CLOCK.attempts(SOLICIT_TIMEOUT, POLL_INTERVAL):
+            self.events()
+            for address in [one for one in waiting if (mac, one) in self._adverts]:
+                waiting.remove(address)
+                claim = {"mac": mac, "address": address, "router": self._adverts[mac, address]}
+                self._request("announce", sender=self._own_mac, **claim)
+            if not waiting:
+                return
+            if CLOCK.monotonic() >= resend_at:
+                for address in waiting:
+                    self._request("solicit", mac=self._own_mac, address=address)
+                resend_at = CLOCK.monotonic() + RESEND_INTERVAL
 
     def pcap(self) -> bytes:
         with self._lock:
@@ -140,6 +173,9 @@ class WireObserver:
         if fields := packet["event"]:
             ends = (frame[:6].hex(":"), frame[6:12].hex(":"))
             probe = fields.get("transaction") in self._own_transactions or self._own_mac in ends
+            if fields["kind"] == "nd-advert" and ends[0] == self._own_mac:
+                flags = int.from_bytes(frame[ADVERT_FLAGS_AT : ADVERT_FLAGS_AT + 1], "big")
+                self._adverts[fields["mac"], fields["target"]] = bool(flags & ROUTER_FLAG)
             self._events.append(
                 WireEvent(**{**fields, "mac": Mac(fields["mac"])}, time=moment, probe=probe)
             )
