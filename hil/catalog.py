@@ -8,6 +8,8 @@ from importlib import resources
 
 import yaml
 
+from hil.errors import InputError
+
 RELEASES = ("2025.1", "2025.2", "2026.1", "2026.2")
 BACKENDS = ("ovn", "ovs", "ovs-dvr")
 # Worst first.
@@ -95,6 +97,13 @@ class Tolerance:
             backend = self.backend or "an unknown backend"
             return f"it is known with {', '.join(deviation.backends)}, not with {backend}"
         return None
+
+
+def release_name(text: str) -> str:
+    """The type of a `--release` flag. It may be one that this plugin does not know."""
+    if not re.fullmatch(_RELEASE, text):
+        raise InputError(f"{text!r} is no OpenStack release; write it like {RELEASES[-1]}")
+    return text
 
 
 @functools.cache

@@ -23,7 +23,7 @@ from hil.lab.definition import ETC
 from hil.lab.instance import Lab
 from mac_update_tempest.certify import include_list, profiles, stream, suite
 from mac_update_tempest.certify.judge import judge
-from mac_update_tempest.certify.report import Report, Status
+from mac_update_tempest.report.model import Report, Status
 
 PAGE = Path(__file__).resolve().parent.parent / "docs/releases.md"
 MAC_UPDATE = str(Path(sys.executable).with_name("mac-update"))

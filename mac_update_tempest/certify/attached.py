@@ -7,11 +7,12 @@ import jsonschema
 
 from hil.errors import InputError
 from mac_update_tempest import evidence
-from mac_update_tempest.certify import scrub
+from mac_update_tempest.report import scrub
 
 
-def _object(**properties: Any) -> dict[str, Any]:
-    return {"type": "object", "required": list(properties), "properties": properties}
+def _object(optional: dict[str, Any] | None = None, **required: Any) -> dict[str, Any]:
+    properties = {**required, **(optional or {})}
+    return {"type": "object", "required": list(required), "properties": properties}
 
 
 def _array(**properties: Any) -> dict[str, Any]:
@@ -24,9 +25,17 @@ _SEEN = {
     "additionalProperties": _object(mac=_MAYBE_TEXT, addresses={"type": "array", "items": _TEXT})
 }
 _OUTAGE = _object(start=_TIME, end=_TIME, stale_arp_seconds={"type": ["number", "null"]})
+_WORDS = {"type": "array", "items": _TEXT}
+_CLOUD_FACTS = {
+    **dict.fromkeys(("endpoint", "region", "release_source", "plugin", "fault"), _MAYBE_TEXT),
+    "fixes": _WORDS,
+}
 _RECORD = jsonschema.Draft202012Validator(
     _object(
-        cloud=_object(release=_TEXT, backend=_MAYBE_TEXT, versions={"type": "object"}),
+        {"nudges": _array(id=_TEXT, seen=_TEXT)},
+        cloud=_object(
+            _CLOUD_FACTS, release=_TEXT, backend=_MAYBE_TEXT, versions={"type": "object"}
+        ),
         deviations=_array(id=_TEXT, seen=_TEXT),
         swaps=_array(
             run_id=_TEXT,

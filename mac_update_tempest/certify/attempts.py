@@ -9,16 +9,19 @@ from typing import Any
 
 from hil import catalog
 from hil.errors import InputError
-from hil.record import Outcome, SwapRecord, Verdict
+from hil.record import CheckResult, Outcome, SwapRecord, Verdict
 from mac_update_tempest import evidence
-from mac_update_tempest.certify import attached, scrub
-from mac_update_tempest.certify.report import Attempt, Finding, Status
+from mac_update_tempest.certify import attached
 from mac_update_tempest.certify.stream import Entry
+from mac_update_tempest.report import scrub
+from mac_update_tempest.report.model import Attempt, Finding, Status
 
 LONGEST_EVIDENCE = 64_000
 PCAP_MAGIC = tuple(map(bytes.fromhex, ("a1b2c3d4", "d4c3b2a1", "a1b23c4d", "4d3cb2a1", "0a0d0d0a")))
 TRACEBACK = re.compile(r"traceback|Failed expectation")
 EXCEPTION = re.compile(r"^(?:[\w.]+\.)?(\w+(?:: |$)[\s\S]*)", re.MULTILINE)
+# What our tests attach. Anything else, plain text above all, may be a log.
+_EVIDENCE = re.compile(r"application/(json|octet-stream)|text/x-(json|evidence)|.*format=.?json")
 OUTCOMES = {
     "success": (Status.PASS, ""),
     "skip": (Status.NOT_SHOWN, "It was skipped, with no reason given."),
@@ -32,8 +35,9 @@ OUTCOMES = {
 class Reader:
     """Turns entries into attempts, and gathers the clouds and the captures that they name."""
 
-    def __init__(self, strict: bool, entries: Sequence[Entry]) -> None:
+    def __init__(self, strict: bool, entries: Sequence[Entry], release: str | None = None) -> None:
         self.strict = strict
+        self._release = release  # to judge by, in place of the one recorded
         self.told = set(_told(entries))
         self.clouds: list[dict[str, Any]] = []
         self.captures: dict[str, bytes] = {}
@@ -51,14 +55,16 @@ class Reader:
         if evidence.RECORD_DETAIL not in entry.files:
             return attempt
         try:
-            return self._weigh(attempt, attached.parse(entry.files[evidence.RECORD_DETAIL]))
+            record = attached.parse(entry.files[evidence.RECORD_DETAIL])
+            if self._release and (excuse := _excuse(entry, record)):
+                attempt = replace(attempt, status=Status.NOT_SHOWN, message=excuse, traceback="")
+            return self._weigh(attempt, record)
         except InputError as error:
             if status in (Status.FAIL, Status.INCOMPLETE):
                 return attempt
             return replace(attempt, status=Status.INCOMPLETE, message=f"Unusable record: {error}.")
 
     def _add_evidence(self, attempt: Attempt, entry: Entry) -> None:
-        """Only the two types that our tests attach are kept. Anything else may be a log."""
         # By length too, so that update-2 comes before update-10.
         for name in sorted(entry.files, key=lambda name: (name.split("-")[0], len(name), name)):
             data = entry.files[name]
@@ -69,7 +75,7 @@ class Reader:
                 path = f"captures/{hashlib.sha256(data).hexdigest()[:16]}.pcap"
                 self.captures[path] = bytes(data)
                 attempt.captures.append(path)
-            elif kind in ("application/json", "application/octet-stream"):
+            elif _EVIDENCE.match(entry.types[name]):
                 attempt.evidence[scrub.text(name)] = _shorten(_readable(data))
 
     def _weigh(self, attempt: Attempt, record: dict[str, Any]) -> Attempt:
@@ -79,7 +85,9 @@ class Reader:
         strict = bool(cloud.pop("strict", False)) or self.strict
         if cloud not in self.clouds:
             self.clouds.append(cloud)
-        tolerance = catalog.Tolerance(cloud["release"], cloud["backend"], strict)
+        tolerance = catalog.Tolerance(self._release or cloud["release"], cloud["backend"], strict)
+        if self._release:
+            swaps = [_judged_by(tolerance, swap) for swap in swaps]
         seen = {item["id"]: item["seen"] for item in record["deviations"]}
         for swap in swaps:
             for check in swap.checks:
@@ -87,7 +95,8 @@ class Reader:
                 if deviates and (swap.run_id, check.deviation) not in self.told:
                     seen[check.deviation or "unnamed"] = check.message
         findings = [Finding(name, text, _objection(tolerance, name)) for name, text in seen.items()]
-        attempt = replace(attempt, deviations=findings, swaps=swaps)
+        nudges = [Finding(item["id"], item["seen"]) for item in record.get("nudges", ())]
+        attempt = replace(attempt, deviations=findings, swaps=swaps, nudges=nudges)
         if attempt.status in (Status.FAIL, Status.INCOMPLETE):
             return attempt
         status, message = self._standing(attempt)
@@ -132,6 +141,30 @@ def _told(entries: Sequence[Entry]) -> Iterator[tuple[str, str | None]]:
                 yield swap["run_id"], Status.FAIL
 
 
+def _excuse(entry: Entry, record: dict[str, Any]) -> str | None:
+    """The skip that a test would have ended with, if only an objection to a deviation failed it."""
+    traces = [_text(data) for name, data in entry.files.items() if TRACEBACK.match(name)]
+    if entry.status != "fail" or len(traces) != 1:  # a second one is a failed clean-up
+        return None
+    for item in record["deviations"]:
+        objected = f"{item['seen']} This is the deviation {item['id']}, but "
+        if item.get("tolerated") is False and _exception(traces[0], None).startswith(objected):
+            return f"{evidence.DEVIATION_SKIP}{item['id']}: {item['seen']}"
+    return None
+
+
+def _judged_by(tolerance: catalog.Tolerance, swap: SwapRecord) -> SwapRecord:
+    """A check that failed by a deviation which is now tolerated is a deviation after all."""
+
+    def judged(check: CheckResult) -> CheckResult:
+        tolerated = check.deviation and not _objection(tolerance, check.deviation)
+        if tolerated and check.outcome is Outcome.FAIL:
+            return replace(check, outcome=Outcome.DEVIATION, blame=None)
+        return check
+
+    return replace(swap, checks=[judged(check) for check in swap.checks])
+
+
 def _checks(swap: SwapRecord, outcome: Outcome) -> str:
     return "; ".join(f"{one.name}: {one.message}" for one in swap.checks if one.outcome is outcome)
 
@@ -152,12 +185,12 @@ def _readable(data: bytearray) -> str:
     return value if isinstance(value, str) else json.dumps(value, indent=1, ensure_ascii=False)
 
 
-def _exception(traceback: str) -> str:
+def _exception(traceback: str, limit: int | None = 2000) -> str:
     """The last exception of a traceback, without its module."""
     frames_end = traceback.rfind('\n  File "')
     match = EXCEPTION.search(traceback, max(frames_end, 0))
-    message = match[1] if match else traceback
-    return _shorten(re.sub(r"^(AssertionError|MismatchError): ", "", message), 2000)
+    message = re.sub(r"^(AssertionError|MismatchError): ", "", match[1] if match else traceback)
+    return _shorten(message, limit) if limit else message
 
 
 def _shorten(text: str, limit: int = LONGEST_EVIDENCE) -> str:

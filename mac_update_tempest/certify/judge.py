@@ -8,12 +8,13 @@ from datetime import date, datetime, timezone
 from typing import Any
 
 from hil.record import Verdict
-from mac_update_tempest.certify import scrub, suite
+from mac_update_tempest.certify import suite
 from mac_update_tempest.certify.attempts import Reader
 from mac_update_tempest.certify.profiles import CLOSEST_FIRST, Profile
-from mac_update_tempest.certify.report import Attempt, Report, Result, Status, Waiver, count
 from mac_update_tempest.certify.stream import Run
 from mac_update_tempest.certify.suite import Case
+from mac_update_tempest.report import scrub
+from mac_update_tempest.report.model import Attempt, Report, Result, Status, Waiver, count
 
 FIXTURE = re.compile(rf"(setUp|tearDown)(?:Class|Module) \({re.escape(suite.PACKAGE)}(.+)\)")
 
@@ -24,8 +25,9 @@ def judge(
     cases: Sequence[Case],
     waivers: Mapping[str, Waiver] | None = None,  # by idempotent id
     today: date | None = None,
+    release: str | None = None,  # to judge by, in place of the one that the run recorded
 ) -> Report:
-    reader = Reader(profile.strict, run.entries)
+    reader = Reader(profile.strict, run.entries, release)
     results = [
         _result(case, attempts, profile)
         for case, attempts in _attempts_by_case(run, cases, reader).items()
@@ -42,12 +44,20 @@ def judge(
         scope=profile.summary,
         results=results,
         swaps=list(swaps.values()),
-        cloud=reader.clouds[0] if reader.clouds else {},
+        cloud=_cloud(reader.clouds, release),
         gaps=[*run.damage, *_mixed_clouds(reader.clouds), *_unmet(profile, cases, results)],
         notes=notes,
         inputs=run.inputs,
         captures=reader.captures,
     )
+
+
+def _cloud(clouds: list[dict[str, Any]], release: str | None) -> dict[str, Any]:
+    cloud = clouds[0] if clouds else {}
+    if not release:
+        return cloud
+    recorded = f", in place of the run's {cloud['release']}" if cloud else ""
+    return {**cloud, "release": release, "release_source": f"set by certify --release{recorded}"}
 
 
 def _attempts_by_case(run: Run, cases: Sequence[Case], reader: Reader) -> dict[Case, list[Attempt]]:
@@ -101,6 +111,7 @@ def _result(case: Case, attempts: list[Attempt], profile: Profile) -> Result:
         deviations=last.deviations,
         only_deviates=status is Status.DEVIATION or refused,
         rerun=status.shown and any(not _harmless(one.status) for one in attempts),
+        nudges=last.nudges,
     )
 
 
@@ -147,6 +158,9 @@ def _unmet(profile: Profile, cases: Sequence[Case], results: list[Result]) -> It
 
 
 def _mixed_clouds(clouds: list[dict[str, Any]]) -> Iterator[str]:
+    # A rerun may be told the release that the first run learnt.
+    facts = [{k: v for k, v in cloud.items() if k != "release_source"} for cloud in clouds]
+    clouds = [cloud for number, cloud in enumerate(facts) if cloud not in facts[:number]]
     if len(clouds) > 1:
         first, other = clouds[:2]
         differences = [

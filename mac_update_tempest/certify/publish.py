@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from hil.record import SwapRecord
-from mac_update_tempest.certify import bundle, html, junit, profiles, stream, suite, terminal
+from mac_update_tempest.certify import profiles, stream, suite
 from mac_update_tempest.certify.judge import judge
-from mac_update_tempest.certify.report import Report
-from mac_update_tempest.certify.swaps import judge_swaps
+from mac_update_tempest.report import bundle, html, junit, terminal
+from mac_update_tempest.report.model import Report
+from mac_update_tempest.report.swaps import judge_swaps
 
 
 def report_results(

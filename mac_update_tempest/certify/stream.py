@@ -12,7 +12,8 @@ from typing import Any
 import subunit
 
 from hil.errors import InputError
-from mac_update_tempest.certify import scrub, suite
+from mac_update_tempest.certify import suite
+from mac_update_tempest.report import scrub
 
 PARSER_ERROR = "subunit.parser"
 WORKER_DIED = "process-returncode"

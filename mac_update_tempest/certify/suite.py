@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mac_update_tempest import evidence
+from mac_update_tempest.report.model import TESTS_PACKAGE
 
-PACKAGE = "mac_update_tempest.tests."
+PACKAGE = TESTS_PACKAGE
 FOLDER = Path(__file__).parent.parent / "tests"
 
 # What profiles are made of. A test is in the first part whose prefix its name has.

@@ -6,9 +6,9 @@ from datetime import date
 from pathlib import Path
 
 from hil import userfile
-from mac_update_tempest.certify import scrub
-from mac_update_tempest.certify.report import Waiver
 from mac_update_tempest.certify.suite import Case
+from mac_update_tempest.report import scrub
+from mac_update_tempest.report.model import Waiver
 
 FORMAT_VERSION = 1
 _WORDS = {"type": "string", "pattern": r"\S", "errorMessage": "must be some text"}

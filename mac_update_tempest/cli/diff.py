@@ -4,7 +4,7 @@ import argparse
 import json
 from pathlib import Path
 
-from mac_update_tempest.certify import changes
+from mac_update_tempest.report import changes
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

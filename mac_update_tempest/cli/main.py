@@ -36,6 +36,7 @@ COMMANDS = {
     "certify": ("report", "judge Tempest results against a profile and write a bundle"),
     "verify": ("report", "check that a bundle has not been edited"),
     "diff": ("report", "show what changed between two bundles"),
+    "history": ("report", "draw several bundles' requirements and deviations on one page"),
 }
 
 

@@ -4,7 +4,7 @@ import argparse
 import json
 from pathlib import Path
 
-from mac_update_tempest.certify import bundle
+from mac_update_tempest.report import bundle
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -46,7 +46,7 @@ def full_id(test):
     return f"{suite.PACKAGE}{test.name}[{','.join(tags)}]"
 
 
-def entry(test, status="success", files=None, cloud=CLOUD, deviations=(), swaps=()):
+def entry(test, status="success", files=None, cloud=CLOUD, deviations=(), swaps=(), **more):
     """The packets of one run of a case, or of a raw id. Each call happens after the last."""
     files = dict(files or {})
     if isinstance(test, suite.Case):
@@ -54,8 +54,11 @@ def entry(test, status="success", files=None, cloud=CLOUD, deviations=(), swaps=
         record = {
             "version": evidence.FORMAT_VERSION,
             "cloud": cloud,
-            "deviations": [{"id": name, "tolerated": True, "seen": "Seen."} for name in deviations],
+            "deviations": [
+                {"id": name, "tolerated": status != "fail", "seen": "Seen."} for name in deviations
+            ],
             "swaps": [one.to_json() for one in swaps],
+            **more,
         }
         files.setdefault(evidence.RECORD_DETAIL, record)
     output = io.BytesIO()
@@ -78,9 +81,9 @@ def passed(*tests, **options):
     return b"".join(entry(test, **options) for test in tests)
 
 
-def failed(test, message="the port lost its address", **options):
+def failed(test, message="the port lost its address", files=None, **options):
     trace = f'Traceback (most recent call last):\n  File "x.py"\n    f()\nAssertionError: {message}'
-    return entry(test, "fail", {"traceback": trace}, **options)
+    return entry(test, "fail", {"traceback": trace, **(files or {})}, **options)
 
 
 def skipped(test, reason="not here", **options):
@@ -89,6 +92,12 @@ def skipped(test, reason="not here", **options):
 
 def deviated(test, name, **options):
     return skipped(test, f"{evidence.DEVIATION_SKIP}{name}: Seen.", deviations=[name], **options)
+
+
+def objected(test, name, **options):
+    """A deviation that the run did not tolerate."""
+    message = f"Seen. This is the deviation {name}, but it is not known here."
+    return failed(test, message, deviations=[name], **options)
 
 
 def fixture(stage, test):

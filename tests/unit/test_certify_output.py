@@ -25,7 +25,8 @@ from support.results import (
 )
 
 from hil.record import Outcome, StepRecord
-from mac_update_tempest.certify import report_swaps, scrub, timeline
+from mac_update_tempest.certify import report_swaps
+from mac_update_tempest.report import scrub, timeline
 
 PLANTED = "pl4nted-Value"
 FERNET = "gAAAAAB" + "x" * 60 + PLANTED
@@ -122,7 +123,7 @@ def test_the_summary_tells_the_steps_the_checks_and_the_deviations(tmp_path, cap
         "deviation lease Checked the lease.",
         "outage 16.0 s, of which 4.0 s",
         "ironic-bound-port Ironic sends",
-        "Way round:",
+        "Workaround:",
         "PASS The cloud meets the profile, with 1 known deviation.",
     ):
         assert expected in printed

@@ -3,8 +3,9 @@
 import dataclasses
 import enum
 import json
+import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from importlib import metadata
@@ -14,6 +15,7 @@ from hil import catalog
 from hil.record import SwapRecord, Verdict
 
 FORMAT_VERSION = 1
+TESTS_PACKAGE = "mac_update_tempest.tests."  # the names of results begin after this
 
 
 class Status(str, enum.Enum):
@@ -38,7 +40,7 @@ def worst(statuses: Iterable[Status]) -> Status:
 
 @dataclass(frozen=True)
 class Finding:
-    """One sighting of a deviation."""
+    """One sighting of a deviation, or one nudge that a test gave the cloud."""
 
     id: str
     seen: str
@@ -58,6 +60,7 @@ class Attempt:
     evidence: dict[str, str] = field(default_factory=dict)
     captures: list[str] = field(default_factory=list)  # paths in the bundle
     swaps: list[SwapRecord] = field(default_factory=list)
+    nudges: list[Finding] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,7 @@ class Result:
     only_deviates: bool = False  # nothing but those deviations kept it from passing
     rerun: bool = False  # it stands only because it was run again after a failure
     waiver: Waiver | None = None
+    nudges: list[Finding] = field(default_factory=list)  # of the attempt that counts
 
     def status_for(self, requirement: str) -> Status:
         """A deviation counts against its own requirement, not the others that the test proves."""
@@ -119,6 +123,13 @@ class Deviation:
     way_round: str
     objection: str | None
     seen: dict[str, str]  # by the name of the test
+    severity: str = "medium"
+    affects: str = ""
+    fix: str = ""
+
+    @property
+    def workaround(self) -> str:
+        return self.way_round
 
 
 @dataclass(frozen=True)
@@ -132,8 +143,9 @@ class Report:
     notes: list[str] = field(default_factory=list)
     inputs: list[dict[str, str]] = field(default_factory=list)  # each with a name and a sha256
     captures: dict[str, bytes] = field(default_factory=dict)  # by path in the bundle
-    created: str = field(default_factory=lambda: f"{datetime.now(timezone.utc):%Y-%m-%dT%H:%M:%SZ}")
+    created: str = field(default_factory=lambda: _timestamp(time.time()))
     tool: str = field(default_factory=lambda: metadata.version("mac-update-tempest"))
+    consoles: dict[str, str] = field(default_factory=dict)  # by the swap's run id
 
     @property
     def verdict(self) -> Verdict:
@@ -142,6 +154,25 @@ class Report:
         if self.gaps or self.having(Status.INCOMPLETE) or not self.results:
             return Verdict.INCOMPLETE
         return Verdict.PASS
+
+    @property
+    def tested(self) -> tuple[str, str] | None:
+        """When the first test or swap began, and when the last one ended."""
+        attempts = [one for result in self.results for one in result.attempts]
+        spans = [(one.start, one.start + (one.seconds or 0)) for one in attempts if one.start]
+        spans += [(step.start, step.end) for swap in self.swaps for step in swap.steps]
+        if not spans:
+            return None
+        return _timestamp(min(map(min, spans))), _timestamp(max(map(max, spans)))
+
+    @property
+    def caveats(self) -> list[str]:
+        """What a reader must know beside the verdict, about the cloud that it is for."""
+        release = self.cloud.get("release")
+        caveats = [catalog.Tolerance(str(release)).caveat] if release else []
+        if changed := modifications(self.cloud):
+            caveats.append(f"This cloud is not stock. It ran with: {', '.join(changed)}.")
+        return [caveat for caveat in caveats if caveat]
 
     @property
     def noun(self) -> str:
@@ -171,9 +202,11 @@ class Report:
             "known deviation": len(self.deviations),
             "waiver": len(self.having(Status.WAIVED)),
             "rerun": sum(result.rerun for result in self.results),
+            "nudge": sum(len(result.nudges) for result in self.results),
         }
         claim = "The cloud meets the profile" if self.profile else "The replacement worked"
-        listed = " and ".join(count(n, what) for what, n in reservations.items() if n)
+        *others, last = [count(n, what) for what, n in reservations.items() if n] or [""]
+        listed = f"{', '.join(others)} and {last}" if others else last
         return f"{claim}, with {listed}." if listed else f"{claim}."
 
     def having(self, status: Status) -> list[Result]:
@@ -206,8 +239,9 @@ class Report:
 
     @property
     def deviations(self) -> list[Deviation]:
+        """Worst first: those that are not tolerated, then by severity."""
         found = [(result.name, seen) for result in self.results for seen in result.deviations]
-        return [
+        shown = [
             Deviation(
                 id=known.id,
                 requirement=known.requirement,
@@ -215,22 +249,30 @@ class Report:
                 way_round=known.way_round,
                 objection=next((seen.objection for _, seen in sightings if seen.objection), None),
                 seen={name: seen.seen for name, seen in sightings},
+                severity=known.severity,
+                affects=known.affects,
+                fix=known.fix,
             )
             for known in catalog.deviations().values()
             if (sightings := [(name, seen) for name, seen in found if seen.id == known.id])
         ]
+        order = list(catalog.SEVERITIES)
+        return sorted(shown, key=lambda one: (not one.objection, order.index(one.severity)))
 
     def to_json(self) -> str:
         record = {
             "version": FORMAT_VERSION,
             "verdict": self.verdict,
             "headline": self.headline,
+            "caveats": self.caveats,
+            "tested": self.tested,
             "counts": self.counts,
             "requirements": self.requirements,
             "features": self.features,
             "deviations": self.deviations,
             **vars(self),
             "captures": sorted(self.captures),
+            "consoles": sorted(self.consoles),
         }
         return json.dumps(record, indent=1, default=_as_json) + "\n"
 
@@ -243,8 +285,24 @@ def group_by_message(results: Iterable[Result]) -> dict[str, list[Result]]:
     return groups
 
 
+def modifications(cloud: Mapping[str, Any]) -> list[str]:
+    """The fault and the fixes that a lab was running with."""
+    fault = [f"fault {cloud['fault']}"] if cloud.get("fault") else []
+    return fault + [f"fix {name}" for name in cloud.get("fixes") or ()]
+
+
+def span(tested: tuple[str, str]) -> str:
+    """Two timestamps for a reader, such as "2027-01-05 09:30 to 09:41 UTC"."""
+    first, last = (stamp[:16].replace("T", " ") for stamp in tested)
+    return f"{first} to {last.removeprefix(first[:11])} UTC" if first != last else f"{first} UTC"
+
+
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def _timestamp(seconds: float) -> str:
+    return f"{datetime.fromtimestamp(seconds, timezone.utc):%Y-%m-%dT%H:%M:%SZ}"
 
 
 def _as_json(value: Any) -> dict[str, Any]:

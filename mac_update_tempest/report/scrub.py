@@ -10,7 +10,8 @@ _KEY = r"(?:password|passwd|passphrase|secret|token|private_key|admin_?pass|auth
 _QUOTED = r"""b?(?:\\"[^"\n]*"|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*')"""
 
 # oslo's mask_password knows no headers, URLs or bare tokens, and cuts text out of tracebacks.
-# Each pattern keeps its first group and masks the rest of its match.
+# Each pattern keeps its first group and masks the rest of its match. None may run far and then
+# fail where it can start again, or masking would take quadratic time.
 _CREDENTIALS = [
     re.compile(pattern, re.IGNORECASE | re.MULTILINE)
     for pattern in (
@@ -23,7 +24,7 @@ _CREDENTIALS = [
         r"(User: \S+ Password: | with password (?=\S+\)))\S+",
         r"(://[^\s/:@]*:)[^\s/]+(?=@)",
         r"()gAAAAA[\w=%-]{40,}",  # a Fernet token
-        r"()\beyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]+",  # a JWS token
+        r"()\b(?-i:eyJ)[\w.-]{20,}",  # a JWS token, or any other JSON in base 64
     )
 ]
 _SECRET_KEY = re.compile(_KEY + "$", re.IGNORECASE)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hil.errors import InputError
-from mac_update_tempest.certify import scrub, signing
+from mac_update_tempest.report import scrub, signing
 
 FORMAT_VERSION = 1
 HEADER = "# mac-update bundle, version "  # a comment to `sha256sum --check`

@@ -5,10 +5,12 @@ from datetime import datetime, timezone
 
 import jinja2
 
+from hil import catalog
 from hil.model import Fidelity
 from hil.record import SwapRecord
-from mac_update_tempest.certify import swaps, timeline
-from mac_update_tempest.certify.report import Report, Status, count, group_by_message
+from mac_update_tempest.report import swaps, timeline
+from mac_update_tempest.report._history import History
+from mac_update_tempest.report.model import Report, Status, count, group_by_message, span
 
 # A larger capture is linked in the bundle, not copied into the page.
 LARGEST_EMBEDDED = 500_000
@@ -27,7 +29,7 @@ FIDELITY = {
 }
 
 
-def render(report: Report) -> str:
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "templates"),
         autoescape=True,
@@ -35,10 +37,15 @@ def render(report: Report) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(duration=timeline.duration, moment=_moment, counted=count)
+    environment.filters.update(duration=timeline.duration, moment=_moment, counted=count, span=span)
+    environment.globals.update(Status=Status, severities=catalog.SEVERITIES)
+    return environment
+
+
+def render(report: Report) -> str:
+    environment = _environment()
     environment.globals.update(
         report=report,
-        Status=Status,
         witnesses=WITNESS_NAMES,
         fidelity=FIDELITY,
         lay_out=timeline.lay_out,
@@ -49,6 +56,10 @@ def render(report: Report) -> str:
         anchors={result.name: f"test-{number}" for number, result in enumerate(report.results)},
     )
     return environment.get_template("report.html.j2").render()
+
+
+def render_history(history: History) -> str:
+    return _environment().get_template("history.html.j2").render(history=history)
 
 
 def _captures(report: Report, swap: SwapRecord) -> list[str]:

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from hil.record import CheckResult, Outcome, SwapRecord
-from mac_update_tempest.certify import scrub
-from mac_update_tempest.certify.report import Attempt, Finding, Report, Result, Status
+from mac_update_tempest.report import scrub
+from mac_update_tempest.report.model import Attempt, Finding, Report, Result, Status
 
 STATUS = {
     Outcome.PASS: Status.PASS,

@@ -9,8 +9,8 @@ from rich.table import Table
 from rich.text import Text
 
 from hil.record import WITNESSES, Sighting, SwapRecord
-from mac_update_tempest.certify import swaps
-from mac_update_tempest.certify.report import Report, Result, Status, count, group_by_message
+from mac_update_tempest.report import swaps
+from mac_update_tempest.report.model import Report, Result, Status, count, group_by_message, span
 
 COLOURS = {
     "pass": "green",
@@ -40,12 +40,14 @@ def show(report: Report, bundle: Path) -> None:
         _section(console, "Extended features not shown", [[absent]] if absent else [])
     _section(console, "Known deviations", _deviations(report))
     _section(console, "Passed only on a rerun", [[r.name] for r in report.results if r.rerun])
-    _section(console, "Waived", _waivers(report))
+    _section(console, "Nudges that tests gave the cloud", _nudges(report))
     _section(console, "Notes", [[note] for note in report.notes])
     if report.profile:
         _section(console, "Without a result", _grouped(report.having(Status.INCOMPLETE)))
         _section(console, "Failed", _grouped(report.having(Status.FAIL)))
     _section(console, "Gaps in the run", [[gap] for gap in report.gaps])
+    _section(console, "Waived", _waivers(report))
+    _section(console, "The cloud", _cloud(report))
     _verdict(console, report, bundle)
 
 
@@ -111,8 +113,25 @@ def _requirements(report: Report) -> Iterable[Row]:
 def _deviations(report: Report) -> Iterable[Row]:
     for one in report.deviations:
         refusal = f"\nNot tolerated: {one.objection}." if one.objection else ""
-        name = Text(one.id, style="red" if one.objection else "yellow")
-        yield [name, f"{one.effect}\nWay round: {one.way_round}{refusal}"]
+        name = Text.assemble((one.id, "red" if one.objection else "yellow"), "\n", one.severity)
+        yield [name, f"{one.effect}\nWorkaround: {one.workaround}{refusal}"]
+
+
+def _nudges(report: Report) -> Iterable[Row]:
+    for result in report.results:
+        for nudge in result.nudges:
+            yield [nudge.id, Text.assemble(nudge.seen, "\n", (result.name, "dim"))]
+
+
+def _cloud(report: Report) -> Iterable[Row]:
+    cloud = report.cloud
+    for name, detail in (("endpoint", "region"), ("release", "release_source")):
+        if cloud.get(name):
+            yield [name, f"{cloud[name]}" + (f" ({cloud[detail]})" if cloud.get(detail) else "")]
+    if report.tested:
+        yield ["tested", span(report.tested)]
+    for caveat in report.caveats:
+        yield ["note", Text(caveat, "yellow")]
 
 
 def _waivers(report: Report) -> Iterable[Row]:

@@ -1,12 +1,10 @@
 """What changed between the records of two bundles."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hil.errors import InputError
-from mac_update_tempest.certify import bundle, report, scrub
+from mac_update_tempest.report import _stored, model, scrub
 
 ABSENT = "absent"
 BEST_FIRST = (
@@ -53,15 +51,8 @@ def _worse(kind: str, before: str, after: str) -> bool:
 
 
 def _read(folder: Path) -> Facts:
-    if problems := bundle.verify(folder).problems:
-        raise InputError(f"the bundle in {folder} cannot be compared: {problems[0]}")
-    try:
-        record = json.loads((folder / bundle.RECORD).read_bytes())
-        if record["version"] != report.FORMAT_VERSION:
-            raise InputError(f"the record in {folder} needs a newer mac-update")
+    with _stored.record_of(folder, "compared") as record:
         return _facts(record)
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
-        raise InputError(f"the record in {folder} is damaged: {error!r}") from None
 
 
 def _facts(record: dict[str, Any]) -> Facts:
@@ -78,8 +69,9 @@ def _facts(record: dict[str, Any]) -> Facts:
     add("version", "mac-update-tempest", record["tool"])
     for name, version in record["cloud"].get("versions", {}).items():
         add("version", name, version)
-    for name in ("release", "backend"):
+    for name in ("endpoint", "region", "release", "backend"):
         add("cloud", name, record["cloud"].get(name))
+    add("cloud", "not stock", ", ".join(model.modifications(record["cloud"])) or None)
     for swap in record["swaps"]:
         add("fidelity", swap["node"], swap["fidelity"])
         for name, version in swap["firmware"].items():

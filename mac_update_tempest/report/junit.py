@@ -3,8 +3,7 @@
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from mac_update_tempest.certify import suite
-from mac_update_tempest.certify.report import Report, Result, Status
+from mac_update_tempest.report.model import TESTS_PACKAGE, Report, Result, Status
 
 CHILD = {
     Status.FAIL: "failure",
@@ -23,7 +22,9 @@ def render(report: Report) -> bytes:
     facts.update(facts.pop("versions", {}))
     properties = SubElement(tests, "properties")
     for key, value in facts.items():
-        SubElement(properties, "property", name=key, value=str(value))
+        if value not in (None, []):
+            text = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+            SubElement(properties, "property", name=key, value=text)
     tests.extend(_case(result, report) for result in report.results)
     for number, gap in enumerate(report.gaps, 1):
         case = SubElement(tests, "testcase", classname="certification", name=f"gap {number}")
@@ -37,8 +38,8 @@ def render(report: Report) -> bytes:
 
 
 def _case(result: Result, report: Report) -> Element:
-    if report.profile:
-        owner, _, name = (suite.PACKAGE + result.name).rpartition(".")
+    if report.profile and ": " not in result.name:
+        owner, _, name = (TESTS_PACKAGE + result.name).rpartition(".")
     else:
         owner, _, name = result.name.rpartition(": ")
     case = Element("testcase", classname=owner, name=name, time=f"{_seconds(result):.3f}")
@@ -55,7 +56,9 @@ def _case(result: Result, report: Report) -> Element:
         for failure in failures:  # Surefire's element, which dashboards show as a flaky test
             flaky = SubElement(case, "flakyFailure", type="fail", message=failure.message)
             SubElement(flaky, "stackTrace").text = failure.traceback
-    SubElement(case, "system-out").text = f"id: {result.id}\nproves: {', '.join(result.proves)}"
+    lines = [f"id: {result.id}", f"proves: {', '.join(result.proves)}"]
+    lines += [f"nudge {nudge.id}: {nudge.seen}" for nudge in result.nudges]
+    SubElement(case, "system-out").text = "\n".join(lines)
     return case
 
 
