@@ -229,7 +229,7 @@ CORE = Part(
                 "neutron": True,
                 **dict.fromkeys(("nova", "glance", "cinder", "swift", "horizon"), False),
             },
-            "mac_update": {"hosts": ETC / "hosts.yaml"},
+            "mac_update": {"hosts": ETC / "hosts.yaml", "provider_vlan": PHYSNET},
             "mac_update_feature_enabled": {"ironic": False},
             "mac_update_hil": {"state_dir": LAB / "state"},
         },

@@ -40,6 +40,30 @@ class DataPlaneTest(MacUpdateMixin, manager.NetworkScenarioTest):
     def setUp(self):
         super().setUp()
         self.for_test = Networks(self.os_primary, self.os_admin, self.addCleanup)
+        # On the class, since the guests that its tests share are started by class methods.
+        type(self)._nudges = self._record["nudges"] = []
+        self._tolerated = []
+        test = getattr(self, self._testMethodName)
+
+        @functools.wraps(test)
+        def then_deviate():
+            test()
+            if self._tolerated:
+                raise self._tolerated[0]
+
+        setattr(self, self._testMethodName, then_deviate)
+
+    @classmethod
+    def nudged(cls, nudge_id, seen):
+        """Record help that the running test gave the cloud. The report lists it."""
+        cls._nudges.append({"id": nudge_id, "seen": seen})
+
+    def deviates_and_goes_on(self, deviation_id, seen):
+        """As `deviates`, but a tolerated deviation ends the test only once the rest has held."""
+        try:
+            self.deviates(deviation_id, seen)
+        except self.skipException as skip:
+            self._tolerated.append(skip)
 
     @classmethod
     def lacks_ipv6(cls):
@@ -70,10 +94,7 @@ class DataPlaneTest(MacUpdateMixin, manager.NetworkScenarioTest):
         except exceptions.BadRequest as refusal:
             if LEFT_ACTIVE not in str(refusal) or snapshot.is_bound(guest.read_port()):
                 raise
-            # An agent's late report raced with the unbinding. Any change of host resets the status.
-            self.attach("left-active", guest.port)
-            for host in ("mac-update-no-such-host", ""):
-                guest.update_port(**{snapshot.HOST: host})
+            self._reset_status(guest, before)
             guest.update_port(mac_address=new, **also)
         self.attach("ports", {"before": before, "after": guest.read_port()})
         self.assertEqual(new, guest.mac, "Neutron did not store the new MAC")
@@ -83,6 +104,22 @@ class DataPlaneTest(MacUpdateMixin, manager.NetworkScenarioTest):
             "the port's addresses did not survive the update",
         )
         return snapshot.mac_of(before)
+
+    def _reset_status(self, guest, before):
+        """The workaround for `l2pop-left-active`. Any change of host resets the status."""
+        self.attach("left-active", guest.port)
+        self.assertEqual(
+            (snapshot.mac_of(before), snapshot.addresses_of(before)),
+            (guest.mac, snapshot.addresses_of(guest.port)),
+            "the refused update changed the port",
+        )
+        port = f"port {guest.port['id']}"
+        self.deviates_and_goes_on(
+            "l2pop-left-active", f"Neutron refused the new MAC of the unbound {port} as ACTIVE."
+        )
+        self.nudged("status-reset", f"The test gave {port} a host and cleared it, to reset ACTIVE.")
+        for host in ("mac-update-no-such-host", ""):
+            guest.update_port(**{snapshot.HOST: host})
 
     def eventually(self, read, done):
         """The first reading that is `done`, or else the last one, for the test to judge."""

@@ -65,7 +65,21 @@ class HostsTest(DataPlaneTest):
 
     @classmethod
     def lacks_provider_bridge(cls):
-        return cls.lacks_key("provider_bridge")
+        if reason := cls.lacks_key("provider_bridge"):
+            return reason
+        allowed = CONF.mac_update.provider_vlan
+        if not allowed:
+            return "[mac_update] provider_vlan is not set"
+        if ":" in allowed:
+            return "[mac_update] provider_vlan names one VLAN, and these tests need several at once"
+        if not cls._provider_hosts():
+            return f"no host has {allowed}, of [mac_update] provider_vlan, as its physical_network"
+        return None
+
+    @classmethod
+    def _provider_hosts(cls):
+        allowed = CONF.mac_update.provider_vlan
+        return [host for host in cls.hosts() if allowed and host.physical_network == allowed]
 
     @classmethod
     def lacks_firewall(cls):
@@ -100,7 +114,8 @@ class HostsTest(DataPlaneTest):
             **({} if "security_groups" in attributes else cls.open_group()),
             **attributes,
         }
-        guest = kind(host, cls.os_admin.ports_client, network, networks.port(network, **attributes))
+        port = networks.port(network, **attributes)
+        guest = kind(host, cls.os_admin.ports_client, network, port, cls.nudged)
         networks.on_cleanup(guest.uncable)
         guest.connect()
         return guest
@@ -124,7 +139,7 @@ class MetalTest(HostsTest):
 
     @classmethod
     def home(cls):
-        return cls.hosts_with("provider_bridge")[0]
+        return cls._provider_hosts()[0]
 
     peer_host = home
 

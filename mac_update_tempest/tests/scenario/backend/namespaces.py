@@ -2,6 +2,7 @@
 
 import re
 
+from oslo_log import log as logging
 from tempest import config
 
 from hil import snapshot
@@ -11,6 +12,7 @@ from mac_update_tempest.tests.scenario.backend.hosts import PrefixedShell
 from mac_update_tempest.tests.scenario.guest import Guest
 
 CONF = config.CONF
+LOG = logging.getLogger(__name__)
 
 NIC = "eth0"
 REPORT_WAIT = 20
@@ -32,17 +34,21 @@ ovs-vsctl --timeout=30 --if-exists del-port "$1"
 """
 
 
+def _log_nudge(nudge_id, seen):
+    LOG.warning("%s: %s", nudge_id, seen)
+
+
 class NamespaceGuest(Guest):
     """It sends no ARP unless it is told to, and never releases a lease."""
 
     toolbox = ("busybox",)
 
-    def __init__(self, host, ports_client, network, port):
+    def __init__(self, host, ports_client, network, port, nudged=_log_nudge):
         # The same name for each NIC, as with Nova: the agent mistakes a new one for a removal.
         self.name = f"mut-{port['id'][:11]}"
         shell = PrefixedShell(host.shell, ("ip", "netns", "exec", self.name))
         super().__init__(shell, ports_client, network, port)
-        self.host = host
+        self.host, self._nudged = host, nudged
         self.wire = WireAccess(NIC, host.ssh, host.python)
         self.client_id = None  # DHCP option 61, in hexadecimal. None derives it from the MAC
 
@@ -116,7 +122,12 @@ class VirtualGuest(NamespaceGuest):
     def first_boot(self):
         # If the DHCP and the switch agent report at the same moment, Neutron loses both reports.
         # Any update makes the agent report again. A port with a new MAC gets no such help.
-        if not CLOCK.settle(lambda: self.read_port()["status"] == "ACTIVE", bool, REPORT_WAIT, 0.5):
+        if not self._becomes("ACTIVE", REPORT_WAIT):
+            self._nudged(
+                "port-renamed",
+                f"The new port {self.port['id']} was not ACTIVE {REPORT_WAIT} s after it was "
+                "plugged in, so the test renamed it to make its agent report again.",
+            )
             self.update_port(name=f"{self.port['name']}-again")
         self.boot()
 
@@ -133,8 +144,16 @@ class VirtualGuest(NamespaceGuest):
         # The switch agent must see it go before it is unbound. But a late report from the DHCP
         # agent can mark the port ACTIVE again, and only the unbinding ends that.
         timeout = CONF.mac_update.dataplane_timeout
-        CLOCK.settle(lambda: self.read_port()["status"] == "DOWN", bool, timeout, 0.5)
+        if not self._becomes("DOWN", timeout):
+            self._nudged(
+                "unbound-while-active",
+                f"Port {self.port['id']} was not DOWN {timeout} s after it was unplugged, "
+                "and the test unbound it all the same.",
+            )
         self.update_port(**{snapshot.HOST: ""})
+
+    def _becomes(self, status, timeout):
+        return CLOCK.settle(lambda: self.read_port()["status"] == status, bool, timeout, 0.5)
 
 
 class MetalGuest(NamespaceGuest):
