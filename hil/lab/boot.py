@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from hil.errors import HilError, InputError
-from hil.lab import clients, faults
+from hil.lab import clients, faults, fixes
 from hil.lab.definition import ETC, LAB
 from hil.lab.instance import CONTROL_SOCKET, ORDER_FILE
 from hil.lab.plan import make_plan, render
@@ -75,6 +75,8 @@ def _write_files(site: Site) -> None:
         (LAB / "venvs" / name).symlink_to(venv)
     for service, checkout in site.options.sources.items():
         (LAB / "sources" / service).symlink_to(Path(checkout, service))
+    for package in fixes.patched_packages(site.options.fixes, site.venvs["core"], site.progress):
+        (LAB / "sources" / package.name).symlink_to(package)
     for path, text in site.plan.files.items():
         site.write(path, text)
     for name, sections in site.plan.settings.items():

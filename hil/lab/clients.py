@@ -27,6 +27,8 @@ def write_settings(site: Site) -> None:
         "mac_update",
         release=site.options.release,
         backend=site.options.backend,
+        fixes=site.options.fixes,
+        fault=site.options.fault or "",
         versions=tuple(map(":".join, _versions(site).items())),
     )
     tempest = merge([{"tempest": site.tempest}, site.plan.settings])["tempest"]

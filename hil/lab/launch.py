@@ -14,7 +14,7 @@ from typing import TypeVar
 
 from hil.clock import CLOCK
 from hil.errors import HilError, InputError
-from hil.lab import cache, faults, image, preflight
+from hil.lab import cache, faults, fixes, image, preflight
 from hil.lab.definition import LAB
 from hil.lab.instance import DOWN_TIMEOUT, ORDER_FILE, Lab, known_labs
 from hil.lab.options import LabOptions
@@ -76,6 +76,7 @@ def _prepare(lab: Lab, options: LabOptions, progress: Progress) -> bytes:
     if lab.pid:
         raise _in_use(lab)
     venvs = {name: ensure_venv(options.release, name, progress) for name in plan.venvs}
+    fixes.patched_packages(options.fixes, venvs["core"], progress)
     guest = image.build(cache.cache_folder("images")) if plan.needs_image else None
     return pickle.dumps((options, venvs, guest))
 

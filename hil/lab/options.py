@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hil.errors import InputError
-from hil.lab import faults, rack
+from hil.lab import faults, fixes, rack
 from hil.lab.rack import RackOptions
 from hil.lab.venvs import RELEASES
 
@@ -30,6 +30,8 @@ class LabOptions:
     # Each is [file, section, option, value].
     settings: list[list[str]] = field(default_factory=list)
     rack: RackOptions = field(default_factory=RackOptions)
+    # The patches that the services run with, by their names in `hil.lab.fixes`.
+    fixes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.fault is not None:
@@ -39,6 +41,7 @@ class LabOptions:
 
     @classmethod
     def from_args(cls, args: argparse.Namespace) -> "LabOptions":
+        sources = dict(map(_source, args.source))
         return cls(
             backend=args.backend,
             release=args.release,
@@ -47,9 +50,10 @@ class LabOptions:
             kvm=args.kvm,
             fault=args.fault,
             switchable_faults=args.switchable_faults or args.fault is not None,
-            sources=dict(map(_source, args.source)),
+            sources=sources,
             settings=[_setting(text) for text in args.set],
             rack=RackOptions.from_args(args),
+            fixes=fixes.choose(args.fix, args.release, sources),
         )
 
 
@@ -68,6 +72,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     rack.add_arguments(parser)
     add("--fault", metavar="NAME", help="inject a bug from 'mac-update faults list'")
     add("--switchable-faults", action="store_true", help="let faults be chosen while the lab runs")
+    add(
+        "--fix",
+        action="append",
+        default=[],
+        metavar=f"NAME|{fixes.ALL}",
+        help="run the services with our patch for a known deviation, or with all of them",
+    )
     add(
         "--source",
         action="append",

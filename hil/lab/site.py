@@ -61,8 +61,9 @@ class Site:
             # The default is one idle thread, with its buffers, for each core.
             "OPENBLAS_NUM_THREADS": "1",
         }
-        if self.options.sources:
+        if self.options.sources or self.options.fixes:
             environment["PYTHONPATH"] = str(LAB / "sources")
+        if self.options.sources:
             # Keeps root's bytecode out of the user's checkout.
             environment["PYTHONPYCACHEPREFIX"] = str(self.venvs[venv] / "cache/bytecode")
         return environment

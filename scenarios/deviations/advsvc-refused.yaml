@@ -3,7 +3,8 @@ severity: low
 effect: With the new policy defaults, the advsvc role may not update a MAC.
 affects: Services that call Neutron with the advsvc role alone.
 workaround: Use the service role.
-fix: None is released. Neutron's rule update_port:mac_address would have to admit the role.
+fix: None is released. Neutron's rule update_port:mac_address would have to admit the role. The
+  patch hil/lab/fixes/advsvc-refused.patch does that.
 releases: ['2025.1', '2025.2', '2026.1', '2026.2']
 reproduce: |
   openstack network create net

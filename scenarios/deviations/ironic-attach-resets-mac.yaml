@@ -4,7 +4,8 @@ effect: When a port that already names a host is attached to an idle node, Ironi
   MAC and then a random one, so the two services disagree.
 affects: Whoever attaches a port that still names a host to a node that is not deployed.
 workaround: Clear the port's binding:host_id before attaching it.
-fix: None is released. Ironic must not reset the MAC that it has just set.
+fix: None is released. Ironic must not reset the MAC that it has just set. The patch
+  hil/lab/fixes/ironic-attach-resets-mac.patch does that.
 releases: ['2025.2', '2026.1', '2026.2']
 reproduce: |
   openstack network create net

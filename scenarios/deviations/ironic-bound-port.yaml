@@ -4,7 +4,8 @@ effect: Ironic sends the new MAC to a bound Neutron port without unbinding it fi
   409 and Ironic 500.
 affects: Everyone who replaces the NIC of a deployed server whose port is bound.
 workaround: Clear binding:host_id on the Neutron port, patch the Ironic port, then restore the host.
-fix: None is released. Ironic must unbind the port, update it and bind it again.
+fix: None is released. Ironic must unbind the port, update it and bind it again. The patch
+  hil/lab/fixes/ironic-bound-port.patch does that.
 releases: ['2025.1', '2025.2', '2026.1', '2026.2']
 reproduce: |
   openstack baremetal node maintenance set node-0    # a node whose VIF is bound

@@ -5,7 +5,8 @@ effect: The node's boot file keeps the old MAC's name, so a server that boots fr
 affects: Deployed servers that boot from the network, such as diskless ones.
 workaround: On the conductor, in pxelinux.cfg under [deploy] http_root, link the new MAC (written with
   dashes) to ../NODE_UUID/config before the server is switched on.
-fix: None is released. Ironic must link the boot file again when a port's address changes.
+fix: None is released. Ironic must link the boot file again when a port's address changes. The patch
+  hil/lab/fixes/ironic-netboot-stale.patch does that.
 releases: ['2025.1', '2025.2', '2026.1', '2026.2']
 reproduce: |
   openstack baremetal node deploy NODE --wait    # with the ipxe boot interface

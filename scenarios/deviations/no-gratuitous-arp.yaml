@@ -4,7 +4,8 @@ effect: The cloud does not announce the new MAC, so peers of a silent guest are 
   ARP entries expire.
 affects: Peers of a guest that has a static address and sends nothing after the change.
 workaround: Have the guest announce itself, for example with arping -U.
-fix: None is released. The backend must announce the new MAC when the port is bound again.
+fix: None is released. The backend must announce the new MAC when the port is bound again. The patch
+  hil/lab/fixes/no-gratuitous-arp.patch does that.
 releases: ['2025.1', '2025.2', '2026.1', '2026.2']
 backends: [ovn, ovs, ovs-dvr]
 reproduce: |

@@ -4,7 +4,8 @@ effect: 'An allowed address pair that took its MAC from the port keeps the old o
   blocked from the new MAC and still allowed from the old.'
 affects: Ports with an allowed address pair that was given no MAC, as for keepalived.
 workaround: Send the pair again, without a MAC, in the request that changes the port's MAC.
-fix: None is released. Neutron must move such pairs when the port's MAC changes.
+fix: None is released. Neutron must move such pairs when the port's MAC changes. The patch
+  hil/lab/fixes/pair-keeps-old-mac.patch does that.
 releases: ['2025.1', '2025.2', '2026.1', '2026.2']
 reproduce: |
   openstack network create net

@@ -4,7 +4,8 @@ effect: A static or stateful IPv6 address with ff:fe in the middle of its last 6
   SLAAC address, so the update replaces it with another from the subnet's pool.
 affects: Ports whose static or stateful IPv6 address looks like one derived from a MAC.
 workaround: Set fixed_ips back in a second request.
-fix: None is released. Neutron must decide by the subnet's address mode, not by the address.
+fix: None is released. Neutron must decide by the subnet's address mode, not by the address. The
+  patch hil/lab/fixes/static-ipv6-replaced.patch does that.
 releases: ['2025.1', '2025.2', '2026.1', '2026.2']
 reproduce: |
   openstack network create net

@@ -8,6 +8,7 @@ from hil.lab.parts.dvr import DVR
 from hil.lab.parts.ironic import IRONIC
 from hil.lab.parts.nova import nova_part
 from hil.lab.parts.ovn import OVN
+from hil.lab.parts.ovn_agent import OVN_AGENT, needs_ovn_agent
 from hil.lab.parts.ovs import OVS
 from hil.lab.parts.rack import rack_part
 from hil.lab.parts.switch import SWITCH
@@ -22,5 +23,6 @@ def choose_parts(options: LabOptions) -> list[Part]:
         SWITCH,
         *([IRONIC, rack_part(options.rack)] if options.ironic else []),
         *BACKENDS[options.backend],
+        *([OVN_AGENT] if needs_ovn_agent(options.backend, options.fixes) else []),
         *([BROKER, nova_part(options.kvm)] if options.nova else []),
     ]
