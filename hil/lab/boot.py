@@ -31,9 +31,10 @@ def main(directory: Path) -> NoReturn:
 
     threading.Thread(target=_follow, args=(owner, directory), daemon=True).start()
     try:
-        options, venvs, image = pickle.loads((LAB / ORDER_FILE).read_bytes())
+        options, venvs, image, debian = pickle.loads((LAB / ORDER_FILE).read_bytes())
+        plan = make_plan(options)
         site = Site(
-            directory, options, make_plan(options), venvs, image, lambda line: tell(progress=line)
+            directory, options, plan, venvs, image, lambda line: tell(progress=line), debian
         )
         supervisor = Supervisor(site, _fault_environment(site))
         _write_files(site)

@@ -33,9 +33,10 @@ def write_settings(site: Site) -> None:
     )
     tempest = merge([{"tempest": site.tempest}, site.plan.settings])["tempest"]
     site.write(ETC / "tempest.conf", render(tempest))
+    users = CLOUDS | {name: user for part in site.plan.parts for name, user in part.clouds.items()}
     clouds = {
         name: {"auth": site.login(user), "region_name": REGION, "interface": "public"}
-        for name, user in CLOUDS.items()
+        for name, user in users.items()
     }
     site.write(ETC / "clouds.yaml", yaml.safe_dump({"clouds": clouds}))
     hosts = merge({"hosts": part.hosts} for part in site.plan.parts)["hosts"]

@@ -85,3 +85,5 @@ class Part:
     # Optional test features that this part is there to show. A demo that skips them is incomplete.
     features: tuple[str, ...] = ()
     needs_image: bool = False
+    # More entries for clouds.yaml: {name: a user, who has a project of the same name}.
+    clouds: Mapping[str, str] = field(default_factory=dict)

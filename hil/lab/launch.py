@@ -16,6 +16,7 @@ from hil.clock import CLOCK
 from hil.errors import HilError, InputError
 from hil.lab import cache, faults, fixes, image, preflight
 from hil.lab.definition import LAB
+from hil.lab.image import _debian
 from hil.lab.instance import DOWN_TIMEOUT, ORDER_FILE, Lab, known_labs
 from hil.lab.options import LabOptions
 from hil.lab.plan import make_plan
@@ -77,8 +78,10 @@ def _prepare(lab: Lab, options: LabOptions, progress: Progress) -> bytes:
         raise _in_use(lab)
     venvs = {name: ensure_venv(options.release, name, progress) for name in plan.venvs}
     fixes.patched_packages(options.fixes, venvs["core"], progress)
-    guest = image.build(cache.cache_folder("images")) if plan.needs_image else None
-    return pickle.dumps((options, venvs, guest))
+    images = cache.cache_folder("images")
+    guest = image.build(images) if plan.needs_image else None
+    server = _debian.build(images, progress) if options.rack.guest == "debian" else None
+    return pickle.dumps((options, venvs, guest, server))
 
 
 def _claim(lab: Lab) -> int:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from keystoneauth1.session import Session
 
     from hil.lab.image import GuestImage
+    from hil.lab.image._debian import DebianImage
     from hil.lab.options import LabOptions
     from hil.lab.plan import Plan
 
@@ -33,6 +34,7 @@ class Site:
         venvs: Mapping[str, Path],
         image: "GuestImage | None",
         progress: Callable[[str], None],
+        debian: "DebianImage | None" = None,
     ) -> None:
         # The lab's folder by its name on the host; LAB is the same folder.
         self.directory = directory
@@ -42,10 +44,11 @@ class Site:
         self.image = image
         self.progress = progress
         # The administrator's comes with the snapshot.
-        self.passwords = {name: secrets.token_hex(16) for name in ("service", "broker")}
+        self.passwords = {name: secrets.token_hex(16) for name in ("service", "broker", "tenant")}
         # What the steps learn for Tempest, such as ids: {section: {option: value}}.
         self.tempest: dict[str, dict[str, object]] = {}
-        self.network_id = ""
+        self.network_id = self.vlan_id = self.metal_image = ""
+        self.debian = debian
         # Services remember the catalog of their first token, so none is called until it is whole.
         self.catalog_ready = False
         self._sessions: dict[str, Session] = {}

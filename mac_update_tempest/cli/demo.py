@@ -26,6 +26,8 @@ from mac_update_tempest.cli.lab import timed_progress
 RESULTS = "results.subunit"
 RUN_TIMEOUT = 4 * 3600
 MOST_WORKERS = 4
+# cloud-init ties the Debian guest to its MACs, and the default scenario would rightly refuse it.
+PINNED_GUEST = "pinned-guest"
 WORDS = {"success": "ok", "fail": "FAILED", "skip": "skipped"}
 
 
@@ -39,7 +41,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="where to write the report (default: %(default)s)",
     )
     add("--json", action="store_true", help="print the record as JSON, not the summary")
-    add("--scenario", metavar="NAME_OR_FILE", help="the swap to make (default: nic-replacement)")
+    add(
+        "--scenario",
+        metavar="NAME_OR_FILE",
+        help=f"the swap to make (default: nic-replacement, or {PINNED_GUEST} with --guest debian)",
+    )
     add("--regex", help="run only the tests whose names match; the verdict cannot then be a pass")
     options.add_arguments(parser)
 
@@ -98,6 +104,8 @@ def _select(profile: str, regex: str | None) -> list[str]:
 
 
 def _scenario_setting(name: str | None, chosen: options.LabOptions) -> dict[str, str]:
+    if name is None and chosen.rack.guest == "debian":
+        name = PINNED_GUEST
     if name is None:
         return {}
     if not _has_rack(chosen):

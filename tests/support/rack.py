@@ -13,6 +13,7 @@ from hil.clock import CLOCK
 from hil.drivers import open_bmc, open_shell
 from hil.lab import image
 from hil.lab.cache import cache_folder
+from hil.lab.image import _debian
 from hil.lab.rack import Rack, RackOptions, host, machines
 from hil.model import Power
 from hil.protocols import SwapJob
@@ -53,8 +54,8 @@ def daemon(argv, **popen):
         process.wait()
 
 
-def address_of(node):
-    return f"192.0.2.{10 + node.number}"
+def address_of(node, slot=0):
+    return f"192.0.2.{10 + node.number + 100 * slot}"
 
 
 @dataclasses.dataclass
@@ -97,7 +98,9 @@ class Bench:
 @contextlib.contextmanager
 def running_rack(directory, **options):
     """Yield a `Bench` for each server. All are off."""
-    rack = Rack(directory, image.build(cache_folder("images")), RackOptions(**options))
+    images = cache_folder("images")
+    debian = _debian.build(images, print) if options.get("guest") == "debian" else None
+    rack = Rack(directory, image.build(images), RackOptions(**options), debian=debian)
     with private_network(), contextlib.ExitStack() as stack:
         host.run("ip", "link", "add", "probe", "up", "type", "bridge")
         host.run("ip", "address", "add", "192.0.2.1/24", "dev", "probe")
@@ -107,7 +110,8 @@ def running_rack(directory, **options):
             machines.make_cables(node)
             for cable in node.cables:
                 host.run("ip", "link", "set", cable, "master", "probe")
-            dhcp.append(f"--dhcp-host={node.macs[0]},{node.spare_mac},{address_of(node)}")
+            for slot, spare in enumerate(node.spare_card):
+                dhcp.append(f"--dhcp-host={node.macs[slot]},{spare},{address_of(node, slot)}")
         for argv in (dhcp, *rack.daemons().values()):
             stack.enter_context(daemon(argv))
         rack.write_inventory(directory / "inventory.yaml")

@@ -30,13 +30,21 @@ def contents(kernel: Path) -> dict[str, bytes]:
     files = {path: (scripts / name).read_bytes() for path, name in SCRIPTS.items()}
     files["etc/passwd"] = b"root:x:0:0:root:/root:/bin/sh\n"
     files["etc/group"] = b"root:x:0:\n"
-    files["bin/busybox"] = Path(find("busybox")).read_bytes()
-    files["sbin/dropbear"] = Path(find("dropbear")).read_bytes()
-    for library in _libraries("busybox") + _libraries("dropbear"):
-        files[library] = Path("/", library).read_bytes()
-    for module in sorted(kernel.glob("modules/*/*.ko")):
-        files[str(module.relative_to(kernel))] = module.read_bytes()
-    return files
+    return {**files, **busybox(), **_program("dropbear", "sbin"), **drivers(kernel)}
+
+
+def busybox() -> dict[str, bytes]:
+    return _program("busybox", "bin")
+
+
+def drivers(kernel: Path) -> dict[str, bytes]:
+    modules = sorted(kernel.glob("modules/*/*.ko"))
+    return {str(module.relative_to(kernel)): module.read_bytes() for module in modules}
+
+
+def _program(name: str, folder: str) -> dict[str, bytes]:
+    libraries = {library: Path("/", library).read_bytes() for library in _libraries(name)}
+    return {f"{folder}/{name}": Path(find(name)).read_bytes(), **libraries}
 
 
 def _libraries(program: str) -> list[str]:

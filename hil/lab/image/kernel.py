@@ -11,7 +11,8 @@ from hil.lab.image.tools import cached, run
 
 METAPACKAGE = "linux-image-cloud-amd64"
 
-# In the order of loading. The guest loads `cdrom` only under Nova, for the config drive.
+# In the order of loading. The guest loads `cdrom` only under Nova, for the config drive, and
+# only the Debian guest has a disk.
 MODULES = {
     "base": [
         "virtio_ring",
@@ -26,6 +27,7 @@ MODULES = {
         "button",
     ],
     "cdrom": ["scsi_common", "scsi_mod", "libata", "ata_piix", "cdrom", "sr_mod", "isofs"],
+    "disk": ["virtio_blk"],
 }
 
 

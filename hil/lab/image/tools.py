@@ -21,6 +21,8 @@ REQUIRED_TOOLS = {
 }
 # Only for `GuestImage.disk`.
 DISK_TOOLS = {"mkfs.vfat": "dosfstools", "mcopy": "mtools", "syslinux": "syslinux"}
+# Only for the Debian guest.
+DEBIAN_TOOLS = {"mmdebstrap": "mmdebstrap", "mke2fs": "e2fsprogs", "ssh-keygen": "openssh-client"}
 
 TIMEOUT = 600
 
@@ -28,35 +30,43 @@ TIMEOUT = 600
 def find(tool: str) -> str:
     found = shutil.which(tool) or shutil.which(tool, path="/usr/sbin:/sbin")
     if not found:
-        package = {**REQUIRED_TOOLS, **DISK_TOOLS}.get(tool, "apt")
+        package = {**REQUIRED_TOOLS, **DISK_TOOLS, **DEBIAN_TOOLS}.get(tool, "apt")
         raise InputError(f"the guest image needs {tool}: install the Debian package {package}")
     return found
 
 
-def run(tool: str, *arguments: str | Path, cwd: Path | None = None, stdin: bytes = b"") -> bytes:
+def run(
+    tool: str,
+    *arguments: str | Path,
+    cwd: Path | None = None,
+    stdin: bytes = b"",
+    timeout: float = TIMEOUT,
+) -> bytes:
     try:
         done = subprocess.run(
             [find(tool), *arguments],
             cwd=cwd,
             input=stdin,
             capture_output=True,
-            timeout=TIMEOUT,
+            timeout=timeout,
             env={**os.environ, "LC_ALL": "C"},
         )
     except subprocess.TimeoutExpired:
-        raise InputError(f"{tool} took over {TIMEOUT} s to build the guest image") from None
+        raise InputError(f"{tool} took over {timeout} s to build the guest image") from None
     if done.returncode:
-        said = done.stderr.decode(errors="replace").strip()
+        said = done.stderr.decode(errors="replace").strip()[-2000:]
         raise InputError(f"{tool} failed while building the guest image: {said}")
     return done.stdout
 
 
-def cached(directory: Path, products: list[str], make: Callable[[Path], None]) -> Path:
+def cached(
+    directory: Path, products: list[str], make: Callable[[Path], None], timeout: float = TIMEOUT
+) -> Path:
     """Have `make` fill the directory, unless its products are there. It appears whole or never."""
     directory.parent.mkdir(parents=True, exist_ok=True)
     with directory.with_suffix(".lock").open("w") as lock:
         CLOCK.wait_for(
-            f"another lab to build {directory}", lambda: _try_lock(lock.fileno()), 2 * TIMEOUT
+            f"another lab to build {directory}", lambda: _try_lock(lock.fileno()), 2 * timeout
         )
         if not all((directory / name).exists() for name in products):
             draft = directory.with_suffix(".draft")

@@ -11,10 +11,11 @@ from hil.lab.parts.core import (
     configured,
 )
 from hil.lab.probes import accepts
+from hil.lab.rack.node import FAKE_SWITCH
 from hil.lab.site import Site
 
 PORT = 6385
-SWITCH_NAME = "sw"
+SWITCH_NAME = FAKE_SWITCH
 STATE = LAB / "ironic"
 
 

@@ -1,4 +1,4 @@
-"""Nova with libvirt, Placement and Glance: real VMs, on the first host."""
+"""Nova, Placement and Glance; and a nova-compute with libvirt, for real VMs on the first host."""
 
 import shlex
 import sysconfig
@@ -40,17 +40,19 @@ STORE = Store(
 )
 
 
+def upload(site: Site, name: str, content: bytes, kind: str = "", **properties: str) -> str:
+    """Add a public image to Glance, and return its id."""
+    formats = {"disk_format": kind or "raw", "container_format": kind or "bare"}
+    fields = {"name": name, "visibility": "public", **formats, **properties}
+    image_id = site.call("image", "POST", "/v2/images", json=fields)["id"]
+    binary = {"Content-Type": "application/octet-stream"}
+    site.call("image", "PUT", f"/v2/images/{image_id}/file", data=content, headers=binary)
+    return str(image_id)
+
+
 def upload_image(site: Site) -> None:
     assert site.image
-    fields = {"disk_format": "raw", "container_format": "bare", "visibility": "public"}
-    image_id = site.call("image", "POST", "/v2/images", json={"name": "guest", **fields})["id"]
-    site.call(
-        "image",
-        "PUT",
-        f"/v2/images/{image_id}/file",
-        data=site.image.disk().read_bytes(),
-        headers={"Content-Type": "application/octet-stream"},
-    )
+    image_id = upload(site, "guest", site.image.disk().read_bytes())
     site.tell_tempest("compute", image_ref=image_id, image_ref_alt=image_id)
 
 
@@ -60,12 +62,13 @@ def create_flavor(site: Site) -> None:
 
 
 def has_capacity(site: Site) -> object:
-    found = site.call("placement", "GET", "/resource_providers")["resource_providers"]
+    found = site.call("placement", "GET", f"/resource_providers?name={HOST}")["resource_providers"]
     path = found and f"/resource_providers/{found[0]['uuid']}/inventories"
     return path and site.call("placement", "GET", path)["inventories"]
 
 
 def nova_part(kvm: bool) -> Part:
+    """The VMs. It goes with `NOVA_CONTROL`."""
     virt_type = "kvm" if kvm else "qemu"
     libvirt = {
         "connection_uri": f"qemu+unix:///system?socket={LIBVIRT_SOCKET}",
@@ -74,7 +77,6 @@ def nova_part(kvm: bool) -> Part:
     }
     return Part(
         services=(
-            mariadb.database_service(STORE),
             Service(
                 "libvirtd",
                 shlex.join(
@@ -82,16 +84,20 @@ def nova_part(kvm: bool) -> Part:
                 ),
                 ready=accepts(LIBVIRT_SOCKET),
             ),
-            *SERVICES,
+            Service(
+                "nova-compute",
+                configured("nova-compute", "nova"),
+                after=("nova-conductor", "libvirtd", "vswitchd"),
+                prepare=(f"mkdir -p {LAB}/nova/instances",),
+                ready=has_capacity,
+                interval=1,
+                venv="compute",
+            ),
+            Service("guest-image", after=("keystone", "glance"), prepare=(upload_image,)),
+            Service("flavor", after=("keystone", "nova"), prepare=(create_flavor,)),
         ),
-        settings={**SETTINGS, "nova": {**NOVA, "libvirt": libvirt}},
-        endpoints={
-            "compute": "http://127.0.0.1:8774/v2.1",
-            "image": "http://127.0.0.1:9292",
-            "placement": "http://127.0.0.1:8778",
-        },
-        tools=TOOLS,
-        packages={"nova": "nova"},
+        settings={"nova": {"libvirt": libvirt}, "tempest": TEMPEST},
+        tools=VM_TOOLS,
         programs={"libvirt": "libvirtd"},
         features=("interface-attach", "shelve"),
         needs_image=True,
@@ -99,6 +105,7 @@ def nova_part(kvm: bool) -> Part:
 
 
 SERVICES = (
+    mariadb.database_service(STORE),
     Service(
         "placement",
         serve("placement.wsgi.api", 8778),
@@ -137,17 +144,11 @@ SERVICES = (
         for role in ("conductor", "scheduler")
     ),
     Service(
-        "nova-compute",
-        configured("nova-compute", "nova"),
-        after=("nova-conductor", "libvirtd", "vswitchd"),
-        prepare=(f"mkdir -p {LAB}/nova/instances",),
-        ready=has_capacity,
-        finish=(f"{NOVA_MANAGE} cell_v2 discover_hosts",),
-        interval=1,
+        "compute-hosts",
+        after=("nova-compute", "nova-ironic"),
+        prepare=(f"{NOVA_MANAGE} cell_v2 discover_hosts --by-service",),
         venv="compute",
     ),
-    Service("guest-image", after=("keystone", "glance"), prepare=(upload_image,)),
-    Service("flavor", after=("keystone", "nova"), prepare=(create_flavor,)),
 )
 
 NOVA: Ini = {
@@ -181,6 +182,7 @@ NOVA: Ini = {
 }
 
 SETTINGS: dict[str, Ini] = {
+    "nova": NOVA,
     "placement": {
         "DEFAULT": LOGGING,
         "api": {"auth_strategy": "keystone"},
@@ -210,20 +212,23 @@ SETTINGS: dict[str, Ini] = {
         "nova": SERVICE_LOGIN,
         "placement": SERVICE_LOGIN,
     },
-    "tempest": {
-        "service_available": {"nova": True, "glance": True},
-        "compute": {"flavor_ref": FLAVOR, "flavor_ref_alt": FLAVOR},
-        # Otherwise Tempest has its guests ask for the metadata address.
-        "compute-feature-enabled": {"metadata_service": False, "shelve": True},
-        "validation": {"run_validation": True, "image_ssh_user": "root", "ssh_key_type": "ecdsa"},
-    },
 }
 
-TOOLS = {
+TEMPEST: Ini = {
+    "service_available": {"nova": True, "glance": True},
+    "compute": {"flavor_ref": FLAVOR, "flavor_ref_alt": FLAVOR},
+    # Otherwise Tempest has its guests ask for the metadata address.
+    "compute-feature-enabled": {"metadata_service": False, "shelve": True},
+    "validation": {"run_validation": True, "image_ssh_user": "root", "ssh_key_type": "ecdsa"},
+}
+
+VM_TOOLS = {
     **image.REQUIRED_TOOLS,
     **image.DISK_TOOLS,
     "libvirtd": "libvirt-daemon",
     "qemu-system-x86_64": "qemu-system-x86",
+}
+TOOLS = {
     "qemu-img": "qemu-utils",
     "genisoimage": "genisoimage",
     # libvirt's Python binding is compiled when it is installed.
@@ -232,3 +237,15 @@ TOOLS = {
     "/usr/include/libvirt/libvirt.h": "libvirt-dev",
     f"{sysconfig.get_path('include')}/Python.h": "python3-dev",
 }
+
+NOVA_CONTROL = Part(
+    services=SERVICES,
+    settings=SETTINGS,
+    endpoints={
+        "compute": "http://127.0.0.1:8774/v2.1",
+        "image": "http://127.0.0.1:9292",
+        "placement": "http://127.0.0.1:8778",
+    },
+    tools=TOOLS,
+    packages={"nova": "nova"},
+)

@@ -1,6 +1,7 @@
 """The rack's daemon, and a pair of hands in the rack: `python -m hil.lab.rack --help`."""
 
 import argparse
+import contextlib
 import json
 import os
 import signal
@@ -9,10 +10,11 @@ from pathlib import Path
 
 from hil.errors import HilError, InputError, missing_extra
 from hil.lab.rack import host
-from hil.lab.rack.node import RackNode, load_nodes
-from hil.model import Mac
+from hil.lab.rack.node import RackNode, card_with, load_nodes
+from hil.model import Mac, Power
 
 BMC_MOODS = ("away", "back", "ignore-writes")
+POWER_TIMEOUT = 300
 
 
 def serve(args: argparse.Namespace) -> None:
@@ -39,8 +41,45 @@ def serve(args: argparse.Namespace) -> None:
 
 
 def fit(args: argparse.Namespace) -> None:
-    mac = args.mac or _fact("OLD_MAC" if _fact("ACTION") == "revert" else "NEW_MAC")
-    _node(args).fit(_slot(args), Mac(mac))
+    node, slot = _node(args), _slot(args)
+    which = "OLD" if os.environ.get("MAC_UPDATE_ACTION") == "revert" else "NEW"
+    macs = [Mac(text) for text in args.mac or [_fact(f"{which}_MAC")]]
+    if slot >= node.card_ports and len(macs) == 1:
+        return node.fit(slot, macs[0])
+    if not args.mac:
+        whole = [Mac(text) for text in os.environ.get(f"MAC_UPDATE_{which}_MACS", "").split()]
+        if len(whole) == node.card_ports and whole[slot] == macs[0]:
+            macs = whole
+    return node.fit_card(_card(node, slot, macs))
+
+
+def replace_card(args: argparse.Namespace) -> None:
+    from hil.clock import CLOCK
+    from hil.drivers import open_bmc
+    from hil.lab.rack.enrolment import bmc_access
+
+    node = _node(args)
+    card = _card(node, 0, [Mac(text) for text in args.mac] or node.spare_card)
+    node.check_card(card)
+    with contextlib.closing(open_bmc(bmc_access(node))) as power:
+
+        def switch(state: Power) -> None:
+            power.set_power(state)
+            CLOCK.wait_for(f"power {state.value}", lambda: power.power() is state, POWER_TIMEOUT)
+
+        switch(Power.OFF)
+        node.fit_card(card)
+        if not args.leave_off:
+            switch(Power.ON)
+    print(*card)
+
+
+def _card(node: RackNode, slot: int, macs: list[Mac]) -> list[Mac]:
+    """The card with these addresses. One of them is enough to tell it by."""
+    if len(macs) > 1:
+        return macs
+    fitted = node.fitted()[: node.card_ports]
+    return fitted if fitted[slot] == macs[0] else card_with(macs[0], slot, node.card_ports)
 
 
 def show(args: argparse.Namespace) -> None:
@@ -93,7 +132,8 @@ def _parser() -> argparse.ArgumentParser:
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, action, summary in (
-        ("fit", fit, "put another NIC into a server that is off"),
+        ("fit", fit, "put another card into a server that is off"),
+        ("replace-card", replace_card, "cut a server's power, fit a card and switch it on again"),
         ("show", show, "print the MAC of a fitted NIC"),
         ("bmc", bmc, "take a BMC away, make it ignore writes to MACs, or bring it back"),
         ("switch-port", switch_port, "the standby swapper's command for the rack's switch"),
@@ -101,11 +141,14 @@ def _parser() -> argparse.ArgumentParser:
     ):
         command = commands.add_parser(name, help=summary, description=summary)
         command.set_defaults(action=action)
-        if action in (fit, show, bmc):
+        if action in (fit, replace_card, show, bmc):
             command.add_argument("node")
         if action in (fit, show):
             command.add_argument("--nic", default=os.environ.get("MAC_UPDATE_NIC", "nic0"))
-    commands.choices["fit"].add_argument("mac", nargs="?", help="default: as the swapper says")
+    commands.choices["fit"].add_argument("mac", nargs="*", help="default: as the swapper says")
+    replace = commands.choices["replace-card"].add_argument
+    replace("mac", nargs="*", help="default: the spare card's")
+    replace("--leave-off", action="store_true", help="do not switch it on again")
     commands.choices["bmc"].add_argument("mood", choices=BMC_MOODS)
     return parser
 

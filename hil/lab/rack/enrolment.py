@@ -6,48 +6,53 @@ from typing import Any
 
 from hil.clock import CLOCK
 from hil.drivers import open_bmc
-from hil.errors import CloudError, CloudUnavailable
+from hil.errors import CloudError
+from hil.lab.rack._api import TIMEOUT, Api, address_pairs
 from hil.lab.rack.keys import CERTIFICATE
-from hil.lab.rack.node import BMC_ADDRESS, BMC_USER, RackNode
+from hil.lab.rack.node import BMC_ADDRESS, BMC_USER, REAL_SWITCH, RackNode
 from hil.model import BmcAccess, Power
-from hil.secret import Secret, redact
+from hil.secret import Secret
 
-IRONIC_VERSION = "1.80"
 PHYSICAL_NETWORK = "physnet1"
 AT_ONCE = 8
-TIMEOUT = 180
+# How Nova finds the nodes that are its to deploy, and what Placement calls one.
+SHARD = "rack"
+RESOURCE_CLASS = "CUSTOM_METAL"
 # Ironic insists on a deploy agent's images, though nothing here ever boots one.
 UNUSED_IMAGE = f"http://{BMC_ADDRESS}/unused"
 
 
 class Enrolment:
     def __init__(self, session: Any, network_id: str, bonded: bool) -> None:
-        self._session = session
+        self._api = Api(session)
         self._network_id = network_id
         self._bonded = bonded
 
     def enrol(self, nodes: list[RackNode]) -> None:
-        group = self._security_group()
+        group = self._api.security_group()
         with ThreadPoolExecutor(AT_ONCE) as pool:
             list(pool.map(lambda node: self._enrol(node, group), nodes))
 
     def _enrol(self, node: RackNode, security_group: str) -> None:
-        if node.machine == "netboot":
-            uuid = self._register(node, deploy_interface="ramdisk")
-            self._provision(uuid, "manage", "manageable")
-            self._provision(uuid, "provide", "available")
+        if node.machine == "netboot" or node.deployer == "nova":
+            self._register(node, deploy_interface="ramdisk")
+            self._provision(node.uuid, "manage", "manageable")
+            self._provision(node.uuid, "provide", "available")
             return
         # It boots while it is enrolled, and Ironic adopts it as the running server that it is.
         _switch_on(node)
-        uuid = self._register(node, deploy_interface="direct")
-        self._provision(uuid, "manage", "manageable")
-        vif = self._create_vif(node, security_group)
-        self._provision(uuid, "adopt", "active")
-        # Attached any earlier, the VIF would not be bound.
-        self._ironic("POST", f"nodes/{uuid}/vifs", {"id": vif})
+        carriers = self._register(node, deploy_interface="direct")
+        self._provision(node.uuid, "manage", "manageable")
+        self._provision(node.uuid, "adopt", "active")
+        # Attached any earlier, a VIF would not be bound.
+        for slot, carrier in carriers.items():
+            vif = self._create_vif(node, slot, security_group)
+            self._api.ironic("POST", f"nodes/{node.uuid}/vifs", {"id": vif, **carrier})
 
-    def _register(self, node: RackNode, deploy_interface: str) -> str:
+    def _register(self, node: RackNode, deploy_interface: str) -> dict[int, dict[str, str]]:
+        """Return the port or port group that can hold a VIF, by the slot whose MAC it has."""
         images = {"deploy_kernel": UNUSED_IMAGE, "deploy_ramdisk": UNUSED_IMAGE}
+        by_nova = node.deployer == "nova"
         fields = {
             "name": node.name,
             "uuid": node.uuid,
@@ -55,85 +60,53 @@ class Enrolment:
             "driver_info": {**images, **_driver_info(node)},
             "boot_interface": "ipxe",
             "deploy_interface": deploy_interface,
-            "network_interface": "flat",
+            # A deploy with the flat interface names no switch port, and so its binding fails.
+            "network_interface": "neutron" if by_nova or node.switch == REAL_SWITCH else "flat",
             "properties": {"cpu_arch": "x86_64", "capabilities": "boot_mode:bios"},
         }
-        uuid = self._ironic("POST", "nodes", fields)["uuid"]
-        port = {"node_uuid": uuid, "physical_network": PHYSICAL_NETWORK}
-        in_use = node.macs[:1]
-        if self._bonded and node.machine != "netboot":
+        if by_nova:
+            fields |= {"shard": SHARD, "resource_class": RESOURCE_CLASS.removeprefix("CUSTOM_")}
+        self._api.ironic("POST", "nodes", fields)
+        carriers = {}
+        bond = range(2 if self._bonded and node.machine != "netboot" else 0)
+        if bond:
             # Like a Linux bond, the group has the MAC of its first member.
-            group = {"node_uuid": uuid, "name": f"{node.name}-bond0", "address": node.macs[0]}
-            group["mode"] = "active-backup"
-            port["portgroup_uuid"] = self._ironic("POST", "portgroups", group)["uuid"]
-            in_use = node.macs
-        for slot, mac in enumerate(in_use):
-            cabled = {"address": mac, "local_link_connection": node.link(slot)}
-            self._ironic("POST", "ports", {**port, **cabled})
-        return uuid
+            group = {"node_uuid": node.uuid, "name": f"{node.name}-bond0", "address": node.macs[0]}
+            created = self._api.ironic("POST", "portgroups", {**group, "mode": "active-backup"})
+            carriers[0] = {"portgroup_uuid": created["uuid"]}
+        for slot in range(max(node.card_ports, len(bond))):
+            port = {
+                "node_uuid": node.uuid,
+                "physical_network": PHYSICAL_NETWORK,
+                "address": node.macs[slot],
+                "local_link_connection": node.link(slot),
+            }
+            if slot in bond:
+                self._api.ironic("POST", "ports", {**port, **carriers[0]})
+            else:
+                carriers[slot] = {"port_uuid": self._api.ironic("POST", "ports", port)["uuid"]}
+        return carriers
 
     def _provision(self, uuid: str, verb: str, wanted: str) -> None:
         def arrived() -> bool:
-            node = self._ironic("GET", f"nodes/{uuid}")
+            node = self._api.ironic("GET", f"nodes/{uuid}")
             if node["last_error"]:
                 raise CloudError(f"Ironic could not {verb} {node['name']}: {node['last_error']}")
             return node["provision_state"] == wanted and not node["reservation"]
 
-        self._ironic("PUT", f"nodes/{uuid}/states/provision", {"target": verb})
+        self._api.ironic("PUT", f"nodes/{uuid}/states/provision", {"target": verb})
         CLOCK.wait_for(f"Ironic to {verb} node {uuid}", arrived, TIMEOUT, interval=0.3)
 
-    def _security_group(self) -> str:
-        group = self._neutron("security-group", name="rack", description="Ping and SSH")
-        ssh = {"protocol": "tcp", "port_range_min": 22, "port_range_max": 22}
-        for rule in ({"protocol": "icmp"}, ssh):
-            self._neutron(
-                "security-group-rule", security_group_id=group, direction="ingress", **rule
-            )
-        return group
-
-    def _create_vif(self, node: RackNode, security_group: str) -> str:
-        return self._neutron(
+    def _create_vif(self, node: RackNode, slot: int, security_group: str) -> str:
+        return self._api.create(
             "port",
-            name=node.name,
+            name=f"{node.name}-nic{slot}" if slot else node.name,
             network_id=self._network_id,
-            mac_address=node.macs[0],
+            mac_address=node.macs[slot],
             security_groups=[security_group],
-            # Given without a MAC, the pair takes the port's, and a swap must carry it over.
-            allowed_address_pairs=[{"ip_address": f"192.0.2.{100 + node.number}"}],
+            allowed_address_pairs=address_pairs(node.number),
             **{"binding:vnic_type": "baremetal"},
         )
-
-    def _neutron(self, kind: str, **fields: Any) -> str:
-        key = kind.replace("-", "_")
-        return self._request("network", "POST", f"/v2.0/{kind}s", {key: fields})[key]["id"]
-
-    def _ironic(self, method: str, path: str, body: Any = None) -> Any:
-        # A node is locked for a moment whenever Ironic looks at its power.
-        return CLOCK.wait_for(
-            f"Ironic to take {method} {path}",
-            lambda: [self._request("baremetal", method, f"/v1/{path}", body)],
-            TIMEOUT,
-        )[0]
-
-    def _request(self, service: str, method: str, path: str, body: Any) -> Any:
-        response = self._session.request(
-            path,
-            method,
-            json=body,
-            endpoint_filter={"service_type": service, "interface": "public"},
-            headers={"X-OpenStack-Ironic-API-Version": IRONIC_VERSION},
-            raise_exc=False,
-            log=False,
-            timeout=TIMEOUT,
-        )
-        if not response.ok:
-            busy = response.status_code == 503 or "is locked" in response.text
-            raise (CloudUnavailable if busy else CloudError)(
-                f"enrolling the rack: {method} {path} got {response.status_code}: "
-                + redact(response.text),
-                response.status_code,
-            )
-        return response.json() if response.content else None
 
 
 def bmc_access(node: RackNode) -> BmcAccess:

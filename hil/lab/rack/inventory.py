@@ -4,12 +4,16 @@ from typing import Any
 
 from hil.lab.rack import host, libvirt
 from hil.lab.rack.keys import CERTIFICATE, LOGIN_KEY
-from hil.lab.rack.node import BMC_ADDRESS, BMC_USER, RackNode
+from hil.lab.rack.node import BMC_ADDRESS, BMC_USER, REAL_SWITCH, VLAN_PROBE, RackNode
 from hil.lab.rack.options import RackOptions
 
 
 def describe(
-    node: RackNode, options: RackOptions, interface: str, jump: dict[str, Any] | None
+    node: RackNode,
+    options: RackOptions,
+    interface: str,
+    jump: dict[str, Any] | None,
+    instance: str | None = None,
 ) -> dict[str, Any]:
     rack = node.directory.parent
     swapper = "command" if node.machine == "netboot" else options.swapper
@@ -17,7 +21,8 @@ def describe(
         {"name": f"nic{slot}", "mac": mac, "slot": f"PCI {slot + 1}", "link": node.link(slot)}
         for slot, mac in enumerate(node.macs)
     ]
-    nics[0]["spare_mac"] = node.spare_mac
+    for nic, spare in zip(nics, node.spare_card, strict=False):
+        nic |= {"slot": "PCI 1", "spare_mac": str(spare)}
     login = {"username": "root", "key_file": str(rack / LOGIN_KEY)}
     ssh: dict[str, Any] = {**login, "host_key": node.host_key}
     if jump:
@@ -25,13 +30,14 @@ def describe(
     return {
         "name": node.name,
         "allow_swap": True,
+        **({"instance": instance} if instance else {}),
         "rack": "virtual",
         "unit": str(node.number + 1),
         "bmc": _bmc(node),
         # The standby NIC is the spare, and no NIC of the node until it is swapped in.
         "nics": nics[:1] if swapper == "standby" else nics,
         "ssh": ssh,
-        "wire": {"interface": interface},
+        "wire": {"interface": VLAN_PROBE if node.switch == REAL_SWITCH else interface},
         "swapper": {"driver": swapper, "options": _swapper_options(node, swapper)},
     }
 

@@ -1,20 +1,25 @@
-"""A BMC that speaks IPMI: pyghmi's, with a serial number and a locator light added."""
+"""A BMC that speaks IPMI: pyghmi's, with a serial number, a locator light and a console."""
 
 import uuid
 from typing import Any
 
 from pyghmi.ipmi import bmc
 from pyghmi.ipmi.private import serversession
+from pyghmi.ipmi.private.session import Session
 
+from hil.lab.rack._ipmi_console import SerialOverLan
 from hil.lab.rack.node import BMC_ADDRESS, BMC_USER
 from hil.lab.rack.server import Server
 
 # Commands, as (network function, number).
 IDENTIFY, FRU_SIZE, FRU_READ = (0x00, 0x04), (0x0A, 0x10), (0x0A, 0x11)
+ACTIVATE_CONSOLE, DEACTIVATE_CONSOLE, CONSOLE_OWNER = (0x06, 0x48), (0x06, 0x49), (0x06, 0x4B)
 # Every command that can change something is logged where it is carried out.
 CHANGING = {(0x00, 0x02), (0x00, 0x08), IDENTIFY}
 SHA1 = 1
 NO_MATCHING_CIPHER_SUITE = 0x11
+# Seconds between looks at the consoles, while a client has one open and while none has.
+RELAY_INTERVAL, IDLE_INTERVAL = 0.2, 30
 
 
 class Suite3Session(serversession.ServerSession):
@@ -30,6 +35,9 @@ class Suite3Session(serversession.ServerSession):
         if not self.bmc.server.node.flag("bmc-away"):
             super()._handle_ipmi_packet(*arguments, **options)
 
+    def close_server_session(self) -> None:
+        self.bmc.console.forget(self)
+
 
 class IpmiBmc(bmc.Bmc):
     def __init__(self, server: Server) -> None:
@@ -38,6 +46,7 @@ class IpmiBmc(bmc.Bmc):
         users = {BMC_USER: node.password_file.read_text()}
         super().__init__(users, port=node.bmc_port, address=BMC_ADDRESS)
         self._fru = _fru(node.serial)
+        self.console = SerialOverLan(node)
 
     def sessionless_data(self, data: bytes, sockaddr: Any) -> None:
         if not self.server.node.flag("bmc-away"):
@@ -55,6 +64,12 @@ class IpmiBmc(bmc.Bmc):
         elif command == FRU_READ:
             chunk = self._fru[data[1] + 256 * data[2] :][: data[3]]
             session.send_ipmi_response(data=[len(chunk), *chunk])
+        elif command == ACTIVATE_CONSOLE:
+            self.console.activate(session)
+        elif command == DEACTIVATE_CONSOLE:
+            self.console.deactivate(session)
+        elif command == CONSOLE_OWNER:
+            self.console.describe(session)
         else:
             super().handle_raw_request(request, session)
 
@@ -88,9 +103,12 @@ class IpmiBmc(bmc.Bmc):
 def serve(servers: list[Server]) -> None:
     """Never returns. pyghmi runs all the BMCs of a process from one loop."""
     serversession.ServerSession = Suite3Session
-    for server in servers:
-        IpmiBmc(server)
-    IpmiBmc.listen()
+    consoles = [IpmiBmc(server).console for server in servers]
+    while True:
+        watched = [console for console in consoles if console.active]
+        for console in watched:
+            console.relay()
+        Session.wait_for_rsp(RELAY_INTERVAL if watched else IDLE_INTERVAL)
 
 
 def _fru(serial: str) -> bytes:

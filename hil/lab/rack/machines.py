@@ -6,12 +6,14 @@ import zlib
 from pathlib import Path
 from typing import IO, Any, Protocol
 
-from hil.lab.rack import host
+from hil.lab.rack import _config_drive, host
 from hil.lab.rack.node import RackNode
 
 MEMORY_MB = 128
 # iPXE holds the kernel and the initrd in memory while the kernel unpacks them.
 NETBOOT_MEMORY_MB = 192
+DEBIAN_MEMORY_MB = 512
+DISK = "disk.qcow2"
 
 
 class Machine(Protocol):
@@ -44,7 +46,7 @@ class ProcessMachine:
         return list(self._node.fitted())
 
     def _launch(self, argv: list[str], **options: Any) -> None:
-        with (self._node.directory / "console.log").open("ab") as console:
+        with self._node.console_file.open("ab") as console:
             options = {"stdout": console, "stderr": console, **options}
             self._process = subprocess.Popen(argv, cwd=self._node.directory, **options)
 
@@ -54,7 +56,9 @@ class QemuMachine(ProcessMachine):
         node = self._node
         netboot = node.machine == "netboot"
         argv = ["qemu-system-x86_64", "-name", node.name, "-uuid", node.uuid, "-machine", "pc"]
-        argv += ["-accel", node.accel, "-m", str(NETBOOT_MEMORY_MB if netboot else MEMORY_MB)]
+        debian = node.guest == "debian"
+        memory = NETBOOT_MEMORY_MB if netboot else DEBIAN_MEMORY_MB if debian else MEMORY_MB
+        argv += ["-accel", node.accel, "-m", str(memory)]
         argv += ["-nodefaults", "-display", "none", "-monitor", "stdio"]
         argv += ["-chardev", "file,id=console,path=console.log,append=on"]
         argv += ["-serial", "chardev:console"]
@@ -62,6 +66,8 @@ class QemuMachine(ProcessMachine):
             argv += ["-netdev", f"tap,id={cable},ifname={cable},script=no,downscript=no"]
             rom = "" if netboot else ",romfile="
             argv += ["-device", f"virtio-net-pci,netdev={cable},mac={mac}{rom}"]
+        if debian:
+            argv += self._disks()
         if netboot:
             # Without graphics, the firmware and iPXE write to the serial console.
             argv += ["-boot", "order=n,reboot-timeout=1000", "-machine", "graphics=off"]
@@ -74,6 +80,14 @@ class QemuMachine(ProcessMachine):
             stdout=subprocess.DEVNULL,
             pass_fds=[power_lock.fileno()],
         )
+
+    def _disks(self) -> list[str]:
+        if self._node.deployer == "nova":
+            _config_drive.copy_from_ironic(self._node)
+        drives = [f"file={DISK},format=qcow2,cache=unsafe"]
+        if (self._node.directory / _config_drive.FILE).exists():
+            drives.append(f"file={_config_drive.FILE},format=raw,readonly=on")
+        return [word for drive in drives for word in ("-drive", f"{drive},if=virtio")]
 
     def press_power_button(self) -> None:
         if self._process and self._process.stdin:
@@ -123,6 +137,11 @@ def unpack_guest(initrd: Path, root: Path) -> None:
             timeout=host.TIMEOUT,
         )
         packed = stream.unused_data
+
+
+def make_disk(node: RackNode, image: Path) -> None:
+    """The server's own disk holds only what it has changed in the shared image."""
+    host.run("qemu-img", "create", "-f", "qcow2", "-F", "raw", "-b", image, node.directory / DISK)
 
 
 def make_cables(node: RackNode) -> None:

@@ -4,7 +4,8 @@ import contextlib
 import fcntl
 import json
 import time
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import IO
 
@@ -16,6 +17,9 @@ BMC_ADDRESS = "127.0.0.1"
 BMC_USER = "admin"
 SPEC_FILE = "node.json"
 SPEC_VERSION = 1
+# The switches, by their names in Neutron's settings, and the harness's port on the real one's VLAN.
+FAKE_SWITCH, REAL_SWITCH = "sw", "ovs"
+VLAN_PROBE = "probe-vlan"
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,10 @@ class RackNode:
     host_key: str = ""
     accel: str = "tcg"
     power_on_delay: float = 0
+    card_ports: int = 1  # so many of the first NICs are one card
+    guest: str = "busybox"
+    deployer: str = "ironic"
+    switch: str = FAKE_SWITCH
 
     @classmethod
     def load(cls, directory: Path) -> "RackNode":
@@ -48,8 +56,11 @@ class RackNode:
     def save(self) -> None:
         for slot, mac in enumerate(self.macs):
             self._slot_file(slot).write_text(mac)
-        spec = {"version": SPEC_VERSION, **asdict(self)}
-        del spec["directory"]
+        spec = {"version": SPEC_VERSION} | {
+            field.name: value
+            for field in fields(self)
+            if field.name != "directory" and (value := getattr(self, field.name)) != field.default
+        }
         (self.directory / SPEC_FILE).write_text(json.dumps(spec, indent=2))
 
     @property
@@ -65,25 +76,54 @@ class RackNode:
         return self.directory / "bmc.password"
 
     @property
+    def console_file(self) -> Path:
+        return self.directory / "console.log"
+
+    @property
+    def spare_card(self) -> list[Mac]:
+        return card_with(Mac(self.spare_mac), 0, self.card_ports)
+
+    @property
     def cables(self) -> list[str]:
         """For each NIC, the interface that is its switch port."""
         return [f"rack{self.number}-{slot}" for slot in range(len(self.macs))]
 
     def link(self, slot: int) -> dict[str, str]:
-        return {"switch_id": "02:00:00:00:00:01", "switch_info": "sw", "port_id": self.cables[slot]}
+        switch = {"switch_id": "02:00:00:00:00:01", "switch_info": self.switch}
+        return {**switch, "port_id": self.cables[slot]}
 
     def fitted(self) -> list[Mac]:
         return [Mac(self._slot_file(slot).read_text()) for slot in range(len(self.macs))]
 
     def fit(self, slot: int, mac: Mac) -> None:
-        if self.machine == "libvirt":
-            raise InputError(f"libvirt defines the NICs of {self.name}: change them with virsh")
+        """Change one NIC's address alone, as firmware can."""
         if slot not in range(len(self.macs)):
             raise InputError(f"{self.name} has no nic{slot}")
-        if not mac.assignable:
-            raise InputError(f"{mac} cannot be a NIC's address: it is multicast or all zeros")
+        self._check([mac])
+        self._write(slot, [mac])
+
+    def fit_card(self, macs: Sequence[Mac]) -> None:
+        self.check_card(macs)
+        self._write(0, macs)
+
+    def check_card(self, macs: Sequence[Mac]) -> None:
+        if not len(set(macs)) == len(macs) == self.card_ports:
+            raise InputError(
+                f"the card of {self.name} has {self.card_ports} port(s), each with its own MAC"
+            )
+        self._check(macs)
+
+    def _check(self, macs: Sequence[Mac]) -> None:
+        if self.machine == "libvirt":
+            raise InputError(f"libvirt defines the NICs of {self.name}: change them with virsh")
+        for mac in macs:
+            if not mac.assignable:
+                raise InputError(f"{mac} cannot be a NIC's address: it is multicast or all zeros")
+
+    def _write(self, first: int, macs: Sequence[Mac]) -> None:
         with self.power_lock(wait=False):
-            write_durably(self._slot_file(slot), mac.encode())
+            for slot, mac in enumerate(macs, first):
+                write_durably(self._slot_file(slot), mac.encode())
 
     def power_lock(self, wait: bool) -> IO[str]:
         """Held by whoever has the server open, or by the server itself while it is on."""
@@ -118,6 +158,13 @@ class RackNode:
 
     def _slot_file(self, slot: int) -> Path:
         return self.directory / f"nic{slot}.mac"
+
+
+def card_with(mac: Mac, slot: int, ports: int) -> list[Mac]:
+    """The card that has `mac` in `slot`. As from a factory, its addresses are consecutive."""
+    maker, number = mac[:9], int(mac[9:].replace(":", ""), 16) - slot
+    numbers = ((number + port) % 2**24 for port in range(ports))
+    return [Mac(maker + each.to_bytes(3, "big").hex(":")) for each in numbers]
 
 
 def load_nodes(rack: Path) -> list[RackNode]:

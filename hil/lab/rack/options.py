@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 from hil.errors import InputError
 
 MOST_NODES = 100
+MOST_CARD_PORTS = 8
 SWAPPERS = ("command", "standby", "redfish", "libvirt", "technician")
 
 
@@ -19,18 +20,52 @@ class RackOptions:
     bonded: bool = False
     jump_host: bool = False
     netboot: bool = False
+    card_ports: int = 1
+    guest: str = "busybox"
+    deployer: str = "ironic"
+    switch: str = "fake"
 
     def __post_init__(self) -> None:
         if not 0 <= self.nodes <= MOST_NODES:
             raise InputError(f"--nodes must be from 0 to {MOST_NODES}, not {self.nodes}")
         if not 0 <= self.power_on_delay <= 3600:
             raise InputError("--power-on-delay must be from 0 to 3600 seconds")
-        if self.swapper == "redfish" and self.bmc != "redfish":
-            raise InputError("--swapper redfish needs --bmc redfish")
-        if self.swapper == "libvirt" and self.servers != "qemu":
-            raise InputError("--swapper libvirt needs --servers qemu")
-        if self.swapper == "standby" and self.bonded:
-            raise InputError("--swapper standby and --bonded both need the second NIC: choose one")
+        if not 1 <= self.card_ports <= MOST_CARD_PORTS:
+            raise InputError(
+                f"--card-ports must be from 1 to {MOST_CARD_PORTS}, not {self.card_ports}"
+            )
+        if conflict := next((why for why, holds in self._conflicts().items() if holds), None):
+            raise InputError(conflict)
+
+    def _conflicts(self) -> dict[str, bool]:
+        standby, libvirt = self.swapper == "standby", self.swapper == "libvirt"
+        debian, qemu = self.guest == "debian", self.servers == "qemu"
+        real = debian or self.deployer == "nova" or self.switch == "netmiko" or self.card_ports > 1
+        return {
+            "--swapper redfish needs --bmc redfish": (
+                self.swapper == "redfish" and self.bmc != "redfish"
+            ),
+            "--swapper libvirt needs --servers qemu": libvirt and not qemu,
+            "--swapper standby and --bonded both need the second NIC: choose one": (
+                standby and self.bonded
+            ),
+            "--swapper standby has one spare NIC, and no card: leave out --card-ports": (
+                standby and self.card_ports > 1
+            ),
+            "--guest debian needs --servers qemu": debian and not qemu,
+            "--guest debian has no bonding driver: leave out --bonded": debian and self.bonded,
+            "--guest debian does not run under libvirt: choose another --swapper": (
+                debian and libvirt
+            ),
+            "--guest, --deployer, --switch and --card-ports need a server: leave out --nodes 0": (
+                real and not self.nodes
+            ),
+        }
+
+    @property
+    def vif_slots(self) -> list[int]:
+        """The NICs that have an address. The second member of a bond has none of its own."""
+        return [slot for slot in range(self.card_ports) if not (self.bonded and slot == 1)]
 
     @classmethod
     def from_args(cls, args: argparse.Namespace) -> "RackOptions":
@@ -65,6 +100,31 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--bonded", action="store_true", help="give each server two NICs in a port group")
     add("--jump-host", action="store_true", help="reach the servers' SSH through a jump host")
     add("--netboot", action="store_true", help="add an undeployed server that boots over iPXE")
+    add(
+        "--card-ports",
+        type=int,
+        default=1,
+        metavar="N",
+        help="how many ports a server's card has; their MACs change together (default: 1)",
+    )
+    add(
+        "--guest",
+        choices=("busybox", "debian"),
+        default="busybox",
+        help="what the servers run; debian has cloud-init and a config drive (default: busybox)",
+    )
+    add(
+        "--deployer",
+        choices=("ironic", "nova"),
+        default="ironic",
+        help="Ironic adopts the servers, or Nova deploys them for a tenant (default: ironic)",
+    )
+    add(
+        "--switch",
+        choices=("fake", "netmiko"),
+        default="fake",
+        help="netmiko really puts the servers' switch ports on a VLAN (default: fake)",
+    )
 
 
 def required_tools(options: RackOptions) -> dict[str, str]:
@@ -78,6 +138,8 @@ def required_tools(options: RackOptions) -> dict[str, str]:
         tools["qemu-system-x86_64"] = "qemu-system-x86"
     if options.servers == "namespace":
         tools["ethtool"] = "ethtool"
+    if options.guest == "debian":
+        tools |= {"qemu-img": "qemu-utils", "genisoimage": "genisoimage"}
     if options.swapper == "libvirt":
         tools |= {"libvirtd": "libvirt-daemon-driver-qemu", "virsh": "libvirt-clients"}
     return tools

@@ -3,36 +3,48 @@
 import json
 import secrets
 import shutil
+import socket
 import sys
 import uuid
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from hil.clock import CLOCK
 from hil.files import write_durably
 from hil.lab.image import GuestImage
-from hil.lab.rack import host, inventory, keys, libvirt, machines
+from hil.lab.image._debian import DebianImage
+from hil.lab.rack import _config_drive, host, inventory, keys, libvirt, machines
+from hil.lab.rack._api import Api
 from hil.lab.rack.enrolment import Enrolment
-from hil.lab.rack.node import BMC_ADDRESS, RackNode, load_nodes
+from hil.lab.rack.node import BMC_ADDRESS, FAKE_SWITCH, REAL_SWITCH, RackNode, card_with, load_nodes
 from hil.lab.rack.options import RackOptions
 from hil.model import Mac
 
 FIRST_BMC_PORT = {"ipmi": 6230, "redfish": 8230}
 JUMP_PORT = 2222
 HTTP_PORT = 8080
-# Linux answers ARP for any of its addresses on any NIC, which a bond's backup member never does.
-STRICT_ARP = "sysctl.net.ipv4.conf.all.arp_ignore=1"
+FIRST_BOOT_TIMEOUT = 1500
+# Linux speaks in ARP for any of its addresses on any NIC, which would hide a port that is dead.
+STRICT_ARP = "sysctl.net.ipv4.conf.all.arp_ignore=1 sysctl.net.ipv4.conf.all.arp_announce=2"
 
 
 class Rack:
     def __init__(
-        self, directory: Path, image: GuestImage, options: RackOptions, accel: str = "tcg"
+        self,
+        directory: Path,
+        image: GuestImage,
+        options: RackOptions,
+        accel: str = "tcg",
+        debian: DebianImage | None = None,
     ) -> None:
         self._directory = directory.absolute()
         self._image = image
+        self._debian = debian
         self._options = options
         self._accel = accel
         self._interface = "probe"
@@ -68,19 +80,37 @@ class Rack:
             daemons["netboot-http"] = [sys.executable, "-m", "http.server", *served, str(HTTP_PORT)]
         return daemons
 
-    def enrol(self, session: Any, network_id: str) -> None:
-        """`session` is keystoneauth's, with the admin and service roles."""
+    def enrol(self, session: Any, network_id: str, vlan_id: str = "") -> None:
+        """`session` is keystoneauth's, with the admin and service roles.
+
+        The servers are put on the network `vlan_id` if there is one. Netboot never uses it.
+        """
         self._network_id = network_id
         if self.nodes:
-            Enrolment(session, network_id, self._options.bonded).enrol(self.nodes)
+            Enrolment(session, vlan_id or network_id, self._options.bonded).enrol(self.nodes)
 
-    def write_inventory(self, path: Path) -> None:
+    def instances(self, session: Any) -> dict[str, str]:
+        """Nova's instances, by the name of their node."""
+        nodes = Api(session).ironic("GET", "nodes?associated=true")["nodes"]
+        return {node["name"]: node["instance_uuid"] for node in nodes}
+
+    def await_first_boot(self, session: Any) -> None:
+        """Debian's takes longer than a swap waits for a server that is said to be running."""
+        for node in self.nodes:
+            if node.guest == "debian":
+                [port] = Api(session).ports(f"mac_address={node.macs[0]}")
+                answers = partial(_has_ssh, port["fixed_ips"][0]["ip_address"])
+                CLOCK.wait_for(f"Debian to start on {node.name}", answers, FIRST_BOOT_TIMEOUT, 1)
+
+    def write_inventory(self, path: Path, instances: Mapping[str, str] | None = None) -> None:
         jump = None
         if self._options.jump_host and self.nodes:
             key = (self._directory / "jump" / "host-key.pub").read_text()
             jump = {"address": BMC_ADDRESS, "port": JUMP_PORT, "host_key": key}
+        instance_on = (instances or {}).get
         nodes = [
-            inventory.describe(node, self._options, self._interface, jump) for node in self.nodes
+            inventory.describe(node, self._options, self._interface, jump, instance_on(node.name))
+            for node in self.nodes
         ]
         text = yaml.safe_dump({"version": 1, "nodes": nodes}, sort_keys=False, width=200)
         write_durably(path, text.encode())
@@ -125,15 +155,24 @@ class Rack:
         options = self._options
         name = f"node-{number}"
         machine = "libvirt" if options.swapper == "libvirt" else options.servers
-        macs: list[str] = [str(Mac.random("52:54:00")) for _ in range(1 + options.bonded)]
-        spare_mac = str(Mac.random("52:54:00"))
         if number == options.nodes:
-            name, machine, macs = "netboot", "netboot", macs[:1]
-        elif options.swapper == "standby":
+            name = machine = "netboot"
+            # Of the options, only those of the BMC apply to this server.
+            options = RackOptions(bmc=options.bmc, power_on_delay=options.power_on_delay)
+        directory = self._directory / name
+        macs = [str(mac) for mac in card_with(Mac.random("52:54:00"), 0, options.card_ports)]
+        spare_mac = str(Mac.random("52:54:00"))
+        if options.bonded and len(macs) == 1:
+            macs.append(str(Mac.random("52:54:00")))
+        if options.swapper == "standby":
             macs.append(spare_mac)
-        initrd, host_key = self._image.personalise(self._directory / name, name, login_key)
+        debian = self._debian if options.guest == "debian" else None
+        if debian:
+            initrd, host_key = debian.personalise(directory, login_key)
+        else:
+            initrd, host_key = self._image.personalise(directory, name, login_key)
         node = RackNode(
-            directory=self._directory / name,
+            directory=directory,
             number=number,
             uuid=str(uuid.uuid4()),
             machine=machine,
@@ -141,13 +180,21 @@ class Rack:
             bmc_port=FIRST_BMC_PORT[options.bmc] + number,
             macs=macs,
             spare_mac=spare_mac,
-            kernel=str(self._image.kernel),
+            kernel=str((debian or self._image).kernel),
             initrd=str(initrd),
-            cmdline=f"{self._image.cmdline} {STRICT_ARP}",
+            cmdline=f"{(debian or self._image).cmdline} {STRICT_ARP}",
             host_key=host_key,
             accel=self._accel,
             power_on_delay=options.power_on_delay,
+            card_ports=options.card_ports,
+            guest=options.guest,
+            deployer=options.deployer,
+            switch=REAL_SWITCH if options.switch == "netmiko" else FAKE_SWITCH,
         )
+        if debian:
+            machines.make_disk(node, debian.disk)
+            if options.deployer != "nova":
+                _config_drive.write(node)
         if machine == "namespace":
             machines.unpack_guest(initrd, node.directory / "root")
         if machine == "netboot":
@@ -158,3 +205,9 @@ class Rack:
         write_durably(node.password_file, password.encode())
         node.save()
         return node
+
+
+def _has_ssh(address: str) -> bool:
+    with socket.socket() as client:
+        client.settimeout(2)
+        return client.connect_ex((address, 22)) == 0

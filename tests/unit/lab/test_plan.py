@@ -23,13 +23,20 @@ TOP = Path(__file__).parents[3]
 COMBINATIONS = [
     LabOptions(backend=backend, nova=nova, ironic=ironic)
     for backend, nova, ironic in itertools.product(BACKENDS, (False, True), (False, True))
+] + [
+    LabOptions(rack=RackOptions(guest=guest, deployer=deployer, switch=switch, card_ports=2))
+    for guest, deployer, switch in itertools.product(
+        ("busybox", "debian"), ("ironic", "nova"), ("fake", "netmiko")
+    )
 ]
 # Every Debian system has these, or they come with a package that is listed.
 IMPLIED = {"apt", "dpkg", "libc-bin", "ovn-common"}
 
 
 def label(options):
-    return f"{options.backend}{'-nova' * options.nova}{'-ironic' * options.ironic}"
+    cloud = f"{options.backend}{'-nova' * options.nova}{'-ironic' * options.ironic}"
+    rack = options.rack
+    return f"{cloud}-{rack.guest}-by-{rack.deployer}-{rack.switch}-{rack.card_ports}"
 
 
 def test_each_service_waits_only_for_services_that_some_lab_has():
@@ -41,6 +48,7 @@ def test_each_service_waits_only_for_services_that_some_lab_has():
 @pytest.mark.parametrize("options", COMBINATIONS, ids=label)
 def test_tools_demo_installs_all_that_the_lab_asks_for(options):
     profiles = ["ovs"] * (options.backend != "ovn") + ["nova"] * options.nova
+    profiles += [options.rack.guest, options.rack.deployer]
     script = 'top=$1; shift; . "$top/tools/setup.sh"; packages_for "$@"'
     listed = subprocess.check_output(["sh", "-c", script, "-", TOP, *profiles], timeout=30)
     assert set(make_plan(options).tools.values()) - IMPLIED <= set(listed.decode().split())
@@ -95,6 +103,11 @@ def test_each_demo_has_a_profile_that_exists(options):
         ("lab up --fault no-such", "no fault named 'no-such'"),
         ("lab up --set debug=true", "--set takes SERVICE:SECTION.OPTION=VALUE"),
         ("lab up --set nova:DEFAULT.debug=true", "this lab has no 'nova'"),
+        ("lab up --card-ports 0", "--card-ports must be from 1 to 8"),
+        ("lab up --card-ports 2 --swapper standby", "leave out --card-ports"),
+        ("lab up --guest debian --servers namespace", "--guest debian needs --servers qemu"),
+        ("lab up --deployer nova --nodes 0", "need a server"),
+        ("lab up --switch netmiko --no-ironic", "--no-ironic"),
         ("demo --regex (", "--regex '('"),
         ("demo --regex no_such_test", "matches no test"),
         ("demo --scenario no-such", "neither a file nor one of"),

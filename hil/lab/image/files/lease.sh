@@ -10,7 +10,7 @@ case $1 in
         [ -n "$router" ] && ip route add default via "${router%% *}" dev "$interface" 2>/dev/null
         for server in $dns; do echo "nameserver $server"; done > /etc/resolv.conf
         printf 'ADDRESS=%s\nSERVER_ADDRESS=%s\n' "$ip" "$serverid" > "/run/udhcpc.$interface.lease"
-        echo "$interface $(cat "/sys/class/net/$interface/address") leased $ip" > /dev/console
+        echo "$interface $(cat "/sys/class/net/$interface/address") leased $ip" >> /dev/console
         [ -e /etc/announce ] && arping -q -U -c 1 -I "$interface" "$ip"
         ;;
 esac

@@ -6,8 +6,11 @@ exec < /dev/null
 root=$1 listen=${2#:}
 shift 2
 
-# As on the QEMU servers' kernel command line: only the NIC that has an address answers for it.
-if [ $# -gt 1 ]; then echo 1 > /proc/sys/net/ipv4/conf/all/arp_ignore; fi
+# As on the QEMU servers' kernel command line: each NIC speaks in ARP for its own address only.
+if [ $# -gt 1 ]; then
+    echo 1 > /proc/sys/net/ipv4/conf/all/arp_ignore
+    echo 2 > /proc/sys/net/ipv4/conf/all/arp_announce
+fi
 
 for directory in dev run tmp; do mount -t tmpfs -o mode=755 guest "$root/$directory"; done
 for device in null zero urandom; do

@@ -1,0 +1,25 @@
+#!/bin/busybox sh
+# The Debian guest's initrd. It loads the drivers, mounts the disk and starts systemd.
+set -e
+/bin/busybox mkdir -p /sbin /disk
+/bin/busybox --install -s
+mount -t devtmpfs devtmpfs /dev
+for module in /modules/base/*.ko /modules/disk/*.ko /modules/cdrom/*-cdrom.ko /modules/cdrom/*-isofs.ko; do
+    case $module in
+        # Open vSwitch's userspace datapath forwards unfinished checksums, which breaks TCP.
+        *virtio_net.ko) insmod "$module" csum=0 gso=0 ;;
+        *) insmod "$module" ;;
+    esac
+done
+mount -t ext4 -o noatime /dev/vda /disk
+
+# All servers share one image. Each gets its keys at its first start, as from an installer.
+if [ ! -e /disk/root/.ssh/authorized_keys ]; then
+    chmod 600 /host-key /login-key
+    mkdir -p /disk/root/.ssh
+    cp /host-key /disk/etc/ssh/ssh_host_ed25519_key
+    cp /login-key /disk/root/.ssh/authorized_keys
+    sync
+fi
+umount /dev
+exec switch_root /disk /sbin/init
