@@ -1,29 +1,31 @@
-"""Redfish's HTTP. Nothing is cached and no session is held, so a BMC may restart at any time."""
+"""Redfish's resources. Nothing is cached and no session is held, so a BMC may restart any time."""
 
 import base64
 import contextlib
-import hashlib
+import copy
 import http.client
 import json
-import socket
-import ssl
-from collections.abc import Mapping
+import logging
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-from hil.drivers.watchdog import watchdog
-from hil.errors import BmcError, BmcUnavailable, InputError
+from hil.clock import CLOCK
+from hil.drivers._redfish_http import Answer, Endpoint, Exchange
+from hil.drivers._redfish_messages import complaint, means_not_yet, parse
+from hil.errors import BmcError, BmcUnavailable
 from hil.model import BmcAccess
 from hil.secret import redact
 
-CONNECT_TIMEOUT = 8
-REQUEST_TIMEOUT = 20
+LOG = logging.getLogger(__name__)
+
+REQUEST_TIMEOUT = 28
+COLLECTION_TIMEOUT = 120
 MOST_REDIRECTS = 3
 MOST_PAGES = 20
-LARGEST_BODY = 4 * 2**20
-BUSY = (429, 500, 502, 503, 504)
-SYSTEMS = "/redfish/v1/Systems"
+ROOT = "/redfish/v1/"
+SYSTEMS = f"{ROOT}Systems"
 
 
 class Refused(BmcError):
@@ -34,6 +36,14 @@ class Refused(BmcError):
 
 class Overdue(BmcUnavailable):
     """The whole time limit has passed, so there is none left for a second attempt."""
+
+
+class _Closed(Overdue):
+    """Another thread has closed the client."""
+
+
+class _NoResource(BmcError):
+    """The answer was no JSON object."""
 
 
 @dataclass(frozen=True)
@@ -49,54 +59,67 @@ class Resource:
             value = value.get(key) if isinstance(value, Mapping) else None
         return value
 
-    def links(self, *keys: str) -> list[str]:
+    def items(self, *keys: str) -> list[Any]:
+        """The list under these keys. A single value counts as a list of one."""
         found = self.at(*keys)
-        items = found if isinstance(found, list) else [found]
-        paths = (item.get("@odata.id") for item in items if isinstance(item, Mapping))
-        return [path for path in paths if isinstance(path, str)]
+        return found if isinstance(found, list) else [found] if found else []
+
+    def links(self, *keys: str) -> list[str]:
+        paths = (item.get("@odata.id") for item in self.items(*keys) if isinstance(item, Mapping))
+        return [path for path in paths if path and isinstance(path, str)]
 
 
 class RedfishClient:
     def __init__(self, access: BmcAccess) -> None:
         self._access = access
-        self._secure, self._host, self._port, path = _locate(access)
-        self.name = f"the BMC at {self._host}:{self._port}"
-        if not self._secure and (access.ca_file or access.fingerprint):
-            raise InputError(f"{self.name}: a ca_file or fingerprint needs https, not http")
-        self._system = access.system or (path if path.startswith(f"{SYSTEMS}/") else None)
-        if self._system and "/" not in self._system:
-            self._system = f"{SYSTEMS}/{self._system}"
-        self._tls = _tls_context(access) if self._secure else None
+        self._endpoint = Endpoint(access)
+        self._host, self._port, _, self._system = self._endpoint.location
+        self.name = self._endpoint.name
+        self._has_seen_system = self._closed = False
+        self._exchanges: set[Exchange] = set()
 
     def system(self) -> Resource:
-        if not self._system:
-            listed = self.member_paths(SYSTEMS)
-            if len(listed) != 1:
-                raise BmcError(
-                    f"{self.name} has {len(listed)} systems: name one in the inventory's "
-                    f"bmc.system ({', '.join(listed)})"
-                )
-            self._system = listed[0]
-        return self.get(self._system)
+        try:
+            self._system = self._system or self._only_system()
+            system = self.get(self._system)
+        except (Refused, _NoResource) as error:
+            missing = not isinstance(error, Refused) or error.status == 404
+            # After its cords were pulled, a BMC's web server is up before its resources are.
+            if missing and self._has_seen_system:
+                raise BmcUnavailable(str(error)) from None
+            if isinstance(error, Refused) and missing and self._system:
+                raise Refused(f"{error}{self._known_systems()}", error.status) from None
+            raise
+        self._has_seen_system = True
+        return system
 
     def member_paths(self, collection: str) -> list[str]:
-        paths = []
+        paths: list[str] = []
         for _ in range(MOST_PAGES):
             page = self.get(collection)
             paths += page.links("Members")
-            if not (collection := page.at("Members@odata.nextLink")):
-                return paths
+            if not (collection := str(page.at("Members@odata.nextLink") or "")):
+                return list(dict.fromkeys(paths))
         raise BmcError(f"{self.name} lists over {MOST_PAGES} pages of {page.path}")
 
     def members(self, owner: Resource, collection: str) -> list[Resource]:
         """Empty if the owner lacks that collection, or links to one that is not there."""
-        try:
-            paths = [path for link in owner.links(collection) for path in self.member_paths(link)]
-        except Refused as refusal:
-            if refusal.status not in (404, 501):
-                raise
-            return []
-        return [self.get(path) for path in paths]
+        return list(self.each_member(owner, collection))
+
+    def each_member(
+        self, owner: Resource, collection: str, skip: tuple[int, ...] = (404, 501)
+    ) -> Iterator[Resource]:
+        """Reads them one by one, and passes over whatever is refused with a status to `skip`."""
+        deadline = CLOCK.monotonic() + COLLECTION_TIMEOUT
+        for link in owner.links(collection):
+            paths = []
+            with _unless_refused(skip):
+                paths = self.member_paths(link)
+            for path in paths:
+                if CLOCK.monotonic() > deadline:
+                    raise Overdue(f"{self.name} did not list {link} in {COLLECTION_TIMEOUT} s")
+                with _unless_refused(skip):
+                    yield self.get(path)
 
     def get(self, path: str) -> Resource:
         try:
@@ -111,36 +134,24 @@ class RedfishClient:
         self._change("POST", path, body, {})
 
     def patch(self, resource: Resource, body: Mapping[str, Any]) -> None:
-        etag = resource.headers.get("ETag") or resource.at("@odata.etag")
+        etag = str(resource.headers.get("ETag") or resource.at("@odata.etag") or "")
+        # Some BMCs hand out a weak tag and compare it as a strong one, and some match none at all.
+        for tag in filter(None, dict.fromkeys((etag, etag.removeprefix("W/")))):
+            with _unless_refused((412,)):
+                return self._change("PATCH", resource.path, body, {"If-Match": tag})
+        return self._change("PATCH", resource.path, body, {})
+
+    @contextlib.contextmanager
+    def optional(self, worth_waiting_for: bool = False) -> Iterator[None]:
+        """Leave the block if the BMC cannot serve it, as the swap does not depend on it."""
         try:
-            self._change("PATCH", resource.path, body, {"If-Match": etag} if etag else {})
-        except Refused as refusal:
-            # Some BMCs hand out a weak tag, and then compare it as a strong one.
-            if refusal.status != 412 or not str(etag).startswith("W/"):
+            yield
+        except BmcError as error:
+            if isinstance(error, BmcUnavailable if worth_waiting_for else _Closed):
                 raise
-            self._change("PATCH", resource.path, body, {"If-Match": etag[2:]})
+            LOG.debug("going on, although %s", error)
 
-    def _get(self, path: str) -> Resource:
-        for _ in range(1 + MOST_REDIRECTS):
-            path = self._own_path(path)
-            status, headers, content = self._exchange("GET", path, None, {})
-            if status // 100 != 3 or "Location" not in headers:
-                break
-            path = headers["Location"]
-        self._check("GET", path, status, content)
-        if (body := _parse(content)) is None:
-            raise BmcError(f"{self.name} sent no JSON object for {path}: is it a Redfish service?")
-        return Resource(path, body, headers)
-
-    def _change(
-        self, method: str, path: str, body: Mapping[str, Any], headers: Mapping[str, str]
-    ) -> None:
-        # No redirect is followed: a change goes to the resource that was checked, or nowhere.
-        headers = {"Content-Type": "application/json", **headers}
-        status, _, content = self._exchange(method, self._own_path(path), json.dumps(body), headers)
-        self._check(method, path, status, content)
-
-    def _own_path(self, link: str) -> str:
+    def own_path(self, link: str) -> str:
         """The password goes with every request, so no link is followed to another host."""
         with contextlib.suppress(ValueError):
             parts = urlsplit(link)
@@ -150,9 +161,60 @@ class RedfishClient:
                 return quote(path, safe="/%?=&$:@,+;")
         raise BmcError(f"{self.name} points to {link!r}, which is not on it")
 
+    def renewed(self) -> "RedfishClient":
+        """Another client for the same system, which `close` on this one leaves working."""
+        fresh = copy.copy(self)
+        fresh._closed, fresh._exchanges = False, set()
+        return fresh
+
+    def close(self) -> None:
+        """From any thread. Requests that are under way end, and later ones are not sent."""
+        self._closed = True
+        for exchange in self._exchanges.copy():
+            exchange.abandon()
+
+    def _only_system(self) -> str:
+        listed = self.member_paths(SYSTEMS)
+        if not listed:
+            raise BmcUnavailable(f"{self.name} lists no system: it may still be starting")
+        if len(listed) > 1:
+            raise BmcError(
+                f"{self.name} has {len(listed)} systems: name one in the inventory's "
+                f"bmc.system ({', '.join(map(self.own_path, listed))})"
+            )
+        return listed[0]
+
+    def _known_systems(self) -> str:
+        with self.optional():
+            listed = ", ".join(map(self.own_path, self.member_paths(SYSTEMS)))
+            return f". Check the inventory's bmc.system: this BMC has {listed or 'none'}"
+        return ""
+
+    def _get(self, path: str) -> Resource:
+        for _ in range(1 + MOST_REDIRECTS):
+            path = self.own_path(path)
+            answer = self._exchange("GET", path, None, {})
+            if answer.status // 100 != 3 or "Location" not in answer.headers:
+                break
+            path = answer.headers["Location"]
+        self._check("GET", path, answer)
+        if (body := parse(answer.content)) is None:
+            raise _NoResource(
+                f"{self.name} sent no JSON object for {path}: is it a Redfish service?"
+            )
+        return Resource(path, body, answer.headers)
+
+    def _change(
+        self, method: str, path: str, body: Mapping[str, Any], headers: Mapping[str, str]
+    ) -> None:
+        # No redirect is followed: a change goes to the resource that was checked, or nowhere.
+        headers = {"Content-Type": "application/json", **headers}
+        path = self.own_path(path)
+        self._check(method, path, self._exchange(method, path, json.dumps(body), headers))
+
     def _exchange(
         self, method: str, path: str, body: str | None, headers: Mapping[str, str]
-    ) -> tuple[int, http.client.HTTPMessage, bytes]:
+    ) -> Answer:
         login = f"{self._access.username}:{self._access.password.reveal()}".encode()
         headers = {
             "Authorization": f"Basic {base64.b64encode(login).decode()}",
@@ -160,108 +222,40 @@ class RedfishClient:
             "OData-Version": "4.0",
             **headers,
         }
-        with contextlib.closing(self._connect()) as connection:
-            line = connection.sock
-            line.settimeout(None)
-            with watchdog(REQUEST_TIMEOUT, lambda: _hang_up(line)) as late:
-                try:
-                    connection.request(method, path, body, headers)
-                    with connection.getresponse() as response:
-                        answer = response.status, response.headers, response.read(LARGEST_BODY)
-                except (OSError, http.client.HTTPException) as error:
-                    if not late.is_set():
-                        cause = redact(repr(error))
-                        raise BmcUnavailable(f"{self.name} broke off: {cause}") from None
-        if late.is_set():
-            raise Overdue(f"{self.name} did not answer {method} {path} in {REQUEST_TIMEOUT} s")
-        return answer
-
-    def _connect(self) -> http.client.HTTPConnection:
-        where = (self._host, self._port)
-        connection = (
-            http.client.HTTPSConnection(*where, timeout=CONNECT_TIMEOUT, context=self._tls)
-            if self._tls
-            else http.client.HTTPConnection(*where, timeout=CONNECT_TIMEOUT)
-        )
+        request = redact(f"{method} {path} {body or ''}".rstrip())
+        LOG.debug("%s: %s", self.name, request)
+        exchange = Exchange(self._endpoint, method, path, body, headers)
+        self._exchanges.add(exchange)
         try:
-            connection.connect()
-        except ssl.SSLCertVerificationError as error:
-            raise BmcError(
-                f"{self.name} has a certificate that is not trusted ({error.verify_message}): "
-                "give its ca_file or its fingerprint in the inventory"
-            ) from None
-        except (OSError, UnicodeError) as error:
-            cause = getattr(error, "strerror", None) or error
-            raise BmcUnavailable(f"{self.name} does not answer: {cause}") from None
-        if pinned := self._access.fingerprint:
-            assert isinstance(connection.sock, ssl.SSLSocket)
-            shown = hashlib.sha256(connection.sock.getpeercert(binary_form=True) or b"").hexdigest()
-            if shown != pinned.replace(":", "").lower():
-                connection.close()
-                raise BmcError(f"{self.name} has the certificate {shown}, not the pinned {pinned}")
-        return connection
+            answer = None if self._closed else exchange.answer(REQUEST_TIMEOUT)
+        finally:
+            self._exchanges.discard(exchange)
+        if answer:
+            LOG.debug("%s answered %d to %s", self.name, answer.status, request)
+            return answer
+        if self._closed:
+            raise _Closed(f"the connection to {self.name} was closed during {method} {path}")
+        raise Overdue(f"{self.name} did not answer {method} {path} in {REQUEST_TIMEOUT} s")
 
-    def _check(self, method: str, path: str, status: int, content: bytes) -> None:
-        if status // 100 == 2:
+    def _check(self, method: str, path: str, answer: Answer) -> None:
+        if answer.status // 100 == 2:
             return
-        if status == 401:
+        said = complaint(answer.content)
+        # Never "not yet": wrong logins in a row lock the account.
+        if answer.status == 401:
             raise Refused(
-                f"{self.name} refused the login of {self._access.username!r}: "
-                f"check the username, and the password in the {self._access.password}",
-                status,
+                f"{self.name} refused the login of {self._access.username!r}: check the "
+                f"username, and the password in the {self._access.password}. It said: {said}",
+                answer.status,
             )
-        message = f"{self.name} answered {status} to {method} {path}: {_complaint(content)}"
-        raise BmcUnavailable(message) if status in BUSY else Refused(message, status)
+        message = f"{self.name} answered {answer.status} to {method} {path}: {said}"
+        raise BmcUnavailable(message) if means_not_yet(answer) else Refused(message, answer.status)
 
 
-def _locate(access: BmcAccess) -> tuple[bool, str, int, str]:
-    address = access.address
-    if "@" in address:
-        raise InputError("a BMC's address must not hold a username or password")
-    if "://" not in address:
-        bare_ipv6 = address.count(":") > 1 and not address.startswith("[")
-        address = f"https://[{address}]" if bare_ipv6 else f"https://{address}"
-    with contextlib.suppress(ValueError):
-        parts = urlsplit(address)
-        if parts.port and access.port and parts.port != access.port:
-            raise InputError(f"the BMC {access.address} also has the port {access.port}: give one")
-        if parts.scheme in ("http", "https") and parts.hostname and " " not in parts.hostname:
-            secure = parts.scheme == "https"
-            port = parts.port or access.port or (443 if secure else 80)
-            return secure, parts.hostname, port, parts.path.rstrip("/")
-    raise InputError(f"{access.address!r} is neither a host nor an http or https URL")
-
-
-def _tls_context(access: BmcAccess) -> ssl.SSLContext:
-    if access.fingerprint:
-        # The pin stands in for the usual checks, and is compared before anything is sent.
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        context.check_hostname = False
-        context.verify_mode = ssl.CERT_NONE
-        return context
+@contextlib.contextmanager
+def _unless_refused(statuses: tuple[int, ...]) -> Iterator[None]:
     try:
-        return ssl.create_default_context(cafile=access.ca_file)
-    except OSError as error:
-        raise InputError(f"cannot load the ca_file {access.ca_file}: {error.strerror}") from None
-
-
-def _hang_up(line: socket.socket) -> None:
-    with contextlib.suppress(OSError):
-        # The plain socket's method, because TLS's own would pull its state from under the reader.
-        socket.socket.shutdown(line, socket.SHUT_RDWR)
-
-
-def _parse(content: bytes) -> dict[str, Any] | None:
-    with contextlib.suppress(ValueError):
-        body = json.loads(content)
-        return body if isinstance(body, dict) else None
-    return None
-
-
-def _complaint(content: bytes) -> str:
-    text = content.decode(errors="replace")
-    with contextlib.suppress(AttributeError, KeyError, TypeError):
-        error = (_parse(content) or {})["error"]
-        details = [each.get("Message") for each in error.get("@Message.ExtendedInfo", [])]
-        text = " ".join(filter(None, details)) or error["message"]
-    return " ".join(redact(str(text)).split())[:300] or "no reason given"
+        yield
+    except Refused as refusal:
+        if refusal.status not in statuses:
+            raise

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from typing import Any
-from urllib.parse import unquote
 
+from hil.drivers._redfish_interfaces import bmc_macs, is_card, under_managers
 from hil.drivers.hooks import FIDELITY, TEXT, check_options, unexpected, wanted_mac
-from hil.drivers.redfish import current_mac
-from hil.drivers.redfish_client import RedfishClient, Refused, Resource
+from hil.drivers.redfish import RedfishBmc, current_mac
+from hil.drivers.redfish_client import Overdue, RedfishClient, Refused, Resource
 from hil.errors import BmcUnavailable, InputError, SwapperError
 from hil.model import Fidelity, FittedNic, Mac
 from hil.protocols import SwapJob
@@ -25,7 +25,7 @@ class RedfishSwapper:
         self._path = options.get("interface")
         self._timeout = options.get("read_back_timeout", READ_BACK_TIMEOUT)
         self.fidelity = Fidelity(options.get("fidelity", Fidelity.FIRMWARE))
-        if self._path and _under_managers(self._path):
+        if self._path and under_managers(self._path):
             raise InputError(f"{self._path} is the BMC's own interface, which is never changed")
 
     def plan(self, job: SwapJob) -> Sequence[str]:
@@ -59,6 +59,8 @@ class RedfishSwapper:
         def read_back() -> Mac | BmcUnavailable | None:
             try:
                 return current_mac(client.get(interface.path))
+            except Overdue:
+                raise
             except BmcUnavailable as outage:
                 return outage
 
@@ -77,11 +79,15 @@ class RedfishSwapper:
         interfaces = client.members(client.system(), "EthernetInterfaces")
         ours = {job.nic.mac, job.nic.spare_mac or job.nic.mac}
         found = [each for each in interfaces if current_mac(each) in ours]
+        # A VLAN, a bond or a partition shows the MAC of the card under it.
+        found = [each for each in found if is_card(each)] or found
+        found = [each for each in found if not each.at("VLAN", "VLANEnable")] or found
         if len(found) != 1:
+            remedy = ". Name the right one in the swapper's option 'interface'" if found else ""
             shown = ", ".join(f"{current_mac(each)} at {each.path}" for each in interfaces)
             raise SwapperError(
                 f"exactly one NIC of {job.node.name} must have {' or '.join(sorted(ours))}, "
-                f"but {client.name} shows {shown or 'no NIC'}"
+                f"but {client.name} shows {shown or 'no NIC'}{remedy}"
             )
         return found[0]
 
@@ -92,7 +98,8 @@ class RedfishSwapper:
             raise SwapperError(f"{client.name} shows no MAC at {interface.path}")
         if mac not in (job.nic.mac, job.nic.spare_mac):
             raise unexpected(job, mac)
-        if _under_managers(interface.path, *interface.links()) or mac in _own_macs(client):
+        own = bmc_macs(client, client.system())
+        if under_managers(interface.path, *interface.links()) or mac in own:
             raise SwapperError(
                 f"{interface.path} ({mac}) is the BMC's own interface, which is never changed"
             )
@@ -109,18 +116,5 @@ class RedfishSwapper:
 def _client(job: SwapJob) -> RedfishClient:
     if not job.node.bmc or job.node.bmc.protocol != "redfish":
         raise InputError(f"the redfish swapper needs the BMC of {job.node.name} to use redfish")
-    return RedfishClient(job.node.bmc)
-
-
-def _under_managers(*paths: str) -> bool:
-    return any("managers" in unquote(path).lower().split("/") for path in paths)
-
-
-def _own_macs(client: RedfishClient) -> set[Mac | None]:
-    """A BMC may list its own interface under the system too."""
-    managers = [client.get(path) for path in client.system().links("Links", "ManagedBy")]
-    return {
-        current_mac(interface)
-        for manager in managers
-        for interface in client.members(manager, "EthernetInterfaces")
-    }
+    # Sharing the driver's client lets its `close` end the swapper's requests too.
+    return job.bmc._client if isinstance(job.bmc, RedfishBmc) else RedfishClient(job.node.bmc)
