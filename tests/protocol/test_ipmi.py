@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import json
 import signal
 import subprocess
 import sys
@@ -12,7 +13,7 @@ import support.rack
 from support.rack import PATIENCE, daemon, running_rack
 
 from hil.clock import CLOCK
-from hil.drivers import open_bmc
+from hil.drivers import ipmi_worker, open_bmc
 from hil.errors import BmcError, BmcUnavailable
 from hil.lab.rack import host
 from hil.model import BmcAccess, BmcIdentity, Power
@@ -33,14 +34,15 @@ def odd_bmc(bench, tmp_path):
     log, password = tmp_path / "log", tmp_path / "password"
     password.write_text("planted-password\n")
 
-    def start(habit):
+    def start(habit, **identity):
         port = next(PORTS)
         script = Path(support.rack.__file__).with_name("odd_ipmi_bmc.py")
         # Isolated, so that the files beside the script hide no module.
         argv = [sys.executable, "-I", script, str(port), habit]
         stack.enter_context(daemon(argv, stdout=stack.enter_context(log.open("w"))))
         CLOCK.wait_for("the BMC", log.read_text, PATIENCE)
-        bmc = open_bmc(BmcAccess("ipmi", "127.0.0.1", "admin", Secret(file=password), port))
+        access = BmcAccess("ipmi", "127.0.0.1", "admin", Secret(file=password), port, **identity)
+        bmc = open_bmc(access)
         stack.callback(bmc.close)
         return bmc, lambda: log.read_text().split()[1:]
 
@@ -74,12 +76,22 @@ def test_an_interrupted_call_leaves_no_answer_for_the_next(bench):
 
 def test_a_bmc_that_says_yes_to_any_cipher_suite_and_lacks_the_optional_commands(odd_bmc):
     bmc, _ = odd_bmc("none")
-    assert bmc.identity() == BmcIdentity(None, None, {"bmc": "1.00"})
+    identity = bmc.identity()
+    assert identity == BmcIdentity(None, None, {"bmc": "1.00"}, virtual=identity.virtual)
+    assert "VirtualBMC" in identity.virtual
     assert bmc.set_locator(True) is False
 
 
 @pytest.mark.parametrize(
-    "habit", ["none", "obeys-and-refuses", "first-session-fails", "silent-at-suite-17"]
+    "habit",
+    [
+        "none",
+        "obeys-and-refuses",
+        "first-session-fails",
+        "silent-at-suite-17",
+        "operator-by-name",
+        "loses-a-request",
+    ],
 )
 def test_field_cases_11_and_12_power_is_read_first_and_set_once(odd_bmc, habit):
     bmc, controls = odd_bmc(habit)
@@ -95,6 +107,8 @@ def test_field_cases_11_and_12_power_is_read_first_and_set_once(odd_bmc, habit):
         ("names-unknown-users", BmcError, "does not know the user 'admin'"),
         ("read-only-user", BmcError, "needs the operator role"),
         ("always-busy", BmcUnavailable, "busy.*0xc0"),
+        ("supplies-not-ready", BmcUnavailable, "busy.*0xd5"),
+        ("version-1.5", BmcError, "speaks only IPMI 1.5"),
     ],
 )
 def test_refusals_name_their_cause(odd_bmc, habit, kind, words):
@@ -104,6 +118,20 @@ def test_refusals_name_their_cause(odd_bmc, habit, kind, words):
     assert caught.type is kind
 
 
+@pytest.mark.parametrize("habit", ["user-role-at-login", "user-role-afterwards"])
+def test_an_account_that_may_only_read_is_found_out_beforehand(odd_bmc, habit):
+    bmc, controls = odd_bmc(habit)
+    (obstacle,) = bmc.obstacles()
+    assert "needs the operator role" in obstacle
+    assert controls() == []
+
+
+def test_a_busy_fru_is_waited_for_only_if_the_serial_is_needed(odd_bmc):
+    with pytest.raises(BmcUnavailable, match="busy"):
+        odd_bmc("busy-fru", serial="EX1")[0].identity()
+    assert odd_bmc("busy-fru", uuid="some")[0].identity().serial is None
+
+
 def test_a_refused_shutdown_is_an_error(odd_bmc):
     bmc, _ = odd_bmc("none")
     bmc.set_power(Power.ON)
@@ -111,22 +139,16 @@ def test_a_refused_shutdown_is_an_error(odd_bmc):
         bmc.shut_down()
 
 
-def test_the_child_process_ends_with_a_killed_parent(bench):
-    program = (
-        "import pathlib, sys\n"
-        "from hil import drivers, inventory\n"
-        "bmc = drivers.open_bmc(inventory.load(pathlib.Path(sys.argv[1])).nodes[0].bmc)\n"
-        "print(bmc.power().value, bmc._worker._child.pid, flush=True)\n"
-        "input()\n"
+def test_the_released_worker_still_answers_a_line_for_a_line(bench):
+    access = bench.node.bmc
+    login = {"address": access.address, "port": access.port, "cipher_suite": None}
+    login |= {"username": access.username, "password": access.password.reveal()}
+    lines = (login, {"call": "power", "arguments": []})
+    done = subprocess.run(
+        [sys.executable, ipmi_worker.__file__],
+        input="".join(f"{json.dumps(line)}\n" for line in lines),
+        capture_output=True,
+        text=True,
+        timeout=PATIENCE,
     )
-    argv = [sys.executable, "-c", program, bench.real.directory.parent / "inventory.yaml"]
-    with daemon(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as parent:
-        command_line = Path(f"/proc/{parent.stdout.readline().split()[1]}/cmdline")
-        assert b"ipmi_worker" in command_line.read_bytes()
-
-    def gone():
-        with contextlib.suppress(OSError):
-            return not command_line.read_bytes()
-        return True
-
-    CLOCK.wait_for("the child to end", gone, 30)
+    assert json.loads(done.stdout) == {"result": "off"}

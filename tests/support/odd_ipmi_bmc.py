@@ -7,10 +7,11 @@ from pyghmi.ipmi.private import constants, serversession
 
 PORT, HABIT = int(sys.argv[1]), sys.argv[2]
 WRONG_STATE, BUSY, NOT_PERMITTED = 0xD5, 0xC0, 0xD4
+USER, ROLE_REFUSED, UNKNOWN_NAME = 2, 0x09, 0x0D
 
 
 class Session(serversession.ServerSession):
-    opened = 0
+    opened, lost = 0, False
 
     def create_open_session_response(self, request):
         accepted = super().create_open_session_response(request)
@@ -25,10 +26,22 @@ class Session(serversession.ServerSession):
             super().send_payload(*arguments, **options)
 
     def _got_rakp1(self, data):
-        if HABIT != "names-unknown-users":
+        if HABIT == "names-unknown-users" or (HABIT == "operator-by-name" and data[24] & 7 > 3):
+            status = UNKNOWN_NAME
+        elif HABIT == "user-role-at-login" and data[24] & 7 > USER:
+            status = ROLE_REFUSED
+        else:
             return super()._got_rakp1(data)
-        refusal = bytearray([data[0], 0x0D, 0, 0]) + self.clientsessionid
+        refusal = bytearray([data[0], status, 0, 0]) + self.clientsessionid
         return self.send_payload(refusal, constants.payload_types["rakp2"], retry=False)
+
+    def handle_client_request(self, request):
+        if HABIT == "user-role-afterwards":
+            self.maxpriv = self.clientpriv = USER
+        if HABIT == "loses-a-request" and request["netfn"] == 0 and not Session.lost:
+            Session.lost = True
+        else:
+            super().handle_client_request(request)
 
 
 class Bmc(bmc.Bmc):
@@ -37,6 +50,12 @@ class Bmc(bmc.Bmc):
     def get_power_state(self):
         return int(self.on)
 
+    def handle_raw_request(self, request, session):
+        if HABIT == "busy-fru" and request["netfn"] == 0x0A:
+            session.send_ipmi_response(code=BUSY)
+        else:
+            super().handle_raw_request(request, session)
+
     def control_chassis(self, request, session):
         directive, code = request["data"][0], 0
         print(directive, flush=True)
@@ -44,7 +63,7 @@ class Bmc(bmc.Bmc):
             code = NOT_PERMITTED
         elif HABIT == "always-busy":
             code = BUSY
-        elif directive > 1 or directive == self.on:
+        elif directive > 1 or directive == self.on or HABIT == "supplies-not-ready":
             code = WRONG_STATE
         else:
             self.on = bool(directive)
@@ -54,5 +73,7 @@ class Bmc(bmc.Bmc):
 
 serversession.ServerSession = Session
 server = Bmc({"admin": "planted-password"}, port=PORT, address="127.0.0.1")
+if HABIT == "version-1.5":
+    server.authcap = bytes([0, 1, 0b100, 0b100, 0, 0, 0, 0, 0])
 print("listening", flush=True)
 server.listen()

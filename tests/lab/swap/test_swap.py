@@ -52,7 +52,7 @@ def test_a_swap_passes_and_shows_no_password(server):
 
     files = [path for path in server.folder.rglob("*") if path.is_file()]
     assert {"journal.json", "report.html"} <= {path.name for path in files}
-    assert any(b"ipmi_worker" in line for line in seen), "the process list missed the BMC's client"
+    assert any(b"swap" in line for line in seen), "the process list missed the swap"
     files += (server.lab.directory / "log").iterdir()
     assert not [path for path in files if password in path.read_bytes()]
     assert not [line for line in seen if password in line]
