@@ -52,7 +52,7 @@ def _offers_nodes(count: int, site: Site) -> bool:
 def _deploy(rack: RackOptions, site: Site) -> None:
     network = site.vlan_id or site.network_id
     ports = len(rack.vif_slots)
-    sessions = site.session(TENANT), site.session("admin")
+    sessions = site.session(TENANT), site.session("service")
     _deployment.deploy(*sessions, site.metal_image, network, rack.nodes, ports)
 
 
