@@ -132,6 +132,12 @@ def test_a_busy_fru_is_waited_for_only_if_the_serial_is_needed(odd_bmc):
     assert odd_bmc("busy-fru", uuid="some")[0].identity().serial is None
 
 
+def test_a_light_that_cannot_stay_on_gets_the_longest_time(odd_bmc):
+    bmc, controls = odd_bmc("timed-light")
+    assert bmc.set_locator(True)
+    assert controls() == ["0001", "ff"]
+
+
 def test_a_refused_shutdown_is_an_error(odd_bmc):
     bmc, _ = odd_bmc("none")
     bmc.set_power(Power.ON)

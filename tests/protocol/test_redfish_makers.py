@@ -334,6 +334,28 @@ def test_only_the_ports_of_cards_are_the_servers_macs(scripted, interface, liste
     assert sorted(scripted.bmc.host_macs()) == [OLD, OTHER][: 1 + listed]
 
 
+def test_huawei_names_the_link_to_its_manager_otherwise(scripted):
+    scripted.tree[SYSTEM]["Links"] = {"Managers": scripted.tree[SYSTEM]["Links"]["ManagedBy"]}
+    assert scripted.bmc.identity().firmware["bmc"] == "7.0"
+
+
+def test_a_light_that_can_only_blink(scripted):
+    scripted.tree[SYSTEM]["IndicatorLED"] = "Off"
+    scripted.refusals.append((400, error("Base.1.8.PropertyValueNotInList")))
+    assert scripted.bmc.set_locator(True)
+    assert scripted.tree[SYSTEM]["IndicatorLED"] == "Blinking"
+
+
+def test_an_error_is_none_if_the_power_has_changed(scripted):
+    def system(request):
+        request.answer(200, {"PowerState": "On" if scripted.writes else "Off"})
+
+    scripted.tree[SYSTEM] = system
+    scripted.refusals.append((400, error("Base.1.8.GeneralError")))
+    scripted.bmc.set_power(Power.ON)
+    assert sent(scripted) == ["On"]
+
+
 def test_cards_may_be_listed_under_the_chassis_alone(scripted):
     del scripted.tree[SYSTEM]["EthernetInterfaces"]
     ports = collection(scripted, "/ports", {"AssociatedNetworkAddresses": ["02000000000D"]})

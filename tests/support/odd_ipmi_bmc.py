@@ -53,6 +53,9 @@ class Bmc(bmc.Bmc):
     def handle_raw_request(self, request, session):
         if HABIT == "busy-fru" and request["netfn"] == 0x0A:
             session.send_ipmi_response(code=BUSY)
+        elif HABIT == "timed-light" and (request["netfn"], request["command"]) == (0, 4):
+            print(bytes(request["data"]).hex(), flush=True)
+            session.send_ipmi_response(code=0xC7 if len(request["data"]) > 1 else 0)
         else:
             super().handle_raw_request(request, session)
 
