@@ -77,9 +77,16 @@ class Document:
 
     def __init__(self, source: str, root: tree.Value) -> None:
         self.source = source
-        self.data = root.data()
-        self._root = root
         self._retyped: set[tuple[Keys, str]] = set()
+        self.reset(root)
+
+    def reset(self, root: tree.Value) -> None:
+        self.root = root
+        self.data = root.data()
+
+    def part(self, keys: Keys) -> "Document":
+        """That value as a document of its own, with its lines in this one."""
+        return Document(self.source, self._find(keys))
 
     def line(self, keys: Keys) -> int:
         """The line of that value, or of the nearest one around it that exists."""
@@ -123,7 +130,7 @@ class Document:
         return left, retyped
 
     def _find(self, keys: Keys) -> tree.Value:
-        value: Any = self._root
+        value: Any = self.root
         for key in keys:
             try:
                 child = value.content[key]

@@ -12,8 +12,8 @@ SIZE_LIMIT = 4 * 2**20
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be", "cp1252"]
 LINE_END = re.compile("\r?\r?\n|[\r\x85\u2028\u2029]")
 _NOT_TEXT = {
-    b"PK\x03\x04": "a workbook or a zip archive: save the sheet as CSV",
-    b"\xd0\xcf\x11\xe0": "a workbook: save the sheet as CSV",
+    b"PK\x03\x04": "a workbook or a zip archive, not a text file",
+    b"\xd0\xcf\x11\xe0": "a workbook, not a text file",
     b"\x1f\x8b": "compressed: unpack it first",
 }
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufffe\uffff]")

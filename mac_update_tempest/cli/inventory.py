@@ -9,7 +9,10 @@ from typing import Any
 from hil import inventory
 from hil.errors import InputError, import_extra
 from hil.inventory import importers, readiness
+from hil.inventory.importers import _learn
 from hil.model import Node
+
+_INCOMPLETE = 3
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,6 +39,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="what a spreadsheet's column holds, or `ignore`; may be repeated",
     )
     convert.add_argument(
+        "--sheet",
+        metavar="NAME",
+        action="append",
+        default=[],
+        help="take only this sheet of a workbook; may be repeated",
+    )
+    convert.add_argument(
+        "--learn",
+        metavar="WHAT",
+        action="extend",
+        type=_topics,
+        default=[],
+        help=f"ask the BMCs and Ironic for {', '.join(_learn.TOPICS)} or all of them; "
+        "separate several with commas",
+    )
+    convert.add_argument(
         "--protocol", choices=("ipmi", "redfish"), help="for BMCs whose entry names neither"
     )
     convert.add_argument(
@@ -46,14 +65,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     convert.add_argument("--os-cloud", metavar="NAME", help="the entry of clouds.yaml to use")
     convert.add_argument(
+        "--os-ironic-cloud", metavar="NAME", help="a system-scoped entry, where Ironic needs one"
+    )
+    convert.add_argument(
         "--node", action="append", default=[], help="take only this Ironic node; may be repeated"
     )
     convert.set_defaults(action=_import)
 
 
 def run(args: argparse.Namespace) -> int:
-    args.action(args)
-    return 0
+    return args.action(args) or 0
 
 
 def _column(text: str) -> tuple[str, str]:
@@ -69,41 +90,46 @@ def _variable(text: str) -> str:
     return text
 
 
-def _import(args: argparse.Namespace) -> None:
-    if args.from_ironic and (args.format or args.column):
-        raise InputError("--format and --column apply to a file, not to --from-ironic")
-    if args.file is not None and (args.node or args.os_cloud):
-        raise InputError("--node and --os-cloud apply only to --from-ironic")
-    if args.from_ironic:
-        draft = _read_ironic(args)
+def _topics(text: str) -> list[str]:
+    topics = [topic.strip() for topic in text.split(",")]
+    if not set(topics) <= {*_learn.TOPICS, "all"}:
+        raise argparse.ArgumentTypeError(f"expected all, or some of {','.join(_learn.TOPICS)}")
+    return topics
+
+
+def _import(args: argparse.Namespace) -> int:
+    names_cloud = args.os_cloud or args.os_ironic_cloud
+    if args.from_ironic and (args.format or args.column or args.sheet):
+        raise InputError("--format, --column and --sheet apply to a file, not to --from-ironic")
+    if args.file is not None and (args.node or (names_cloud and not args.learn)):
+        raise InputError("--node applies only to --from-ironic, and --os-cloud to that or --learn")
+    topics = set(_learn.TOPICS if "all" in args.learn else args.learn)
+    ironic = None
+    if args.from_ironic or names_cloud or "instance" in args.learn:
+        # The clients take a second to import, which reading a file need not pay.
+        source = import_extra("mac_update_tempest.cli._ironic_source", "hil")
+        ironic = source.IronicSource(args.os_cloud, args.os_ironic_cloud)
+    if ironic and args.from_ironic:
+        draft = ironic.draft(args.node, args.protocol)
     else:
-        draft = importers.from_file(args.file, args.format, dict(args.column), args.protocol)
+        columns = dict(args.column)
+        draft = importers.from_file(args.file, args.format, columns, args.protocol, args.sheet)
+    unanswered = []
+    if topics & {"identity", "cards"}:
+        print("asking the BMCs, which changes nothing", file=sys.stderr)
+        unanswered += _learn.from_bmcs(draft, topics, args.password_env)
+    if ironic and topics & {"instance", "cards"}:
+        unanswered += ironic.teach(draft, topics)
+    if "cards" in topics:
+        _learn.note_unplaced(draft)
     # An inventory is UTF-8, whatever the terminal is.
     sys.stdout.buffer.write(draft.render(args.password_env).encode())
     sys.stdout.flush()
     for remark in draft.remarks():
         print(f"note: {remark}", file=sys.stderr)
-    print(f"imported {len(draft.entries)} node(s), none opted in", file=sys.stderr)
-
-
-def _read_ironic(args: argparse.Namespace) -> importers.Draft:
-    # The clients take a second to import, which reading a file need not pay.
-    clouds_yaml = import_extra("mac_update_tempest.clouds_yaml", "hil")
-    from mac_update_tempest.cloud import asking
-
-    ironic = clouds_yaml.connect(args.os_cloud).ironic
-    with asking("Ironic", "list its nodes and ports"):
-        nodes, ports = ironic.list_resources("nodes"), ironic.list_resources("ports")
-    if not nodes:
-        raise InputError(
-            "Ironic shows these credentials no node. A project sees only the nodes that it owns "
-            "or leases: name a system-scoped entry of clouds.yaml with --os-cloud"
-        )
-    if args.node:
-        if absent := set(args.node) - {node[key] for node in nodes for key in ("name", "uuid")}:
-            raise InputError(f"Ironic has no node {', '.join(sorted(absent))}")
-        nodes = [node for node in nodes if {node["name"], node["uuid"]} & set(args.node)]
-    return importers.from_ironic(nodes, ports, args.protocol)
+    gaps = f"; --learn is incomplete for {len(set(unanswered))}" if unanswered else ""
+    print(f"imported {len(draft.entries)} node(s), none opted in{gaps}", file=sys.stderr)
+    return _INCOMPLETE if unanswered else 0
 
 
 def _check(args: argparse.Namespace) -> None:

@@ -79,7 +79,7 @@ WIDE = "- &a {" + ", ".join(f"k{n}: 1" for n in range(5000)) + "}\n"
         ("a: 1\nb: \x00", ":2: a control character"),
         ('a: "\\0"', ":1: an escape"),
         (b"a: 1\nb: \x81", "damaged, or not text"),
-        (b"PK\x03\x04", "save the sheet as CSV"),
+        (b"PK\x03\x04", "a workbook or a zip archive"),
         ("a: &a [*a]", "unknown alias"),
         pytest.param("[" * 5000, "nest", id="deep"),
         pytest.param(LAUGHS, "too large", id="laughs"),

@@ -1,20 +1,23 @@
 """Other tools' lists of servers to an inventory. No password is copied and no node opted in."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from hil import userfile
 from hil.errors import InputError
-from hil.inventory.importers import devstack, spreadsheet, structured
+from hil.inventory.importers import _workbook, devstack, spreadsheet, structured
 from hil.inventory.importers.draft import Draft
 from hil.inventory.importers.ironic import from_ironic
+from hil.userfile.text import decode, read_bytes
 
 __all__ = ["FORMATS", "Draft", "from_file", "from_ironic", "from_text"]
 
-FORMATS = ("instackenv", "bifrost", "devstack", "spreadsheet")
+_STRUCTURED = ("ironic", "metal3", "instackenv", "bifrost")
+FORMATS = (*_STRUCTURED, "devstack", "spreadsheet")
 
-_KNOWN_KEY = re.compile(r"""["']?(nodes|nics|driver_info|pm_\w+)["']? ?:\s*([\[{#&"'a-z]|$)""")
+_KNOWN_KEY = re.compile(
+    r"""["']?(nodes|nics|apiVersion|driver_info|pm_\w+)["']? ?:\s*([\[{#&"'a-z]|$)"""
+)
 
 
 def from_file(
@@ -22,9 +25,19 @@ def from_file(
     kind: str | None = None,
     columns: Mapping[str, str] | None = None,
     protocol: str | None = None,
+    sheets: Sequence[str] = (),
 ) -> Draft:
     """`columns` maps a spreadsheet's headings to fields. `protocol` is for BMCs that name none."""
-    return from_text(userfile.read_text(path), str(path), kind, columns, protocol)
+    raw, source = read_bytes(path), str(path)
+    if not _workbook.recognises(raw):
+        if sheets:
+            raise InputError(f"--sheet applies to a workbook, and {source} is none")
+        return from_text(decode(raw, source), source, kind, columns, protocol)
+    if kind not in (None, "spreadsheet"):
+        raise InputError(f"{source} is a workbook or an archive, not in the format {kind}")
+    draft = Draft(source, protocol)
+    _workbook.read(raw, draft, columns or {}, sheets)
+    return draft
 
 
 def from_text(
@@ -38,7 +51,7 @@ def from_text(
         raise InputError(f"{source} is empty")
     draft = Draft(source, protocol)
     guess = kind is None and not columns
-    if kind in ("instackenv", "bifrost") or (guess and _is_structured(text)):
+    if kind in _STRUCTURED or (guess and _is_structured(text)):
         structured.read(text, draft, kind)
     elif kind == "devstack" or (guess and devstack.recognises(text)):
         devstack.read(text, draft)

@@ -1,7 +1,8 @@
 """Nodes on their way from another format, and the inventory that they make."""
 
+import contextlib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,15 +12,21 @@ import yaml
 from hil import userfile
 from hil.errors import InputError
 from hil.inventory import reader
-from hil.model import Mac
+from hil.model import Inventory, Mac
 from hil.userfile import tree
 
 HEADER = """\
-# Made by `mac-update inventory import`. Before a node can be swapped, give it `allow_swap: true`,
-# `bmc.uuid` or `bmc.serial`, `ssh`, `wire` and `swapper`, and set its password's variable.
+# Made by `mac-update inventory import`. Before a node can be swapped, give it `allow_swap: true`
+# and `bmc.uuid` or `bmc.serial` (see --learn), fill in `common`, and set its password's variable.
+"""
+_COMMON = """\
+# common:  # holds for every node that does not say otherwise
+#   ssh: {username: cloud-user, key_file: ~/.ssh/id_ecdsa}
+#   wire: {interface: eno2}
+#   swapper: {driver: technician}
 """
 # These controllers speak Redfish beside their maker's own protocol, which we do not.
-_VENDOR = re.compile(r"drac|ilo|irmc|xclarity|xcc|cimc")
+_VENDOR = re.compile(r"drac|ilo|irmc|xclarity|xcc|cimc|ibmc")
 
 
 @dataclass
@@ -29,6 +36,7 @@ class Entry:
     line: int
     data: dict[str, Any]
     notes: list[str] = field(default_factory=list)
+    source: str = ""
 
 
 class Draft:
@@ -42,10 +50,21 @@ class Draft:
     def reject(self, line: int, cause: str) -> None:
         self._problems.append(f"{self.source}:{line}: {cause}")
 
+    @contextlib.contextmanager
+    def part(self, name: str | None) -> Iterator[None]:
+        """Meanwhile, lines are those of this sheet of the file."""
+        whole, earlier = self.source, len(self.notes)
+        if name:
+            self.source = f"{whole}[{name}]"
+        yield
+        if name:
+            self.notes[earlier:] = [f"sheet {name!r}: {note}" for note in self.notes[earlier:]]
+        self.source = whole
+
     def add(self, line: int, name: str | None, nics: list[dict[str, Any]], **rest: Any) -> Entry:
         nics = [filled(name=f"nic{index}", **_spelt(nic)) for index, nic in enumerate(nics)]
         entry = Entry(line, filled(name=name or _name_after(nics), allow_swap=False, **rest))
-        entry.data["nics"] = nics
+        entry.data["nics"], entry.source = nics, self.source
         if not name and not rest.get("ironic_node"):
             entry.notes.append("named after its MAC: set name or ironic_node to Ironic's")
         if len(nics) > 1:
@@ -96,19 +115,26 @@ class Draft:
             if match[3] and str(bmc.setdefault("port", int(match[3]))) != match[3]:
                 self.reject(entry.line, "the BMC has two different ports")
 
+    def inventory(self, password_env: str | None = None) -> Inventory:
+        """The nodes as they would be read, or an error if `inventory check` would refuse them."""
+        return reader.build(self._document(password_env), Path())
+
     def render(self, password_env: str | None = None) -> str:
-        """The inventory's text, or an error if `inventory check` would refuse it."""
-        userfile.refuse(self._problems)
-        if not self.entries:
-            raise InputError(f"{self.source}: found no node")
-        self._refer_to_passwords(password_env)
-        checked = _Imported(self)
+        """The text of `inventory`."""
+        checked = self._document(password_env)
         reader.build(checked, Path())
         nodes = "".join(
-            _comments(entry.notes) + yaml.dump([node], Dumper=_Dumper, **_STYLE)
+            _comments(entry.notes) + yaml.dump([_in_order(node)], Dumper=_Dumper, **_STYLE)
             for entry, node in zip(self.entries, checked.data["nodes"], strict=True)
         )
-        return f"{HEADER}{_comments(self.notes)}version: 1\nnodes:\n{nodes}"
+        return f"{HEADER}{_comments(self.notes)}version: 2\n{_COMMON}nodes:\n{nodes}"
+
+    def _document(self, password_env: str | None) -> userfile.Document:
+        userfile.refuse(self._problems)
+        if not self.entries:
+            raise InputError("\n".join([f"{self.source}: found no node", *self.notes[:3]]))
+        self._refer_to_passwords(password_env)
+        return _Imported(self)
 
     def remarks(self) -> list[str]:
         """What was left out or assumed, each said once."""
@@ -116,7 +142,8 @@ class Draft:
         for entry in self.entries:
             for note in entry.notes:
                 names.setdefault(note, []).append(entry.data["name"])
-        return self.notes + [f"{_some(nodes)}: {note}" for note, nodes in names.items()]
+        of_nodes = [f"{_some(nodes)}: {note}" for note, nodes in names.items()]
+        return [_one_line(note) for note in self.notes + of_nodes]
 
     def _refer_to_passwords(self, shared: str | None) -> None:
         taken = set()
@@ -134,14 +161,25 @@ class _Imported(userfile.Document):
 
     def __init__(self, draft: Draft) -> None:
         nodes = [_value(entry.data, entry.line) for entry in draft.entries]
-        root = {"version": _value(1, 0), "nodes": tree.Value(0, nodes)}
+        root = {"version": _value(2, 0), "nodes": tree.Value(0, nodes)}
         super().__init__(draft.source, tree.Value(0, root))
+        self._entries = draft.entries
+
+    def line(self, keys: userfile.Keys) -> int:
+        """Where there are several sheets, a line's number alone would mislead."""
+        return super().line(keys) if self._entries[0].source == self.source else 0
 
     def error(self, keys: userfile.Keys, cause: str) -> InputError:
-        if line := self.line(keys):
-            return InputError(f"{self.source}:{line}: {userfile.dotted(keys[2:])}: {cause}")
-        name = self.data["nodes"][keys[1]]["name"]
-        return InputError(f"{self.source}: node {name}: {userfile.dotted(keys[2:])}: {cause}")
+        entry = self._entries[int(keys[1])]
+        where = f":{entry.line}" if entry.line else f": node {entry.data['name']}"
+        return InputError(
+            f"{entry.source or self.source}{where}: {userfile.dotted(keys[2:])}: {cause}"
+        )
+
+
+def _in_order(node: dict[str, Any]) -> dict[str, Any]:
+    """The single values come before the blocks, where a reader sees them."""
+    return dict(sorted(node.items(), key=lambda item: isinstance(item[1], dict | list)))
 
 
 def _value(data: object, line: int) -> tree.Value:
@@ -186,13 +224,24 @@ def split_macs(text: str) -> list[str]:
     return [text] if canonical(text) else [mac for mac in re.split(r"[\s,;/|]+", text) if mac]
 
 
+def pci_slot(address: str | None) -> str | None:
+    """The ports of a card are the functions of one PCI device: 0000:3b:00.0 and 0000:3b:00.1."""
+    match = re.fullmatch(r"([0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2})\.[0-7]", (address or "").lower())
+    return match and f"PCI {match[1]}"
+
+
 def _name_after(nics: list[dict[str, Any]]) -> str:
     mac = canonical(nics[0].get("mac")) if nics else None
     return f"node-{(mac or '').replace(':', '')}"
 
 
 def _comments(notes: Iterable[str]) -> str:
-    return "".join(f"# {' '.join(note.split())}\n" for note in notes)
+    return "".join(f"# {_one_line(note)}\n" for note in notes)
+
+
+def _one_line(note: str) -> str:
+    """A note may quote a heading, a key or a BMC's answer, which can hold any character."""
+    return " ".join("".join(char if char.isprintable() else " " for char in note).split())
 
 
 def _some(names: list[str]) -> str:

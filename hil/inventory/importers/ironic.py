@@ -1,22 +1,30 @@
 """Ironic's own nodes and ports. Bifrost's files hold the same `driver_info`."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from hil.inventory.importers.draft import Draft, Entry, filled
+from hil.inventory.importers import _unread
+from hil.inventory.importers.draft import Draft, Entry, canonical, filled
 
 Resource = Mapping[str, Any]
 
-_PREFIXES = ("ipmi", "redfish", "drac", "ilo", "irmc", "xclarity")
+_PREFIXES = ("ipmi", "redfish", "drac", "ilo", "irmc", "xclarity", "ibmc")
+SCOPE = (
+    "A token of project scope sees only the nodes that its project owns or leases: "
+    "name a system-scoped entry of clouds.yaml with --os-ironic-cloud"
+)
 
 
 def from_ironic(
-    nodes: Iterable[Resource], ports: Iterable[Resource], protocol: str | None = None
+    nodes: Iterable[Resource],
+    ports: Iterable[Resource],
+    protocol: str | None = None,
+    portgroups: Sequence[Resource] = (),
 ) -> Draft:
     draft = Draft("Ironic", protocol)
     ports_of = defaultdict(list)
-    for port in sorted(ports, key=_in_use_first):
+    for port in sorted(ports, key=_in_use_first(portgroups)):
         ports_of[port["node_uuid"]].append(port)
     for node in sorted(nodes, key=lambda node: node["name"] or node["uuid"]):
         name = node["name"] or node["uuid"]
@@ -25,14 +33,36 @@ def from_ironic(
             draft.notes.append(f"node {name} is left out: it has no port, so no MAC")
             continue
         entry = draft.add(0, name, nics, ironic_node=node["uuid"])
-        driver = node.get("power_interface") or node["driver"]
-        add_driver_info(draft, entry, driver, node["driver_info"])
+        info = node["driver_info"]
+        if "Redacted" in str(info.get("content")):
+            entry.notes.append(
+                "no power control: Ironic shows its BMC only to its owner, or to a token of "
+                "system scope (see --os-ironic-cloud)"
+            )
+            continue
+        add_driver_info(draft, entry, node.get("power_interface") or node["driver"], info)
+        entry.notes += _unread.notes(info, entry.data)
     return draft
 
 
-def _in_use_first(port: Resource) -> tuple[bool, bool, str]:
-    attached = "tenant_vif_port_id" in (port.get("internal_info") or {})
-    return not attached, not port.get("pxe_enabled"), port["address"]
+def _in_use_first(portgroups: Sequence[Resource]) -> Callable[[Resource], tuple[Any, ...]]:
+    def has_vif(holder: Resource) -> bool:
+        return "tenant_vif_port_id" in (holder.get("internal_info") or {})
+
+    in_use = {group["uuid"] for group in portgroups if has_vif(group)}
+    in_bond = bond_order(portgroups)
+    return lambda port: (
+        not (has_vif(port) or port.get("portgroup_uuid") in in_use),
+        in_bond(port),
+        not port.get("pxe_enabled"),
+        port["address"],
+    )
+
+
+def bond_order(portgroups: Iterable[Resource]) -> Callable[[Resource], bool]:
+    """A sort key. The member whose MAC the bond has comes first: the cloud knows that MAC."""
+    of_bonds = {canonical(group.get("address")) for group in portgroups} - {None}
+    return lambda port: canonical(port["address"]) not in of_bonds
 
 
 def nic(mac: str, port: Resource) -> dict[str, Any]:

@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from hil import userfile
 from hil.inventory import importers, reader
 from hil.secret import Secret
-from mac_update_tempest.cli.main import main
 
 SAMPLES = Path(__file__).parent / "samples"
 MAC, OTHER = "02:00:5e:10:00:01", "02:00:5e:10:00:02"
@@ -21,25 +20,6 @@ ROW = f"n1,{MAC},192.0.2.1,admin,planted-secret\n"
 
 def loaded(text):
     return reader.build(userfile.parse_yaml(text, "imported"), Path()).nodes
-
-
-@pytest.fixture
-def run(tmp_path, capsys):
-    def run(content, *options, status=0):
-        path = tmp_path / "in"
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        exit_status = main(["inventory", "import", str(path), *options])
-        out, err = capsys.readouterr()
-        assert exit_status == status, err
-        assert "planted-secret" not in out + err
-        if status:
-            assert out == ""
-            return err
-        nodes = loaded(out)
-        assert not any(node.allow_swap for node in nodes)
-        return nodes, err
-
-    return run
 
 
 def sample(name):

@@ -148,7 +148,7 @@ def test_a_wrong_value_is_refused_and_not_quoted(tmp_path, change, message):
 @pytest.mark.parametrize(
     ("top", "message"),
     [
-        ({"version": 2}, "only version 1"),
+        ({"version": 3}, "only versions 1 and 2"),
         ({"lock_url": "redis://:hunter2@192.0.2.9"}, "holds a password"),
         ({"nodes": []}, "at least 1"),
     ],

@@ -1,0 +1,45 @@
+"""What a structured file says about MACs and BMCs, and the import did not take."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from hil import userfile
+from hil.inventory.importers.draft import canonical
+
+MOST_NAMED = 8
+
+_MAC = re.compile(
+    r"(?i)(?<![\w:.-])(?:[0-9a-f]{2}(?:[:-][0-9a-f]{2}){5}|(?:[0-9a-f]{4}\.){2}[0-9a-f]{4})(?![\w:-])"
+)
+_MAC_KEY = re.compile(r"(?i)(^|_)macs?($|_|addr)|hwaddr")
+_BMC_KEY = re.compile(r"(?i)(pm|bmc|ipmi|redfish|i?drac|ilo|irmc|ibmc|xclarity|cimc|snmp)([_-]|$)")
+# No password is ever copied. The other keys choose the protocol, or get a note of their own.
+_SETTLED = re.compile(r"(?i).*(password|passphrase|_key|community)|pm_type|redfish_verify_ca")
+
+
+def notes(source: object, taken: Mapping[str, Any]) -> list[str]:
+    """`taken` is the inventory's entry that was made of `source`. Only keys are named."""
+    macs = {canonical(text) for _, text in _leaves(taken, ())}
+    bmc = taken.get("bmc", {})
+    values = {text for _, text in _leaves(bmc, ())}
+    unread = []
+    for keys, text in _leaves(source, ()):
+        names = [key for key in keys if isinstance(key, str)]
+        if not names or _SETTLED.fullmatch(names[-1]):
+            continue
+        held = _MAC.findall(text) or ([text] if _MAC_KEY.search(names[-1]) else [])
+        is_address = bmc and names[-1].endswith(("addr", "address")) and bmc["address"] in text
+        about_bmc = any(map(_BMC_KEY.match, names)) and text not in values and not is_address
+        if about_bmc or set(map(canonical, held)) - macs - {None}:
+            unread.append(userfile.dotted(keys))
+    more = f" and {len(unread) - MOST_NAMED} more" if len(unread) > MOST_NAMED else ""
+    return [f"not read: {', '.join(unread[:MOST_NAMED])}{more}"] if unread else []
+
+
+def _leaves(data: object, keys: userfile.Keys) -> Iterator[tuple[userfile.Keys, str]]:
+    if isinstance(data, Mapping | list):
+        for key, value in data.items() if isinstance(data, Mapping) else enumerate(data):
+            yield from _leaves(value, (*keys, key))
+    elif data not in (None, ""):
+        yield keys, str(data).strip()
