@@ -5,6 +5,7 @@ the disk before its file changes, and is never overwritten.
 """
 
 import hashlib
+import logging
 import re
 import shlex
 from collections.abc import Sequence
@@ -15,11 +16,15 @@ from hil.guest.files import HEX_OF, GuestFile, as_bytes
 from hil.guest.script import NEEDS_ROOT, run_script
 from hil.protocols import Shell
 
+_LOG = logging.getLogger(__name__)
+
 BACKUPS = "/var/lib/mac-update"
 
 _PLACE = f"""
 backups={BACKUPS}
 backup=$backups/$1
+lock=/run/mac-update.lock
+[ -d /run ] || lock=/tmp/mac-update.lock
 """
 # A script outlives a harness that is killed, so the next one waits for it.
 _TAKE_TURN = f"""
@@ -27,12 +32,23 @@ _TAKE_TURN = f"""
 trap '' HUP PIPE
 set -e
 umask 022
-lock=/run/mac-update.lock patience=40
-[ -d /run ] || lock=/tmp/mac-update.lock
-until ln -s $$ $lock 2>/dev/null; do
+# A living process's id and start time, for an id alone may be given out again.
+living() {{
+    {{ read -r stat <"/proc/$1/stat"; }} 2>/dev/null || return 0
+    set -- $stat
+    [ "$3" = Z ] || echo "$1:${{22}}"
+}}
+read -r me _ </proc/self/stat
+patience=40
+until ln -s "$(living $me)" $lock 2>/dev/null; do
     [ $((patience -= 1)) -gt 0 ] || {{ echo "cannot take $lock" >&2; exit 1; }}
-    if kill -0 "$(readlink $lock)" 2>/dev/null; then sleep 1; else rm -f $lock; fi
+    holder=$(readlink $lock) || continue
+    if [ "$(living "${{holder%:*}}")" = "$holder" ]; then sleep 1; else rm -f $lock; fi
 done
+# A plain sync also waits for every other disk of a busy server.
+flush() {{ sync -f "$1" 2>/dev/null || sync; }}
+{HEX_OF}
+print_of() {{ echo "x$(hex_of "$1")"; }}
 # No program reads a hidden file whose name ends in a tilde.
 draft_of() {{ draft=${{1%/*}}/.${{1##*/}}.mac-update~; }}
 tidy() {{
@@ -59,13 +75,16 @@ keep() {
     mkdir "$entry.part"
     printf '%s\\n' "$1" >"$entry.part/path"
     printf '%s\\n' "$3" >"$entry.part/summary"
-    [ ! -e "$1" ] || cp -a "$1" "$entry.part/original"
+    if [ -e "$1" ]; then
+        cp -a "$1" "$entry.part/original"
+        print_of "$1" >"$entry.part/known"
+    fi
     folder=${1%/*}
     while [ ! -e "$folder/" ]; do
         printf '%s\\n' "$folder" >>"$entry.part/folders"
         folder=${folder%/*}
     done
-    sync
+    flush "$backup"
     mv "$entry.part" "$entry"
 }
 stage() {
@@ -73,19 +92,31 @@ stage() {
     mkdir -p "${1%/*}"
     rm -f "$draft"
     [ ! -e "$1" ] || cp -a "$1" "$draft"
-    printf "$2" >"$draft"
+    printf "$3" >"$draft"
+    print_of "$draft" >>"$backup/$2.entry/known"
+    flush "$backup"
+    flush "$draft"
 }
-commit() { draft_of "$1"; mv -f "$draft" "$1"; sync; }
+commit() { draft_of "$1"; mv -f "$draft" "$1"; flush "$1"; }
 eval "$(cat)"
 for entry in "$backup"/*.entry; do
     [ ! -d "$entry" ] || cat "$entry/path" "$entry/summary"
 done
 """
 _IF_KEPT = """
-[ -e "$backup" ] || [ -e "$backup~" ] || exit 0
+[ -e $backups ] || [ -L $lock ] || exit 0
 """
 # Edited files go back before those that we made go, for the edits may rely on ours.
 _RESTORE = """
+for entry in "$backup"/*.entry; do
+    [ -d "$entry" ] && path=$(cat "$entry/path") && [ -f "$path" ] || continue
+    print_of "$path" | grep -qsxF -f "$entry/known" && continue
+    [ -d "$backup,displaced" ] || mkdir -m 700 "$backup,displaced"
+    mkdir -p "$backup,displaced${path%/*}"
+    cp -a "$path" "$backup,displaced$path"
+    flush "$backup"
+    printf 'displaced %s\\n' "$path"
+done
 for entry in "$backup"/*.entry; do
     [ -e "$entry/original" ] || continue
     path=$(cat "$entry/path")
@@ -93,31 +124,30 @@ for entry in "$backup"/*.entry; do
     mkdir -p "${path%/*}"
     rm -f "$draft"
     cp -a "$entry/original" "$draft"
-    sync
+    flush "$draft"
     mv -f "$draft" "$path"
+    flush "$path"
     printf '%s\\n' "$path"
 done
-sync
 for entry in "$backup"/*.entry; do
     [ -d "$entry" ] && [ ! -e "$entry/original" ] || continue
     path=$(cat "$entry/path")
     draft_of "$path"
     rm -f "$path" "$draft"
+    flush "${path%/*}"
     printf '%s\\n' "$path"
 done
 cat "$backup"/*.entry/folders 2>/dev/null | sort -r | while IFS= read -r folder; do
     rmdir "$folder" 2>/dev/null || true
 done
-sync
 """
 # The rename ends the backup at one stroke: half of one must never be restored.
 _FORGET = """
 rm -rf "$backup~"
 [ ! -e "$backup" ] || mv "$backup" "$backup~"
-sync
+flush ${backups%/*}
 rm -rf "$backup~"
 rmdir $backups 2>/dev/null || true
-sync
 """
 
 
@@ -142,8 +172,8 @@ class Rewrite:
 
 def write_files(shell: Shell, rewrites: Sequence[Rewrite], run_id: str) -> list[Edit]:
     """Replace the files in this order, and return all that the run has edited so far."""
-    script = _PLACE + _TAKE_TURN + HEX_OF + _WRITE
-    changes = "{\n" + "".join(f"{shlex.join(call)}\n" for call in _calls(rewrites)) + "}\n"
+    script = _PLACE + _TAKE_TURN + _WRITE
+    changes = "{ :\n" + "".join(f"{shlex.join(call)}\n" for call in _calls(rewrites)) + "}\n"
     purpose = "edit its network settings"
     said = run_script(shell, purpose, script, check_run_id(run_id), root=True, stdin=changes)
     lines = said.split("\n")
@@ -156,17 +186,26 @@ def _calls(rewrites: Sequence[Rewrite]) -> list[list[str]]:
     for one in rewrites:
         path, before = one.before.path, one.before.text
         checks.append(["unchanged", path, "absent" if before is None else as_bytes(before).hex()])
-        backups.append(["keep", path, hashlib.sha256(as_bytes(path)).hexdigest()[:16], one.summary])
-        drafts.append(["stage", path, "".join(f"\\{byte:03o}" for byte in as_bytes(one.text))])
+        entry = hashlib.sha256(as_bytes(path)).hexdigest()[:16]
+        escaped = "".join(f"\\{byte:03o}" for byte in as_bytes(one.text))
+        backups.append(["keep", path, entry, one.summary])
+        drafts.append(["stage", path, entry, escaped])
         commits.append(["commit", path])
-    return [*checks, *backups, *drafts, ["sync"], *commits]
+    return [*checks, *backups, *drafts, *commits]
 
 
 def restore_pins(shell: Shell, run_id: str) -> list[str]:
-    """Put back every file that the run edited, remove its backup, and return the paths."""
+    """Put back every file that the run edited, remove its backup, and return the paths.
+
+    A file that someone has changed since is put back too, and their version is kept aside.
+    """
     script = _PLACE + _IF_KEPT + _TAKE_TURN + _RESTORE + _FORGET
     purpose = "restore its network settings"
-    return sorted(run_script(shell, purpose, script, check_run_id(run_id), root=True).splitlines())
+    said = run_script(shell, purpose, script, check_run_id(run_id), root=True)
+    for path in re.findall("^displaced (.*)", said, re.MULTILINE):
+        aside = f"{BACKUPS}/{run_id},displaced{path}"
+        _LOG.warning("someone had changed the guest's %s: their version is now %s", path, aside)
+    return sorted(re.findall("^/.*", said, re.MULTILINE))
 
 
 def forget_backup(shell: Shell, run_id: str) -> None:

@@ -3,14 +3,10 @@
 import re
 from dataclasses import dataclass, replace
 
-from hil.guest import naming, places, spellings
+from hil.guest import cloud_init, naming, places, spellings
 from hil.guest.script import GuestError, run_script
 from hil.model import Mac
 from hil.protocols import Shell
-
-# cloud-init reads the config drive, and fails on a MAC that is gone, before it looks whether its
-# networking is disabled. Only this file of its own stops it earlier.
-CLOUD_INIT_MARKER = "/var/lib/cloud/data/upgraded-network"
 
 # Only lines with the MAC leave the guest: these files also hold Wi-Fi and 802.1X secrets.
 _FILES = r"""
@@ -66,18 +62,14 @@ drive() {
 _CLOUD_INIT = f"""
 drive '{places.CONFIG_DRIVE}' config-2 /openstack/latest/network_data.json '_mac_address" *:'
 drive '{places.NOCLOUD}' cidata /network-config 'mac_?address"? *:'
-if command -v cloud-init >/dev/null && [ ! -e /etc/cloud/cloud-init.disabled ] &&
-    [ ! -e {CLOUD_INIT_MARKER} ] && ! grep -qsw cloud-init=disabled /proc/cmdline
-then
-    echo heeded {places.CONFIG_DRIVE}
-    grep -qsE '^[^#]*config"?: *"?disabled' /etc/cloud/cloud.cfg /etc/cloud/cloud.cfg.d/*.cfg ||
-        echo heeded {places.CLOUD_INIT}
-fi
+if {cloud_init.CONFIGURES_NETWORK}; then echo heeded cloud-init; fi
 """
 _LOOKS = (f'look "{kind}" "{places.globs(*where)}"' for kind, *where in places.PLACES)
 _SCRIPT = _FILES + "\n".join(_LOOKS) + _ELSEWHERE + _DRIVES + _CLOUD_INIT
-# Pins of these kinds do harm only where the script says that they are heeded.
-_DORMANT = {places.CLOUD_INIT, places.CONFIG_DRIVE, places.NOCLOUD, places.OTHER}
+# Nothing configures a NIC from these after the first boot, as far as we know.
+_HARMLESS = (places.NOCLOUD, places.OTHER)
+# In these, one line can select the old card and the new.
+TAKE_LISTS = ("udev", "networkd")
 
 
 @dataclass(frozen=True)
@@ -91,19 +83,29 @@ class Pin:
         return f"{self.path}:{self.line} ({self.kind})"
 
 
-def find_pins(shell: Shell, mac: str) -> list[Pin]:
-    """Lines that name the MAC. None cuts off only if every file was read: else `GuestError`."""
-    mac = Mac(mac)
+def find_pins(shell: Shell, mac: str, new: str | None = None) -> list[Pin]:
+    """Lines that name the MAC. One that selects the `new` MAC as well does not cut off.
+
+    If none cuts off, every file was read: otherwise this raises `GuestError`.
+    """
+    mac, successor = Mac(mac), Mac(new) if new else None
     purpose, wanted = "search its network settings", spellings.pattern(mac)
     output = run_script(shell, purpose, _SCRIPT, wanted, root=True, secret_output=True)
     lines, unread = _parse(output, mac)
-    pins = [
-        replace(pin, cuts_off=False)
-        if pin.cuts_off and naming.gives_idle_name(shell, pin.kind, pin.path, text)
-        else pin
-        for pin, text in lines.items()
-    ]
+
+    def cuts_off(pin: Pin, text: str) -> bool:
+        if not pin.cuts_off or (successor and _selects(pin.kind, text, successor)):
+            return False
+        return not naming.gives_idle_name(shell, pin.kind, pin.path, text)
+
+    pins = [replace(pin, cuts_off=cuts_off(pin, text)) for pin, text in lines.items()]
     return _conclusive(pins, unread, mac)
+
+
+def _selects(kind: str, line: str, mac: Mac) -> bool:
+    # udev compares letter by letter.
+    found = [one for one in spellings.mentions(line, mac) if kind != "udev" or one[0] == mac]
+    return kind in TAKE_LISTS and bool(found)
 
 
 def parse_pins(output: str, mac: Mac) -> list[Pin]:
@@ -114,7 +116,7 @@ def parse_pins(output: str, mac: Mac) -> list[Pin]:
 def _parse(output: str, mac: Mac) -> tuple[dict[Pin, str], list[str]]:
     """Each pin with the text of its line, and what could not be read."""
     lines = [line for line in output.split("\n") if line]
-    dormant = {kind for kind in _DORMANT if f"heeded {kind}" not in lines}
+    dormant = _HARMLESS if "heeded cloud-init" in lines else _HARMLESS + cloud_init.KINDS
     pins: dict[Pin, str] = {}
     unread = []
     kind_of: dict[str, str] = {}

@@ -1,8 +1,12 @@
 """Run a POSIX shell script in a guest, and know that all of its output arrived."""
 
+import logging
+
 from hil.errors import ShellError
 from hil.protocols import Shell
 from hil.secret import redact
+
+_LOG = logging.getLogger(__name__)
 
 TIMEOUT = 60
 NEEDS_ROOT = """
@@ -13,6 +17,7 @@ NEEDS_ROOT = """
 _BEGIN, _END = "mac-update-begin", "mac-update-end"
 # An ordinary user's PATH has no sbin. sudo resets both variables, so each script sets them.
 _SET_UP = "export PATH=$PATH:/usr/local/sbin:/usr/sbin:/sbin LC_ALL=C"
+_PASS_ON_FAILURE = "status=$?; [ $status = 0 ] || exit $status"
 _AS_ROOT_IF_ALLOWED = """
 if [ "$(id -u)" != 0 ]; then
     for become in sudo doas; do
@@ -37,10 +42,12 @@ def run_script(
     secret_output: bool = False,
 ) -> str:
     """The script's output. With `root`, it goes through sudo or doas if they need no password."""
-    whole = f"{_SET_UP}\necho\necho {_BEGIN}\n(\n{script}\n) || exit\necho {_END}"
+    # Not `( ... ) || exit`, which would switch off a `set -e` in the script.
+    whole = f"{_SET_UP}\necho\necho {_BEGIN}\n(\n{script}\n)\n{_PASS_ON_FAILURE}\necho {_END}"
     argv = ["sh", "-c", whole, "sh", *args]
     if root:
         argv = ["sh", "-c", _AS_ROOT_IF_ALLOWED, "sh", *argv]
+    _LOG.debug("asking the guest to %s", purpose)
     result = shell.run(argv, timeout=TIMEOUT, stdin=stdin)
     _, _, rest = result.stdout.replace("\r\n", "\n").partition(f"{_BEGIN}\n")
     output, ended, _ = rest.rpartition(_END)

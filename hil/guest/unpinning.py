@@ -7,28 +7,18 @@ only one MAC, the setting goes by the interface's name, and a udev rule gives bo
 from collections.abc import Mapping, Sequence
 
 from hil.errors import Refused
-from hil.guest import editors, places
+from hil.guest import cloud_init, editors
 from hil.guest.backup import Edit, Rewrite, check_run_id, write_files
 from hil.guest.cards import survey_ports
 from hil.guest.editors import udev
 from hil.guest.editors.change import Port
 from hil.guest.files import read_file
-from hil.guest.pins import CLOUD_INIT_MARKER, Pin, find_pins
+from hil.guest.pins import TAKE_LISTS, Pin, find_pins
 from hil.model import Mac
 from hil.protocols import Shell
 
 NAMING_RULES = "/etc/udev/rules.d/70-mac-update.rules"
-CLOUD_INIT_SETTING = "/etc/cloud/cloud.cfg.d/99-mac-update.cfg"
-_CLOUD_INIT_FILES = (
-    (
-        CLOUD_INIT_SETTING,
-        "# Written by mac-update: cloud-init's network data names a card that was replaced.\n"
-        "network: {config: disabled}\n",
-        "so that cloud-init leaves the network settings as they are",
-    ),
-    (CLOUD_INIT_MARKER, "", "so that cloud-init no longer looks for the MACs on the config drive"),
-)
-_READ_BY_CLOUD_INIT = (places.CLOUD_INIT, places.CONFIG_DRIVE)
+_NOT_WRITABLE = "cannot be written: that takes root or sudo without a password, and a writable disk"
 
 
 def plan_unpin(shell: Shell, macs: Mapping[Mac, Mac | None]) -> list[Edit]:
@@ -49,15 +39,12 @@ def _plan(shell: Shell, given: Mapping[Mac, Mac | None]) -> list[Rewrite]:
     """In the order of writing: after each file, the guest still boots with the old card."""
     macs = {Mac(old): Mac(new) if new else None for old, new in given.items()}
     pins = [pin for old in macs for pin in find_pins(shell, old)]
-    harmful = [pin for pin in pins if pin.cuts_off]
     # A harmless naming rule is edited too if it can be: the name then survives a change of slot.
-    wanted = [pin for pin in pins if pin.cuts_off or pin.kind in ("udev", "networkd")]
-    if not wanted:
-        return []
-    ports = survey_ports(shell, macs)
+    wanted = [pin for pin in pins if pin.cuts_off or pin.kind in TAKE_LISTS]
+    ports = survey_ports(shell, macs) if wanted else []
     rewrites: dict[str, Rewrite] = {}
     named: list[Port] = []
-    for path in dict.fromkeys(pin.path for pin in wanted if pin.kind not in _READ_BY_CLOUD_INIT):
+    for path in dict.fromkeys(pin.path for pin in wanted if pin.kind not in cloud_init.KINDS):
         here = [pin for pin in wanted if pin.path == path]
         try:
             rewrite, needs_names = _rewrite(shell, here, ports)
@@ -69,15 +56,12 @@ def _plan(shell: Shell, given: Mapping[Mac, Mac | None]) -> list[Rewrite]:
         if rewrite:
             rewrites[rewrite.before.path] = rewrite
     own = _name_ports(shell, named, rewrites.pop(NAMING_RULES, None))
-    if any(pin.kind in _READ_BY_CLOUD_INIT for pin in harmful):
-        own += _stop_cloud_init(shell)
+    if any(pin.kind in cloud_init.KINDS for pin in pins):
+        own += cloud_init.stop_networking(shell)
     for rewrite in own:
         if not rewrite.before.writable:
             raise Refused(f"cannot unpin the guest: {rewrite.before.path} {_NOT_WRITABLE}")
     return [*own, *rewrites.values()]
-
-
-_NOT_WRITABLE = "cannot be written: that takes root or sudo without a password, and a writable disk"
 
 
 def _rewrite(
@@ -104,11 +88,3 @@ def _name_ports(shell: Shell, ports: Sequence[Port], edited: Rewrite | None) -> 
     verb = "Create" if before.text is None else "Extend"
     summary = f"{verb} {NAMING_RULES}, which gives {' and '.join(notes)}."
     return [Rewrite(before, text, f"{edited.summary} {summary}" if edited else summary)]
-
-
-def _stop_cloud_init(shell: Shell) -> list[Rewrite]:
-    rewrites = []
-    for path, text, reason in _CLOUD_INIT_FILES:
-        if (before := read_file(shell, path)).text != text:
-            rewrites.append(Rewrite(before, text, f"Create {path}, {reason}."))
-    return rewrites

@@ -16,7 +16,14 @@ set -e
 mount -t tmpfs none /run
 mount -t tmpfs none /var/lib
 mkdir /run/upper /run/work /run/netns /var/lib/dhcp /var/lib/dhcpcd /var/lib/NetworkManager
-mount -t overlay none -o lowerdir=/etc,upperdir=/run/upper,workdir=/run/work /etc
+mount -t overlay none -o lowerdir=${1:+$1/etc:}/etc,upperdir=/run/upper,workdir=/run/work /etc
+[ -z "$1" ] || mount -t overlay none -o lowerdir=$1/usr:/usr /usr
+for folder in /boot /var/log; do [ ! -d $folder ] || mount -t tmpfs none $folder; done
+# The box has none of this machine's disks.
+mkdir /run/dev
+mount -t tmpfs -o mode=755 none /run/dev
+cp -a /dev/null /dev/zero /dev/random /dev/urandom /dev/fd /dev/std* /run/dev/
+mount -n --move /run/dev /dev
 rm -rf /etc/netplan /etc/network /etc/systemd/network /etc/udev/rules.d /etc/cloud
 rm -rf /etc/NetworkManager /etc/sysconfig /etc/sudoers.d/* /etc/dhcp/*-hooks.d
 # Read-only, it tells networkd and NetworkManager not to wait for udev.
@@ -28,11 +35,38 @@ exec cat
 """
 BUSYBOX_ROOT = """
 mkdir -p /run/root/bin /run/root/etc /run/root/proc /run/root/dev /run/root/run
+mkdir -p /run/root/sys /run/root/var/lib
 cp "$(command -v busybox)" /run/root/bin/
 for applet in sh id ip grep tr readlink sleep udhcpc; do ln -s busybox /run/root/bin/$applet; done
 mount -t proc none /run/root/proc
 mount --rbind /dev /run/root/dev
-mount --bind /etc /run/root/etc
+for folder in /etc /sys /var/lib; do mount --bind $folder /run/root$folder; done
+"""
+# This kernel's virtual links have no device behind them, so a made-up sysfs gives them one.
+CARD = """
+name=$1 mac=$2 pci=$3 port=$4
+ip link add $name address $mac type veth peer name far$(echo $mac | tr -d :)
+if [ ! -d /run/sys ]; then
+    mkdir -p /run/sys/class/net /run/sys/bus/pci/drivers/ixgbe
+    for sys in /sys /run/root/sys; do [ ! -d $sys ] || mount --bind /run/sys $sys; done
+fi
+device=/sys/devices/pci0000:00/$pci link=/sys/devices/pci0000:00/$pci/net/$name
+index=$(ip -o link show $name | cut -d: -f1)
+mkdir -p $link
+ln -sfn ../../../bus/pci $device/subsystem
+ln -sfn ../../../bus/pci/drivers/ixgbe $device/driver
+echo DRIVER=ixgbe >$device/uevent
+ln -s ../../../$pci $link/device
+ln -s ../../../../../class/net $link/subsystem
+printf 'INTERFACE=%s\\nIFINDEX=%s\\n' $name $index >$link/uevent
+cd $link
+echo $index >ifindex; echo $index >iflink; echo $mac >address; echo $port >dev_port; echo 1 >type
+ln -s ../..${link#/sys} /sys/class/net/$name
+"""
+SNAPSHOT = """
+cd /
+find /etc/ /var/lib -mtime -1 -type f -exec md5sum {} + | sort
+find /etc/ /var/lib -type d -printf '%p %m %u\\n' -o -printf '%p %m %u %Ts %s %l\\n' | sort
 """
 
 
@@ -60,6 +94,21 @@ class Box(LocalShell):
         script = f"cat {pattern} 2>/dev/null | od -An -v -tx1"
         return bytes.fromhex(self.sh(script))
 
+    def fit(self, name, mac, pci="0000:00:03.0", port=0):
+        self.sh(f"set -- {name} {mac} {pci} {port}\n{CARD}")
+
+    def remove_cards(self):
+        self.sh("""
+            for link in /sys/class/net/*; do
+                ip link del "$(ip -o link | sed -n "s/^$(cat $link/ifindex): \\([^@]*\\).*/\\1/p")"
+            done
+            rm -r /sys/devices /sys/class/net/*
+        """)
+
+    def snapshot(self):
+        """Every file and folder that an edit could touch, with mode, owner, time and content."""
+        return self.sh(SNAPSHOT).splitlines()
+
     def wait_for(self, what, probe):
         try:
             return CLOCK.wait_for(what, probe, timeout=60, interval=0.05)
@@ -80,12 +129,14 @@ class Box(LocalShell):
 
 
 @contextlib.contextmanager
-def open_box():
+def open_box(tools=""):
+    """`tools` is a tree whose etc and usr are laid over the box's."""
     become = [] if os.geteuid() == 0 else ["sudo", "-n"]
     path = ["env", f"PATH={os.environ['PATH']}:/usr/sbin:/sbin"]
     unshare = ["unshare", "--net", "--mount", "--uts", "--pid", "--mount-proc", "--kill-child"]
     # The outer shell becomes unshare, so its id leads to the namespaces with or without sudo.
     argv = [*become, *path, "sh", "-c", 'echo $$; exec "$@"', "sh", *unshare, "sh", "-c", SET_UP]
+    argv += ["sh", str(tools)]
     with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as first:
         pid = first.stdout.readline().strip()
         assert first.stdout.readline() == "ready\n", "these tests need root, or sudo"

@@ -31,6 +31,11 @@ def test_a_login_banner_is_not_output():
     assert run_script(shell, "greet", "") == "ours\n"
 
 
+def test_a_script_may_stop_at_its_first_failure():
+    with pytest.raises(GuestError, match="status 1"):
+        run_script(LocalShell(), "copy", "set -e; false; true")
+
+
 def test_arguments_stay_text():
     assert run_script(LocalShell(), "echo", 'echo "$1"', "$(id); *") == "$(id); *\n"
 
