@@ -13,7 +13,7 @@ import support.rack
 from support.rack import PATIENCE, daemon, running_rack
 
 from hil.clock import CLOCK
-from hil.drivers import ipmi_worker, open_bmc
+from hil.drivers import _ipmi_console, ipmi_worker, open_bmc
 from hil.errors import BmcError, BmcUnavailable
 from hil.lab.rack import host
 from hil.model import BmcAccess, BmcIdentity, Power
@@ -34,14 +34,14 @@ def odd_bmc(bench, tmp_path):
     log, password = tmp_path / "log", tmp_path / "password"
     password.write_text("planted-password\n")
 
-    def start(habit, **identity):
+    def start(habit, **more):
         port = next(PORTS)
         script = Path(support.rack.__file__).with_name("odd_ipmi_bmc.py")
         # Isolated, so that the files beside the script hide no module.
         argv = [sys.executable, "-I", script, str(port), habit]
         stack.enter_context(daemon(argv, stdout=stack.enter_context(log.open("w"))))
         CLOCK.wait_for("the BMC", log.read_text, PATIENCE)
-        access = BmcAccess("ipmi", "127.0.0.1", "admin", Secret(file=password), port, **identity)
+        access = BmcAccess("ipmi", "127.0.0.1", "admin", Secret(file=password), port, **more)
         bmc = open_bmc(access)
         stack.callback(bmc.close)
         return bmc, lambda: log.read_text().split()[1:]
@@ -62,6 +62,18 @@ def test_the_cipher_suite_can_be_chosen(bench):
     assert bench.bmc(cipher_suite=3).power() is Power.OFF
     with pytest.raises(BmcError, match="refused cipher suite 17"):
         bench.bmc(cipher_suite=17).power()
+
+
+def test_the_racks_console_arrives_whole_and_only_its_end_is_kept(bench, monkeypatch):
+    monkeypatch.setattr(_ipmi_console, "KEPT_BYTES", 2000)
+    lines = [f"line {number:04}" for number in range(500)]
+    for _ in range(2):
+        with contextlib.closing(bench.bmc().console()) as console:
+            with bench.real.console_file.open("a") as printed:
+                printed.write("\n".join(lines))
+            CLOCK.wait_for("the last line", lambda: console.text.endswith(lines[-1]), PATIENCE)
+        assert console.text.splitlines() == lines[-200:]
+        assert console.trouble is None
 
 
 def test_an_interrupted_call_leaves_no_answer_for_the_next(bench):
@@ -136,6 +148,17 @@ def test_a_light_that_cannot_stay_on_gets_the_longest_time(odd_bmc):
     bmc, controls = odd_bmc("timed-light")
     assert bmc.set_locator(True)
     assert controls() == ["0001", "ff"]
+
+
+def test_cipher_suite_17(odd_bmc, tmp_path):
+    bmc, _ = odd_bmc("suite-17-only")
+    bmc.set_power(Power.ON)
+    # ipmitool shows that this BMC speaks the real suite, and not only pyghmi's idea of it.
+    login = ["-H", "127.0.0.1", "-p", str(bmc._access.port), "-U", "admin"]
+    ipmitool = ["ipmitool", "-I", "lanplus", "-C", "17", *login, "-f", tmp_path / "password"]
+    assert "Power is on" in host.run(*ipmitool, "power", "status")
+    with pytest.raises(BmcError, match="refused cipher suite 3"):
+        odd_bmc("suite-17-only", cipher_suite=3)[0].power()
 
 
 def test_a_refused_shutdown_is_an_error(odd_bmc):

@@ -1,13 +1,16 @@
 """pyghmi's BMC with one habit that real ones are reported to have: odd_ipmi_bmc.py PORT HABIT."""
 
+import hashlib
+import hmac
 import sys
+import types
 
 from pyghmi.ipmi import bmc
 from pyghmi.ipmi.private import constants, serversession
 
 PORT, HABIT = int(sys.argv[1]), sys.argv[2]
 WRONG_STATE, BUSY, NOT_PERMITTED = 0xD5, 0xC0, 0xD4
-USER, ROLE_REFUSED, UNKNOWN_NAME = 2, 0x09, 0x0D
+USER, ROLE_REFUSED, UNKNOWN_NAME, NO_SUCH_SUITE = 2, 0x09, 0x0D, 0x11
 
 
 class Session(serversession.ServerSession):
@@ -44,6 +47,23 @@ class Session(serversession.ServerSession):
             super().handle_client_request(request)
 
 
+class Suite17Session(serversession.ServerSession):
+    """SHA-256 in place of SHA-1, as newer BMCs demand. pyghmi's BMC has only SHA-1."""
+
+    def create_open_session_response(self, request):
+        accepted = super().create_open_session_response(request)
+        if request[12] != 3:
+            return bytearray([request[0], NO_SUCH_SUITE, 0, 0]) + request[4:8]
+        accepted[16], accepted[24], self.currhashlen = 3, 4, 16
+        return accepted
+
+    def send_payload(self, payload, payload_type, **options):
+        if payload_type == constants.payload_types["rakp4"]:
+            proven = bytes(self.Rm + self.managedsessionid + self.uuiddata)
+            payload = payload[:8] + hmac.digest(self.sik, proven, "sha256")[:16]
+        super().send_payload(payload, payload_type, **options)
+
+
 class Bmc(bmc.Bmc):
     on = False
 
@@ -75,6 +95,9 @@ class Bmc(bmc.Bmc):
 
 
 serversession.ServerSession = Session
+if HABIT == "suite-17-only":
+    serversession.ServerSession = Suite17Session
+    serversession.hashlib = types.SimpleNamespace(sha1=hashlib.sha256)
 server = Bmc({"admin": "planted-password"}, port=PORT, address="127.0.0.1")
 if HABIT == "version-1.5":
     server.authcap = bytes([0, 1, 0b100, 0b100, 0, 0, 0, 0, 0])
