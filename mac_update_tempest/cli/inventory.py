@@ -4,15 +4,18 @@ import argparse
 import json
 import re
 import sys
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from hil import inventory
 from hil.errors import InputError, import_extra
 from hil.inventory import importers, readiness
 from hil.inventory.importers import _learn
 from hil.model import Node
+from mac_update_tempest.cli.main import EXIT_INCOMPLETE
 
-_INCOMPLETE = 3
+if TYPE_CHECKING:
+    from mac_update_tempest.cli._ironic_source import IronicSource
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,8 +54,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="extend",
         type=_topics,
         default=[],
-        help=f"ask the BMCs and Ironic for {', '.join(_learn.TOPICS)} or all of them; "
-        "separate several with commas",
+        help=f"ask the BMCs and Ironic for {', '.join(_learn.TOPICS)} or all of these, and for "
+        f"each certificate's {_learn.FINGERPRINT}; separate several with commas",
+    )
+    convert.add_argument(
+        "--ca-file", metavar="FILE", type=Path, help="the CA of the Redfish BMCs' certificates"
     )
     convert.add_argument(
         "--protocol", choices=("ipmi", "redfish"), help="for BMCs whose entry names neither"
@@ -92,8 +98,9 @@ def _variable(text: str) -> str:
 
 def _topics(text: str) -> list[str]:
     topics = [topic.strip() for topic in text.split(",")]
-    if not set(topics) <= {*_learn.TOPICS, "all"}:
-        raise argparse.ArgumentTypeError(f"expected all, or some of {','.join(_learn.TOPICS)}")
+    known = (*_learn.TOPICS, "all", _learn.FINGERPRINT)
+    if not set(topics) <= set(known):
+        raise argparse.ArgumentTypeError(f"expected some of {','.join(known)}")
     return topics
 
 
@@ -103,7 +110,8 @@ def _import(args: argparse.Namespace) -> int:
         raise InputError("--format, --column and --sheet apply to a file, not to --from-ironic")
     if args.file is not None and (args.node or (names_cloud and not args.learn)):
         raise InputError("--node applies only to --from-ironic, and --os-cloud to that or --learn")
-    topics = set(_learn.TOPICS if "all" in args.learn else args.learn)
+    if args.ca_file and _learn.FINGERPRINT in args.learn:
+        raise InputError("a fingerprint replaces --ca-file: choose one of them")
     ironic = None
     if args.from_ironic or names_cloud or "instance" in args.learn:
         # The clients take a second to import, which reading a file need not pay.
@@ -114,7 +122,25 @@ def _import(args: argparse.Namespace) -> int:
     else:
         columns = dict(args.column)
         draft = importers.from_file(args.file, args.format, columns, args.protocol, args.sheet)
-    unanswered = []
+    if args.ca_file:
+        _learn.trust(draft, args.ca_file)
+    unanswered = _complete(draft, ironic, args)
+    # An inventory is UTF-8, whatever the terminal is.
+    sys.stdout.buffer.write(draft.render(args.password_env).encode())
+    sys.stdout.flush()
+    for remark in draft.remarks():
+        print(f"note: {remark}", file=sys.stderr)
+    gaps = f"; --learn is incomplete for {len(unanswered)}" if unanswered else ""
+    print(f"imported {len(draft.entries)} node(s), none opted in{gaps}", file=sys.stderr)
+    return EXIT_INCOMPLETE if unanswered else 0
+
+
+def _complete(
+    draft: importers.Draft, ironic: "IronicSource | None", args: argparse.Namespace
+) -> set[str]:
+    """Do what --learn asks. Return the names of the nodes for which an answer is missing."""
+    topics = {*args.learn, *(_learn.TOPICS if "all" in args.learn else ())}
+    unanswered = _learn.pin_certificates(draft) if _learn.FINGERPRINT in topics else []
     if topics & {"identity", "cards"}:
         print("asking the BMCs, which changes nothing", file=sys.stderr)
         unanswered += _learn.from_bmcs(draft, topics, args.password_env)
@@ -122,14 +148,7 @@ def _import(args: argparse.Namespace) -> int:
         unanswered += ironic.teach(draft, topics)
     if "cards" in topics:
         _learn.note_unplaced(draft)
-    # An inventory is UTF-8, whatever the terminal is.
-    sys.stdout.buffer.write(draft.render(args.password_env).encode())
-    sys.stdout.flush()
-    for remark in draft.remarks():
-        print(f"note: {remark}", file=sys.stderr)
-    gaps = f"; --learn is incomplete for {len(set(unanswered))}" if unanswered else ""
-    print(f"imported {len(draft.entries)} node(s), none opted in{gaps}", file=sys.stderr)
-    return _INCOMPLETE if unanswered else 0
+    return set(unanswered)
 
 
 def _check(args: argparse.Namespace) -> None:

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Time and peak memory of `mac-update inventory check` on ten times the usual input.
 
-The usual input is two full racks: 84 nodes, each written out as the sample's second node is.
+The usual input is two full racks: 84 nodes, each the sample's second with `common` written out.
 """
 
 import sys
@@ -17,7 +17,9 @@ SAMPLE = Path(__file__).resolve().parents[2] / "etc/inventory.yaml.sample"
 
 
 def write_inventory(path: Path, count: int) -> None:
-    node = yaml.safe_load(SAMPLE.read_text())["nodes"][1]
+    sample = yaml.safe_load(SAMPLE.read_text())
+    common, node = sample["common"], sample["nodes"][1]
+    node = common | node | {"bmc": common["bmc"] | node["bmc"]}
     with path.open("w") as file:
         file.write("version: 1\nnodes:\n")
         for number in range(count):

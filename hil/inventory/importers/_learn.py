@@ -2,19 +2,26 @@
 
 import collections
 import contextlib
+import hashlib
+import ssl
 from collections.abc import Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
-from hil import bmc_identity
+from hil import bmc_address, bmc_identity
 from hil.drivers import open_bmc
+from hil.drivers._redfish_cards import read_cards
 from hil.errors import HilError
 from hil.inventory.importers.draft import Draft, Entry, canonical, filled, pci_slot
 from hil.model import BmcAccess, BmcIdentity, Mac, Node
 
 TOPICS = ("identity", "instance", "cards")
+# It trusts whoever answers at the address, so `all` leaves it out.
+FINGERPRINT = "fingerprint"
 AT_ONCE = 8
+HANDSHAKE_TIMEOUT = 10
 
 
 @dataclass
@@ -22,6 +29,37 @@ class _Answer:
     identity: BmcIdentity = field(default_factory=BmcIdentity)
     macs: tuple[Mac, ...] = ()
     cards: Mapping[str, Iterable[str]] = field(default_factory=dict)
+
+
+def trust(draft: Draft, ca_file: Path) -> None:
+    for entry, _ in _over_https(draft):
+        entry.data["bmc"]["ca_file"] = str(ca_file.absolute())
+
+
+def pin_certificates(draft: Draft) -> list[str]:
+    """Return the names of the nodes whose BMC showed no certificate. No password is sent."""
+    unpinned = [pair for pair in _over_https(draft) if "ca_file" not in pair[0].data["bmc"]]
+    with ThreadPoolExecutor(AT_ONCE) as pool:
+        pinned = list(pool.map(lambda pair: _pin(*pair), unpinned))
+    return [entry.data["name"] for (entry, _), ok in zip(unpinned, pinned, strict=True) if not ok]
+
+
+def _over_https(draft: Draft) -> list[tuple[Entry, bmc_address.Location]]:
+    pairs = zip(draft.entries, draft.inventory().nodes, strict=True)
+    located = [(entry, bmc_address.locate(node.bmc)) for entry, node in pairs if node.bmc]
+    return [(entry, place) for entry, place in located if place.secure]
+
+
+def _pin(entry: Entry, place: bmc_address.Location) -> bool:
+    try:
+        shown = ssl.get_server_certificate((place.host, place.port), timeout=HANDSHAKE_TIMEOUT)
+    except OSError as error:
+        entry.notes.append(f"its BMC showed no certificate: {error}")
+        return False
+    digest = hashlib.sha256(ssl.PEM_cert_to_DER_cert(shown)).hexdigest()
+    entry.data["bmc"]["fingerprint"] = digest
+    entry.notes.append(f"learnt from its BMC, unverified: its certificate's SHA-256 is {digest}")
+    return True
 
 
 def from_bmcs(draft: Draft, topics: Collection[str], password_env: str | None) -> list[str]:
@@ -54,8 +92,8 @@ def _ask(access: BmcAccess, cards: bool) -> _Answer | HilError:
     try:
         with contextlib.closing(open_bmc(access)) as bmc:
             # Only Redfish can tell which ports share a card.
-            listed = getattr(bmc, "cards", dict) if cards else dict
-            return _Answer(bmc.identity(), bmc.host_macs(), listed())
+            listed = read_cards(access) if cards and access.protocol == "redfish" else {}
+            return _Answer(bmc.identity(), bmc.host_macs(), listed)
     except HilError as error:
         return error
 
