@@ -5,9 +5,9 @@ from oslo_config import cfg
 OPTIONS = [
     cfg.StrOpt(
         "release",
-        regex=r"^\d{4}\.[12]$",
+        regex=r"^(\d{4}\.[12])?$",
         help="The cloud's OpenStack release, such as 2025.2. It decides which known deviations "
-        "are tolerated. The default is the newest release that this plugin knows.",
+        "are tolerated. By default it is learnt from the APIs of Ironic, Nova and Neutron.",
     ),
     cfg.StrOpt(
         "backend",
@@ -20,6 +20,12 @@ OPTIONS = [
         default={},
         help="Versions to name in reports, such as neutron:29.0.0,ovn:23.03.",
     ),
+    cfg.ListOpt(
+        "fixes",
+        default=[],
+        help="The deviations for which this cloud carries a patch, to name in reports.",
+    ),
+    cfg.StrOpt("fault", help="The bug that was injected into this cloud, to name in reports."),
 ]
 
 FEATURES = [

@@ -3,73 +3,104 @@
 import functools
 import hashlib
 import json
+import urllib.parse
+from importlib import metadata
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
-from tempest import config
+from tempest import clients, config
 from tempest.lib import exceptions
 from testtools import content, content_type
 
 from hil import catalog
-from mac_update_tempest import evidence
+from mac_update_tempest import evidence, release
 from mac_update_tempest.services.ironic import IronicClient
+from mac_update_tempest.tests import _accounts, _quotas, _tempest
+from mac_update_tempest.tests._tempest import Json
+from mac_update_tempest.tests.features import Feature, Features, HasFeatures
+
+if TYPE_CHECKING:
+    from hil.record import SwapRecord
 
 CONF = config.CONF
 
+# Test runners print an attachment only if its type is text.
+_JSON = content_type.ContentType("text", "x-json", {"charset": "utf8"})
+_BINARY = content_type.ContentType("application", "octet-stream")
 
-class MacUpdateMixin:
+
+def _why_no_ironic(test: type["MacUpdateMixin"]) -> str | None:
+    if (configured := CONF.mac_update_feature_enabled.ironic) is not None:
+        return None if configured else "[mac_update_feature_enabled] ironic is false"
+    if getattr(CONF.service_available, "ironic", False):
+        return None
+    if not (regions := _regions(test.os_admin, "baremetal")):
+        return "the service catalog has no baremetal endpoint"
+    # Tempest would fall back on another region's Ironic, which talks to another Neutron.
+    if _region() in _regions(test.os_admin, CONF.network.catalog_type) - regions:
+        option = "[network] region" if CONF.network.region else "[identity] region"
+        return f"the service catalog has no baremetal endpoint in {option} {_region()}"
+    return None
+
+
+class MacUpdateMixin(HasFeatures, _tempest.Mixin):
     """Goes before a Tempest base class, whose `credentials` include "admin"."""
 
+    features: ClassVar[Features] = {"ironic": Feature(_why_no_ironic)}
+
     @classmethod
-    def skip_checks(cls):
+    def skip_checks(cls) -> None:
         super().skip_checks()
         if not CONF.service_available.neutron:
             raise cls.skipException("[service_available] neutron is false")
 
     @classmethod
+    def get_client_manager(cls, *args: Any, **kwargs: Any) -> clients.Manager:
+        """Every account comes from here, so that `mac-update cleanup` knows them all."""
+        provider = cls._get_credentials_provider()
+        _accounts.stamp_accounts_of(provider)
+        try:
+            manager = super().get_client_manager(*args, **kwargs)
+        except exceptions.InvalidCredentials as error:
+            if _accounts.is_dynamic(provider):
+                raise
+            raise cls.skipException(f"[auth] test_accounts_file is not enough: {error}") from None
+        _accounts.note(manager.credentials)
+        return manager
+
+    @classmethod
+    def resource_setup(cls) -> None:
+        # The quotas of a pre-provisioned project are the operator's to set.
+        if _accounts.is_dynamic(cls._get_credentials_provider()) and cls.has_extension("quotas"):
+            for name in {"primary", "admin"}.intersection(map(str, cls.credentials)):
+                project = getattr(cls, f"os_{name}").credentials.project_id
+                client = cls.os_admin.network_quotas_client
+                _quotas.make_room(client, project, cls.addClassResourceCleanup)
+        super().resource_setup()
+
+    @classmethod
     @functools.cache
-    def listed_extensions(cls):
+    def listed_extensions(cls) -> set[str]:
         listed = cls.os_admin.network_extensions_client.list_extensions()["extensions"]
         return {extension["alias"] for extension in listed}
 
     @classmethod
-    def has_extension(cls, alias):
+    def has_extension(cls, alias: str) -> bool:
         """Configuration decides, so that a lost extension fails. "all" means the cloud's list."""
         configured = CONF.network_feature_enabled.api_extensions
         return alias in (cls.listed_extensions() if "all" in configured else configured)
 
     @classmethod
-    def lacks(cls, feature):
-        """Why the cloud has no such feature, or None if it has it.
-
-        A feature is a Neutron extension's alias, unless the class has a `lacks_<feature>` method.
-        """
-        if probe := getattr(cls, "lacks_" + feature.replace("-", "_"), None):
-            return probe()
-        return None if cls.has_extension(feature) else f"Neutron has no {feature} extension"
-
-    @classmethod
-    def lacks_ironic(cls):
-        if (configured := CONF.mac_update_feature_enabled.ironic) is not None:
-            return None if configured else "[mac_update_feature_enabled] ironic is false"
-        if getattr(CONF.service_available, "ironic", False):
-            return None
-        try:
-            cls.os_admin.auth_provider.base_url(ironic_client(cls.os_admin).filters)
-        except exceptions.EndpointNotFound:
-            return "the service catalog has no baremetal endpoint"
-        return None
-
-    @classmethod
     @functools.cache
-    def agents(cls):
+    def agents(cls) -> list[Json]:
         if "agent" not in cls.listed_extensions():
             return []
-        return cls.os_admin.network_agents_client.list_agents()["agents"]
+        return list(cls.os_admin.network_agents_client.list_agents()["agents"])
 
     @classmethod
-    def backend(cls):
+    def backend(cls) -> str | None:
         """One of `catalog.BACKENDS`, or None for any other."""
         if CONF.mac_update.backend:
-            return CONF.mac_update.backend
+            return str(CONF.mac_update.backend)
         if any(agent["agent_type"].startswith("OVN") for agent in cls.agents()):
             return "ovn"
         switches = [agent for agent in cls.agents() if agent["agent_type"] == "Open vSwitch agent"]
@@ -78,39 +109,59 @@ class MacUpdateMixin:
         return "ovs" if switches else None
 
     @classmethod
-    def tolerance(cls):
-        release = CONF.mac_update.release or catalog.RELEASES[-1]
-        return catalog.Tolerance(release, cls.backend(), CONF.mac_update.strict)
+    @functools.cache
+    def _release(cls) -> release.Release:
+        if CONF.mac_update.release:
+            return release.learn(CONF.mac_update.release)
+        ironic = nova = None
+        if not cls.lacks("ironic"):
+            ironic = release.version_document(ironic_client(cls.os_admin))
+        if CONF.service_available.nova:
+            nova = release.version_document(cls.os_admin.servers_client)
+        return release.learn(ironic=ironic, nova=nova, extensions=cls.listed_extensions())
 
-    def setUp(self):
-        super().setUp()
-        # Tells two clouds apart without putting an address into a report.
-        endpoint = f"{CONF.identity.uri_v3} {CONF.identity.region}".encode()
-        cloud = {
-            **vars(self.tolerance()),
-            "id": hashlib.sha256(endpoint).hexdigest()[:12],
+    @classmethod
+    def tolerance(cls) -> catalog.Tolerance:
+        return catalog.Tolerance(cls._release().name, cls.backend(), CONF.mac_update.strict)
+
+    @classmethod
+    def _cloud_facts(cls) -> Json:
+        identity = f"{CONF.identity.uri_v3} {CONF.identity.region}".encode()
+        url = urllib.parse.urlsplit(CONF.identity.uri_v3 or "")
+        return {
+            **vars(cls.tolerance()),
+            "id": hashlib.sha256(identity).hexdigest()[:12],
+            # A URL may hold a login.
+            "endpoint": f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}",
+            "region": _region(),
+            "release_source": cls._release().source,
+            "plugin": _plugin_version(),
             "versions": CONF.mac_update.versions,
+            "fault": CONF.mac_update.fault or None,
+            "fixes": CONF.mac_update.fixes,
         }
-        record = {"version": evidence.FORMAT_VERSION, "cloud": cloud, "deviations": [], "swaps": []}
+
+    def setUp(self) -> None:
+        super().setUp()
+        record: Json = {"version": evidence.FORMAT_VERSION, "cloud": self._cloud_facts()}
+        record.update(deviations=[], swaps=[])
         self._record = record
         # Read when the test ends, so it holds all that was added until then.
-        lazy = content.Content(content_type.JSON, lambda: [_json(record)])
-        self.addDetail(evidence.RECORD_DETAIL, lazy)
+        self.addDetail(evidence.RECORD_DETAIL, content.Content(_JSON, lambda: [_json(record)]))
 
-    def attach(self, name, value):
+    def attach(self, name: str, value: object) -> None:
         """Attach evidence: bytes as they are, anything else as JSON."""
-        binary = isinstance(value, bytes)
-        kind = content_type.ContentType("application", "octet-stream" if binary else "json")
-        data = value if binary else _json(value)
+        kind, data = (_BINARY, value) if isinstance(value, bytes) else (_JSON, _json(value))
         self.addDetailUniqueName(name, content.Content(kind, lambda: [data]))
 
-    def attach_swap(self, swap):
+    def attach_swap(self, swap: "SwapRecord") -> None:
         self._record["swaps"].append(swap.to_json())
 
-    def deviates(self, deviation_id, seen):
+    def deviates(self, deviation_id: str, seen: str) -> NoReturn:
         """End a test that saw exactly this known wrong behaviour: skip if tolerated, else fail.
 
-        Call it after every other assertion that can still be made. `seen` is one sentence.
+        Call it after every other assertion that can still be made, and after following the
+        deviation's workaround through. `seen` is one sentence.
         """
         objection = self.tolerance().objection(deviation_id)
         self._record["deviations"].append(
@@ -121,16 +172,32 @@ class MacUpdateMixin:
         raise self.skipException(f"{evidence.DEVIATION_SKIP}{deviation_id}: {seen}")
 
 
-def ironic_client(manager):
+def ironic_client(manager: clients.Manager) -> IronicClient:
     """An Ironic client with the credentials of a Tempest client manager."""
     return IronicClient(
         manager.auth_provider,
         "baremetal",
-        CONF.identity.region,
+        _region(),
         endpoint_type=CONF.network.endpoint_type,
         **config.service_client_config(),
     )
 
 
-def _json(value):
+def _region() -> str:
+    """The region of the Neutron under test."""
+    return str(CONF.network.region or CONF.identity.region)
+
+
+def _regions(manager: clients.Manager, service_type: str) -> set[str]:
+    _, token = manager.auth_provider.get_auth()
+    services = [service for service in token["catalog"] if service["type"] == service_type]
+    return {endpoint["region"] for service in services for endpoint in service["endpoints"]}
+
+
+@functools.cache
+def _plugin_version() -> str:
+    return metadata.version("mac-update-tempest")
+
+
+def _json(value: object) -> bytes:
     return json.dumps(value, indent=1, default=str).encode()

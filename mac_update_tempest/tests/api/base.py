@@ -2,13 +2,17 @@
 
 import copy
 import functools
+from collections.abc import Iterable, Sequence
 
 from tempest import config
 
 from hil.clock import CLOCK
+from mac_update_tempest.tests import _quotas
+from mac_update_tempest.tests._tempest import Json
 from mac_update_tempest.tests.api import rule
-from mac_update_tempest.tests.api.neutron import Neutron
+from mac_update_tempest.tests.api.neutron import Answer, Headers, Neutron, Outcome
 from mac_update_tempest.tests.api.resources import NeutronResources, new_mac, new_name
+from mac_update_tempest.tests.features import Feature, extension
 
 CONF = config.CONF
 
@@ -26,11 +30,26 @@ NETWORKS_OWN_PORT = (409, "UnsupportedPortDeviceOwner")
 SERVER_ERROR = (500, "HTTPInternalServerError")
 
 
-class PortUpdateTest(NeutronResources):
-    # `Neutron.writes` at the time, and the ports.
-    _last_listing: tuple[int | None, dict] = (None, {})
+def _why_no_generated_macs(test: type["PortUpdateTest"]) -> str | None:
+    # ML2 has had it since 2018, so if ML2 does not list it, that is the regression.
+    unlisted = "all" in CONF.network_feature_enabled.api_extensions
+    if unlisted and test.has_extension("binding-extended"):
+        return None
+    return extension("port-mac-address-regenerate")(test)
 
-    def attempt(self, port, request, by=None, headers=None):
+
+class PortUpdateTest(NeutronResources):
+    features = {
+        "service-role": Feature(lambda test: test.lacks_role("service")),
+        "port-mac-address-regenerate": Feature(_why_no_generated_macs),
+    }
+
+    # `Neutron.writes` at the time, and the ports. Each test has its own.
+    _last_listing: tuple[int | None, dict[str, Json]] = (None, {})
+
+    def attempt(
+        self, port: Json, request: Json, by: Neutron | None = None, headers: Headers | None = None
+    ) -> rule.Update:
         """PUT `request`, as the administrator unless `by` is given. Nothing is judged yet."""
         before = self.last_listed(port)
         answer = (by or self.admin).ask("PUT", f"ports/{port['id']}", {"port": request}, headers)
@@ -46,16 +65,18 @@ class PortUpdateTest(NeutronResources):
         )
         return attempt
 
-    def _read_result(self, port, request, answer, before):
+    def _read_result(
+        self, port: Json, request: Json, answer: Answer, before: dict[str, Json]
+    ) -> rule.Update:
         """An accepted update is read in both views. After a refusal the list is enough."""
         shown = self.show(port) if answer.status == 200 else None
         listed = self.list_ports(port)
         self.assertIn(port["id"], list(listed), f"the port is not listed after PUT {request}")
-        return rule.Attempt(
-            port["id"], request, answer, before, listed, shown or listed[port["id"]]
-        )
+        return rule.Update(port["id"], request, answer, before, listed, shown or listed[port["id"]])
 
-    def assert_stored(self, attempt, expect=None, by=None):
+    def assert_stored(
+        self, attempt: rule.Update, expect: Json | None = None, by: Neutron | None = None
+    ) -> Json:
         """The port has what was sent, or what `expect` says instead, and is otherwise the same."""
         changed = {**attempt.request, **(expect or {})}
         expected = rule.expected_port(attempt.before, changed, self.autoconfigured_subnets)
@@ -63,15 +84,23 @@ class PortUpdateTest(NeutronResources):
         self.assert_no(complaints, f"PUT {attempt.request}")
         return attempt.after
 
-    def assert_untouched(self, attempt, *outcomes):
+    def assert_untouched(self, attempt: rule.Update, *outcomes: Outcome) -> None:
         self.assert_no(rule.refusal_complaints(attempt, outcomes), f"PUT {attempt.request}")
 
-    def assert_accepted(self, port, request=None, expect=None, by=None):
+    def assert_accepted(
+        self,
+        port: Json,
+        request: Json | None = None,
+        expect: Json | None = None,
+        by: Neutron | None = None,
+    ) -> Json:
         """Update it with a new MAC, unless the request has its own. Returns the stored port."""
         request = {"mac_address": new_mac(), **(request or {})}
         return self.assert_stored(self.attempt(port, request, by), expect, by)
 
-    def assert_refused(self, port, outcomes, *requests, by=None):
+    def assert_refused(
+        self, port: Json, outcomes: Sequence[Outcome], *requests: Json, by: Neutron | None = None
+    ) -> None:
         """Each request gets one of the outcomes, and together they change nothing.
 
         A request has a new MAC unless it has its own. The first
@@ -86,9 +115,11 @@ class PortUpdateTest(NeutronResources):
             answers.append((by or self.admin).ask("PUT", f"ports/{port['id']}", {"port": body}))
             self.attach("refusal", {"request": body, "outcome": answers[-1].outcome})
             self.assert_no(rule.outcome_complaints(answers[-1], outcomes), f"PUT {body}")
-        self.assert_untouched(self._read_result(port, bodies, answers[-1], before), *outcomes)
+        self.assert_untouched(
+            self._read_result(port, {"one by one": bodies}, answers[-1], before), *outcomes
+        )
 
-    def assert_regenerated(self, port):
+    def assert_regenerated(self, port: Json) -> Json:
         attempt = self.attempt(port, {"mac_address": None})
         stored = self.assert_stored(attempt, {"mac_address": attempt.after["mac_address"]})
         self.assertNotIn(
@@ -96,31 +127,33 @@ class PortUpdateTest(NeutronResources):
         )
         return stored
 
-    def null_request(self):
+    def null_request(self) -> list[Json]:
         """The request for a generated MAC, in a list that is empty if the cloud lacks that."""
         return [] if self.lacks("port-mac-address-regenerate") else [{"mac_address": None}]
 
-    def assert_not_created(self, outcome, attributes):
+    def assert_not_created(self, outcome: Outcome, attributes: Json) -> None:
         request = {"network_id": self.network["id"], "project_id": self.owner.project_id}
         answer = self.admin.ask("POST", "ports", {"port": {**request, **attributes}})
         if answer.status == 201:
             self.addCleanup(self.admin.delete, f"ports/{answer.body['id']}")
+        _quotas.skip_if_over_quota(answer.body)
         self.assertEqual(outcome, answer.outcome, f"creating a port with {attributes}")
 
     @classmethod
-    def wait_until_active(cls, port):
+    def wait_until_active(cls, port: Json) -> Json:
         """A switch's driver reports the port up in its own time."""
-        return CLOCK.wait_for(
-            f"port {port['id']} to be ACTIVE",
-            lambda: (now := cls.admin.get(f"ports/{port['id']}"))["status"] == "ACTIVE" and now,
-            CONF.network.build_timeout,
-        )
 
-    def assert_no(self, complaints, occasion):
-        if complaints := list(complaints):
-            self.fail("\n  ".join([f"After {occasion}:", *complaints]))
+        def active() -> Json | None:
+            now = cls.admin.get(f"ports/{port['id']}")
+            return now if now["status"] == "ACTIVE" else None
 
-    def list_ports(self, port):
+        return CLOCK.wait_for(f"port {port['id']} to be ACTIVE", active, CONF.network.build_timeout)
+
+    def assert_no(self, complaints: Iterable[str], occasion: str) -> None:
+        if lines := list(complaints):
+            self.fail("\n  ".join([f"After {occasion}:", *lines]))
+
+    def list_ports(self, port: Json) -> dict[str, Json]:
         """The ports of the class's networks. On another, others are at work: only this port."""
         ours = port["network_id"] in self.network_ids
         query = {"network_id": self.network_ids} if ours else {"id": port["id"]}
@@ -131,27 +164,26 @@ class PortUpdateTest(NeutronResources):
             if any("mac_address" not in subport for subport in subports):
                 listed["trunk_details"] = self.show(listed)["trunk_details"]
         listing = {listed["id"]: listed for listed in ports}
-        type(self)._last_listing = (Neutron.writes, copy.deepcopy(listing))
+        self._last_listing = (Neutron.writes, copy.deepcopy(listing))
         return listing
 
-    def last_listed(self, port):
-        """Like `list_ports`, but no new read is made if nothing has been sent since the last.
+    def last_listed(self, port: Json) -> dict[str, Json]:
+        """Like `list_ports`, but makes no new read if this test has sent nothing since its last.
 
-        So a change that comes late, after one test's last read, fails the
-        next test. It is not for tests in which another service writes to Neutron.
+        It is not for tests in which another service writes to Neutron.
         """
         writes, listing = self._last_listing
         if writes == Neutron.writes and port["id"] in listing:
             return copy.deepcopy(listing)
         return self.list_ports(port)
 
-    def current(self, port):
+    def current(self, port: Json) -> Json:
         return self.last_listed(port)[port["id"]]
 
-    def mac_of(self, port):
+    def mac_of(self, port: Json) -> str:
         return self.current(port)["mac_address"]
 
-    def assert_reserved(self, port):
+    def assert_reserved(self, port: Json) -> None:
         """No other port can be given any of its addresses."""
         for address in port["fixed_ips"]:
             if address["subnet_id"] not in self.autoconfigured_subnets:
@@ -159,28 +191,17 @@ class PortUpdateTest(NeutronResources):
                 self.assert_not_created(ADDRESS_IN_USE, claim)
 
     @classmethod
-    def lacks_role(cls, role):
+    def lacks_role(cls, role: str) -> str | None:
         if not CONF.auth.use_dynamic_credentials:
             known = cls._get_credentials_provider().is_role_available(role)
-            return None if known else f"the accounts file has no account with the role {role}"
+            return (
+                None if known else f"[auth] test_accounts_file has no account with the role {role}"
+            )
         known = cls.os_admin.roles_v3_client.list_roles(name=role)["roles"]
         return None if known else f"Keystone has no role {role}"
 
     @classmethod
-    def lacks_service_role(cls):
-        return cls.lacks_role("service")
-
-    @classmethod
     @functools.cache
-    def caller_with(cls, *roles):
+    def caller_with(cls, *roles: str) -> Neutron:
         """A user of another project. It is made on first use, since most tests need none."""
         return Neutron(cls.get_client_manager(roles=list(roles)))
-
-    @classmethod
-    def lacks_port_mac_address_regenerate(cls):
-        # ML2 has had it since 2018, so if ML2 does not list it, that is the regression.
-        configured = CONF.network_feature_enabled.api_extensions
-        alias = "binding-extended" if "all" in configured else "port-mac-address-regenerate"
-        if cls.has_extension(alias) or cls.has_extension("port-mac-address-regenerate"):
-            return None
-        return "Neutron has no port-mac-address-regenerate extension"

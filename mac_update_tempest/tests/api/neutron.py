@@ -3,21 +3,35 @@
 import json
 import time
 import urllib.parse
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
+from tempest import clients
 from tempest.lib import exceptions
+
+from hil.clock import CLOCK
+from mac_update_tempest.tests import _quotas
+from mac_update_tempest.tests._tempest import Json
+
+# The status and, for a refusal, Neutron's name for the error.
+Outcome = tuple[int, str | None]
+Headers = Mapping[str, str]
+
+# A proxy or a rate limit gives these without passing the request on.
+_TRY_LATER = (408, 429)
+_PATIENCE = 120
 
 
 @dataclass(frozen=True)
 class Answer:
     status: int
-    body: object  # the resource, the collection or the error, without its envelope
-    headers: dict = field(default_factory=dict, repr=False)
+    body: Any  # the resource, the collection or the error, without its envelope
+    headers: Headers = field(default_factory=dict, repr=False)
     seconds: float = 0
 
     @property
-    def outcome(self):
-        """The status and, for a refusal, Neutron's name for the error."""
+    def outcome(self) -> Outcome:
         error = (
             self.body.get("type") if self.status >= 400 and isinstance(self.body, dict) else None
         )
@@ -30,11 +44,13 @@ class Neutron:
     # Counts the requests of all callers that may have changed something.
     writes = 0
 
-    def __init__(self, manager):
+    def __init__(self, manager: clients.Manager) -> None:
         self._client = manager.ports_client
-        self.project_id = manager.credentials.project_id
+        self.project_id: str = manager.credentials.project_id
 
-    def ask(self, method, path, body=None, headers=None):
+    def ask(
+        self, method: str, path: str, body: Json | None = None, headers: Headers | None = None
+    ) -> Answer:
         try:
             return self.require(method, path, body, headers)
         except exceptions.RestClientException as error:
@@ -42,8 +58,20 @@ class Neutron:
                 raise
             return Answer(error.resp.status, getattr(error, "resp_body", None))
 
-    def require(self, method, path, body=None, headers=None):
+    def require(
+        self, method: str, path: str, body: Json | None = None, headers: Headers | None = None
+    ) -> Answer:
         """Like `ask`, but a refusal raises."""
+        for _ in CLOCK.attempts(_PATIENCE, interval=1):
+            try:
+                return self._send(method, path, body, headers)
+            except (exceptions.UnexpectedResponseCode, exceptions.UnexpectedContentType) as error:
+                if not hasattr(error, "resp") or error.resp.status not in _TRY_LATER:
+                    raise
+                put_off = error
+        raise put_off
+
+    def _send(self, method: str, path: str, body: Json | None, headers: Headers | None) -> Answer:
         Neutron.writes += method != "GET"
         start = time.monotonic()
         response, text = self._client.request(
@@ -57,17 +85,19 @@ class Neutron:
         resource = contents[0] if len(contents) == 1 else document
         return Answer(response.status, resource, response, time.monotonic() - start)
 
-    def get(self, path, **query):
+    def get(self, path: str, **query: object) -> Any:
         suffix = "?" + urllib.parse.urlencode(query, doseq=True) if query else ""
         return self.require("GET", path + suffix).body
 
-    def create(self, collection, **attributes):
-        return self.require("POST", collection, {_singular(collection): attributes}).body
+    def create(self, collection: str, **attributes: Any) -> Json:
+        """The test is skipped if a quota has no room for it."""
+        with _quotas.skip_if_exceeded():
+            return self.require("POST", collection, {_singular(collection): attributes}).body
 
-    def update_port(self, port, attributes):
+    def update_port(self, port: Json, attributes: Json) -> Json:
         return self.require("PUT", f"ports/{port['id']}", {"port": attributes}).body
 
-    def delete(self, path):
+    def delete(self, path: str) -> None:
         """Delete it, unless it is gone already."""
         try:
             self.require("DELETE", path)
@@ -75,6 +105,6 @@ class Neutron:
             return
 
 
-def _singular(collection):
+def _singular(collection: str) -> str:
     name = collection.rpartition("/")[2].replace("-", "_")
     return name.removesuffix("ies") + "y" if name.endswith("ies") else name.removesuffix("s")

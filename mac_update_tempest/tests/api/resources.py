@@ -2,14 +2,21 @@
 
 import functools
 import itertools
+from collections.abc import Iterator
+from typing import Any, ClassVar
 
 import netaddr
-from tempest import config, test
+from tempest import config
+from tempest.lib import exceptions
 from tempest.lib.common.utils import data_utils
 
 from hil.model import Mac
+from mac_update_tempest.tests import _accounts, _tempest
+from mac_update_tempest.tests._tempest import Json, OnCleanup
+from mac_update_tempest.tests.api import _blocks
 from mac_update_tempest.tests.api.neutron import Neutron
 from mac_update_tempest.tests.base import MacUpdateMixin
+from mac_update_tempest.tests.features import Feature, option
 
 CONF = config.CONF
 
@@ -23,7 +30,7 @@ DHCP_OPTIONS = [
     {"opt_name": "tftp-server", "opt_value": "192.0.2.69", "ip_version": 4},
 ]
 # Values other than the defaults, each used if the cloud's ports have that attribute.
-OPTIONAL_ATTRIBUTES = {
+OPTIONAL_ATTRIBUTES: Json = {
     "description": "the server in rack 7",
     "allowed_address_pairs": VRRP_PAIRS,
     "extra_dhcp_opts": DHCP_OPTIONS,
@@ -36,18 +43,31 @@ OPTIONAL_ATTRIBUTES = {
     "trusted": True,
 }
 TAGS = ["rack-7", "replaceable"]
+_RANGE_OPTIONS = {4: "project_network_cidr", 6: "project_network_v6_cidr"}
 
 
-def new_mac():
+def new_mac() -> str:
     """One with a vendor's prefix, as a real card has, and with letters in it."""
     return str(Mac.random("3c:fd:fe"))
 
 
-def new_name(kind):
-    return data_utils.rand_name(f"mac-update-{kind}", prefix=CONF.resource_name_prefix)
+def new_name(kind: str) -> str:
+    """Name all that a test creates with it, so that `mac-update cleanup` can find it."""
+    return _accounts.new_name(kind)
 
 
-class NeutronResources(MacUpdateMixin, test.BaseTestCase):
+def _why_too_small(version: int) -> str | None:
+    name, longest = _RANGE_OPTIONS[version], _blocks.LONGEST_RANGE[version]
+    if _blocks.is_too_small(cidr := getattr(CONF.network, name)):
+        return f"[network] {name} is {cidr}, and the tests need a /{longest} or more"
+    return None
+
+
+def _why_no_ipv6(test: type["NeutronResources"]) -> str | None:
+    return option("network-feature-enabled", "ipv6")(test) or _why_too_small(6)
+
+
+class NeutronResources(MacUpdateMixin, _tempest.BaseTestCase):
     """A network with a subnet and a plain port, in the member's project if the class has one.
 
     Creating and deleting cost more than most tests do, so tests share ports where they can. They
@@ -55,34 +75,52 @@ class NeutronResources(MacUpdateMixin, test.BaseTestCase):
     """
 
     credentials = ["admin"]
+    features = {"ipv6": Feature(_why_no_ipv6)}
+
+    admin: ClassVar[Neutron]
+    owner: ClassVar[Neutron]
+    network: ClassVar[Json]
+    subnet: ClassVar[Json]
+    other_port: ClassVar[Json]
+    device_id: ClassVar[str]
+    network_ids: ClassVar[list[str]]
+    autoconfigured_subnets: ClassVar[dict[str, str]]  # their prefixes, by id
+    _ranges: ClassVar[dict[int, _blocks.Blocks]]
+    _outside_pool: ClassVar[Iterator[netaddr.IPAddress]]
 
     @classmethod
-    def setup_credentials(cls):
+    def skip_checks(cls) -> None:
+        super().skip_checks()
+        if reason := _why_too_small(4):
+            raise cls.skipException(reason)
+
+    @classmethod
+    def setup_credentials(cls) -> None:
         cls.set_network_resources()
         super().setup_credentials()
 
     @classmethod
-    def setup_clients(cls):
+    def setup_clients(cls) -> None:
         super().setup_clients()
         cls.admin = Neutron(cls.os_admin)
         cls.owner = Neutron(cls.os_primary) if "primary" in cls.credentials else cls.admin
 
     @classmethod
-    def resource_setup(cls):
+    def resource_setup(cls) -> None:
         super().resource_setup()
         cls.set_up_network()
 
     @classmethod
-    def set_up_network(cls):
+    def set_up_network(cls) -> None:
         cls.network_ids = []
         cls.autoconfigured_subnets = {}
-        cls._blocks = {
-            4: _blocks(CONF.network.project_network_cidr, 24),
-            6: _blocks(CONF.network.project_network_v6_cidr, 64),
+        cls._ranges = {
+            version: _blocks.Blocks(getattr(CONF.network, name))
+            for version, name in _RANGE_OPTIONS.items()
         }
         cls.device_id = data_utils.rand_uuid()
         cls.network = cls.create_network()
-        block = netaddr.IPNetwork(next(cls._blocks[4]))
+        block = netaddr.IPNetwork(cls._block_for(cls.network, 4))
         half = block.size // 2
         pool = {"start": str(block[2]), "end": str(block[half])}
         cls.subnet = cls.create_subnet(cls.network, cidr=str(block), allocation_pools=[pool])
@@ -93,7 +131,7 @@ class NeutronResources(MacUpdateMixin, test.BaseTestCase):
         )
 
     @classmethod
-    def create(cls, collection, cleanup=None, **attributes):
+    def create(cls, collection: str, cleanup: OnCleanup | None = None, **attributes: Any) -> Json:
         """Create it in the owner's project. It lasts for the class, or until `cleanup` says."""
         attributes = {"project_id": cls.owner.project_id, **attributes}
         resource = cls.admin.create(collection, **attributes)
@@ -101,14 +139,23 @@ class NeutronResources(MacUpdateMixin, test.BaseTestCase):
         return resource
 
     @classmethod
-    def create_network(cls, **attributes):
-        network = cls.create("networks", name=new_name("network"), **attributes)
+    def create_network(cls, **attributes: Any) -> Json:
+        try:
+            network = cls.create("networks", name=new_name("network"), **attributes)
+        except exceptions.UnexpectedResponseCode as error:
+            # Neutron answers 503 when it has no segments for project networks.
+            if CONF.network.shared_physical_network and error.resp.status == 503:
+                reason = "[network] shared_physical_network is true, and projects get no networks"
+                raise cls.skipException(reason) from None
+            raise
         cls.addClassResourceCleanup(cls._delete_stray_ports, network)
         cls.network_ids.append(network["id"])
         return network
 
     @classmethod
-    def create_subnet(cls, network, ipv6_mode=None, cidr=None, **attributes):
+    def create_subnet(
+        cls, network: Json, ipv6_mode: str | None = None, cidr: str | None = None, **attributes: Any
+    ) -> Json:
         """It goes with its network."""
         if ipv6_mode:
             attributes.update(ip_version=6, ipv6_address_mode=ipv6_mode, ipv6_ra_mode=ipv6_mode)
@@ -116,7 +163,7 @@ class NeutronResources(MacUpdateMixin, test.BaseTestCase):
         subnet = cls.admin.create(
             "subnets",
             name=new_name("subnet"),
-            cidr=cidr or next(cls._blocks[version]),
+            cidr=cidr or cls._block_for(network, version),
             network_id=network["id"],
             project_id=network["project_id"],
             **attributes,
@@ -126,11 +173,19 @@ class NeutronResources(MacUpdateMixin, test.BaseTestCase):
         return subnet
 
     @classmethod
-    def free_address(cls):
+    def _block_for(cls, network: Json, version: int) -> str:
+        if block := cls._ranges[version].take(network["id"]):
+            return block
+        raise cls.skipException(f"[network] {_RANGE_OPTIONS[version]} has room for no more subnets")
+
+    @classmethod
+    def free_address(cls) -> Json:
         return {"subnet_id": cls.subnet["id"], "ip_address": str(next(cls._outside_pool))}
 
     @classmethod
-    def create_rich_port(cls, attributes=None, cleanup=None):
+    def create_rich_port(
+        cls, attributes: Json | None = None, cleanup: OnCleanup | None = None
+    ) -> Json:
         """A port with every attribute in use that the cloud supports."""
         rich = {
             "network_id": cls.network["id"],
@@ -149,7 +204,7 @@ class NeutronResources(MacUpdateMixin, test.BaseTestCase):
 
     @classmethod
     @functools.cache
-    def shared_port(cls):
+    def shared_port(cls) -> Json:
         """A rich, unbound port for tests that leave it so. Its addresses are of two subnets."""
         second = cls.create_subnet(cls.network, enable_dhcp=False)
         addresses = [{"subnet_id": second["id"]}, {"subnet_id": cls.subnet["id"]}]
@@ -157,31 +212,25 @@ class NeutronResources(MacUpdateMixin, test.BaseTestCase):
 
     @classmethod
     @functools.cache
-    def bare_port(cls):
+    def bare_port(cls) -> Json:
         """It is on another project's network, and has no address, so it is quick to update."""
         network = cls.create_network(project_id=cls.admin.project_id)
         cls.create_subnet(network, enable_dhcp=False)
         return cls.create("ports", network_id=network["id"], name=new_name("bare"), fixed_ips=[])
 
-    def rich_port(self, attributes=None):
+    def rich_port(self, attributes: Json | None = None) -> Json:
         return self.create_rich_port(attributes, self.addCleanup)
 
-    def plain_port(self, attributes=None):
+    def plain_port(self, attributes: Json | None = None) -> Json:
         attributes = {"network_id": self.network["id"], **(attributes or {})}
         return self.create("ports", self.addCleanup, name=new_name("port"), **attributes)
 
-    def show(self, port):
+    def show(self, port: Json) -> Json:
         return self.admin.get(f"ports/{port['id']}")
 
     @classmethod
-    def lacks_ipv6(cls):
-        return (
-            None if CONF.network_feature_enabled.ipv6 else "[network-feature-enabled] ipv6 is off"
-        )
-
-    @classmethod
     @functools.cache
-    def _optional_attributes(cls):
+    def _optional_attributes(cls) -> Json:
         # What a real port shows decides: OVN lists some extensions whose drivers are not loaded.
         shown = cls.other_port
         attributes = {name: value for name, value in OPTIONAL_ATTRIBUTES.items() if name in shown}
@@ -197,14 +246,8 @@ class NeutronResources(MacUpdateMixin, test.BaseTestCase):
         return attributes
 
     @classmethod
-    def _delete_stray_ports(cls, network):
+    def _delete_stray_ports(cls, network: Json) -> None:
         """A broken cloud may accept a port that it should refuse, or replace one with another."""
         for port in cls.admin.get("ports", network_id=network["id"], fields=["id", "device_owner"]):
             if not port["device_owner"].startswith("network:"):
                 cls.admin.delete(f"ports/{port['id']}")
-
-
-def _blocks(cidr, usual_length):
-    whole = netaddr.IPNetwork(cidr)
-    length = usual_length if whole.version == 6 else max(usual_length, whole.prefixlen + 2)
-    return (str(block) for block in whole.subnet(length))

@@ -5,12 +5,14 @@ one nothing has changed. Either way every view of the port agrees, and no other 
 """
 
 import json
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from unittest import mock
 
 import netaddr
 
-from mac_update_tempest.tests.api.neutron import Answer
+from mac_update_tempest.tests._tempest import Json
+from mac_update_tempest.tests.api.neutron import Answer, Outcome
 
 ANY = mock.ANY
 ABSENT = "(absent)"
@@ -19,22 +21,25 @@ VERSION_FIELDS = ("revision_number", "updated_at")
 
 
 @dataclass(frozen=True)
-class Attempt:
+class Update:
     """One PUT on a port, with what an administrator read just before it and just after."""
 
     port_id: str
-    request: dict
+    request: Json
     answer: Answer
-    listed_before: dict  # every port of the test's networks, by id
-    listed_after: dict
-    after: dict  # the port, read on its own if the PUT was accepted
+    listed_before: dict[str, Json]  # every port of the test's networks, by id
+    listed_after: dict[str, Json]
+    after: Json  # the port, read on its own if the PUT was accepted
 
     @property
-    def before(self):
+    def before(self) -> Json:
         return self.listed_before[self.port_id]
 
 
-def acceptance_complaints(attempt, expected, sees_all=True):
+Attempt = Update  # its name in 0.1.0
+
+
+def acceptance_complaints(attempt: Update, expected: Json, sees_all: bool = True) -> list[str]:
     """`sees_all` is false for a caller from whom policy hides some attributes."""
     if attempt.answer.status != 200:
         return [f"expected 200, but got {attempt.answer.status}: {attempt.answer.body}"]
@@ -52,15 +57,16 @@ def acceptance_complaints(attempt, expected, sees_all=True):
     ]
 
 
-def refusal_complaints(attempt, outcomes):
-    return [
-        *outcome_complaints(attempt.answer, outcomes),
-        *changes("the port", attempt.before, attempt.after),
-        *_view_complaints(attempt),
-    ]
+def refusal_complaints(attempt: Update, outcomes: Collection[Outcome]) -> list[str]:
+    return [*outcome_complaints(attempt.answer, outcomes), *change_complaints(attempt)]
 
 
-def outcome_complaints(answer, outcomes):
+def change_complaints(attempt: Update) -> list[str]:
+    """What has changed, though nothing should have."""
+    return [*changes("the port", attempt.before, attempt.after), *_view_complaints(attempt)]
+
+
+def outcome_complaints(answer: Answer, outcomes: Collection[Outcome]) -> list[str]:
     if answer.outcome in outcomes:
         return []
     wanted = " or ".join(f"{status} {error}" for status, error in outcomes)
@@ -68,7 +74,7 @@ def outcome_complaints(answer, outcomes):
     return [f"expected {wanted}, but got {answer.status}: {got}"]
 
 
-def expected_port(before, changed, autoconfigured_subnets):
+def expected_port(before: Json, changed: Json, autoconfigured_subnets: Mapping[str, str]) -> Json:
     """`before` with those attributes changed, and with what follows from them.
 
     `autoconfigured_subnets` maps the ids of SLAAC and stateless DHCPv6 subnets to their prefixes.
@@ -89,17 +95,19 @@ def expected_port(before, changed, autoconfigured_subnets):
     return port
 
 
-def eui64_address(prefix, mac):
+def eui64_address(prefix: str, mac: str) -> str:
     return str(netaddr.EUI(mac).ipv6(netaddr.IPNetwork(prefix).first))
 
 
-def changes(what, before, after):
+def changes(what: str, before: Json, after: Json) -> list[str]:
     """How a port that nobody should have touched has changed."""
     moved = before.get("status") != after.get("status") and _agents_fields(after)
     return differences(what, before, after, {"status", *VERSION_FIELDS} if moved else ())
 
 
-def differences(what, expected, actual, ignored=()):
+def differences(
+    what: str, expected: Json, actual: Json, ignored: Collection[str] = ()
+) -> list[str]:
     return [
         f"{what} has {name} = {actual.get(name, ABSENT)!r}, not {expected.get(name, ABSENT)!r}"
         for name in sorted({*expected, *actual} - set(ignored))
@@ -107,19 +115,19 @@ def differences(what, expected, actual, ignored=()):
     ]
 
 
-def unordered(value):
+def unordered(value: object) -> object:
     """Neutron promises no order in a port's lists."""
     if isinstance(value, list):
         return sorted(value, key=lambda item: json.dumps(item, sort_keys=True))
     return value
 
 
-def _agents_fields(port):
+def _agents_fields(port: Json) -> tuple[str, ...]:
     """A bound port's status belongs to its agent, which may report at any moment."""
     return () if port.get("binding:vif_type", "unbound") in UNPLUGGED else ("status",)
 
 
-def _version_complaints(before, response, after):
+def _version_complaints(before: Json, response: Json, after: Json) -> Iterator[str]:
     if before.get("updated_at", "") > after.get("updated_at", ""):
         yield f"updated_at went back from {before['updated_at']} to {after.get('updated_at')}"
     if "revision_number" not in before:
@@ -130,14 +138,14 @@ def _version_complaints(before, response, after):
         yield f"revision_number was {old}, is {answered} in the response and {new} in the store"
 
 
-def _view_complaints(attempt):
+def _view_complaints(attempt: Update) -> Iterator[str]:
     before, after = attempt.listed_before, attempt.listed_after
     if attempt.port_id in after:
         yield from changes("the port in a list", attempt.after, after[attempt.port_id])
     for port_id in sorted({*before, *after}):
         old, new = before.get(port_id), after.get(port_id)
         # Agents add, bind and readdress the network's own ports in their own time.
-        if (old or new)["device_owner"].startswith("network:"):
+        if (old or after[port_id])["device_owner"].startswith("network:"):
             if old and new and old["mac_address"] != new["mac_address"]:
                 yield f"the MAC of the {old['device_owner']} port {port_id} changed"
         elif not (old and new):
@@ -146,7 +154,7 @@ def _view_complaints(attempt):
             yield from changes(f"the other port {port_id}", old, new)
 
 
-def _dns_record(records, address):
+def _dns_record(records: Sequence[Json], address: str) -> Json:
     """The address's record if it had one; otherwise one named in the same way as the others."""
     for record in records:
         if record["ip_address"] == address:

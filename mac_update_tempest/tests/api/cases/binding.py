@@ -7,9 +7,11 @@ from tempest.common import utils
 from tempest.lib import decorators
 from tempest.lib.common.utils import data_utils
 
+from mac_update_tempest.tests._tempest import Json
 from mac_update_tempest.tests.api import base, rule
 from mac_update_tempest.tests.api.base import HOST, PORT_BOUND, PROFILE, VIF_TYPE, VNIC_TYPE
 from mac_update_tempest.tests.api.resources import new_mac, new_name
+from mac_update_tempest.tests.features import Feature
 from mac_update_tempest.tests.marks import needs, proves
 
 CONF = config.CONF
@@ -19,52 +21,63 @@ NO_SUCH_HOST = "mac-update-no-such-host"
 UNKNOWN_LINK = {"switch_id": "02:00:00:00:00:99", "port_id": "none", "switch_info": NO_SUCH_HOST}
 REBOUND = {VIF_TYPE: rule.ANY, "binding:vif_details": rule.ANY}
 PAIRS = "allowed_address_pairs"
-# Agents that never bind a port.
-NOT_BINDING = ("DHCP", "L3", "Metadata", "Metering", "BGP", "VPN", "Baremetal")
+# Agents that bind an ordinary port.
+_SWITCHES = ("Open vSwitch agent", "OVN Controller", "Linux bridge agent")
 HOSTS_TO_TRY = 3
+_NO_BAREMETAL_BINDING = "nothing binds a bare-metal port; set [mac_update] baremetal_link"
+
+
+def _why_no_binding_host(test: type["Cases"]) -> str | None:
+    if test._hosts_to_try():
+        return None
+    return "the agent list has no live switch agent; set [mac_update] binding_host"
+
+
+def _why_no_baremetal_binding(test: type["Cases"]) -> str | None:
+    if _has_switch_port() or (test.backend() == "ovn" and not test.lacks("binding-host")):
+        return None
+    return _NO_BAREMETAL_BINDING
+
+
+def _has_switch_port() -> bool:
+    return bool(CONF.mac_update.baremetal_link and CONF.mac_update.baremetal_network_id)
 
 
 class Cases(base.PortUpdateTest):
+    features = {
+        "binding-host": Feature(_why_no_binding_host, needs=("binding",)),
+        "baremetal-binding": Feature(_why_no_baremetal_binding, needs=("binding",)),
+    }
+
     @classmethod
     @functools.cache
-    def bound_port(cls):
+    def bound_port(cls) -> Json:
         """A rich port on the configured host, or on the first agent's host that binds it."""
-        hosts = (
-            [CONF.mac_update.binding_host] if CONF.mac_update.binding_host else cls._agent_hosts()
-        )
-        for host in hosts[:HOSTS_TO_TRY]:
+        for host in cls._hosts_to_try():
             port = cls.create_rich_port({HOST: host})
-            if CONF.mac_update.binding_host or port[VIF_TYPE] not in rule.UNPLUGGED:
+            if port[VIF_TYPE] not in rule.UNPLUGGED:
                 return port
-        return None
-
-    @classmethod
-    def _agent_hosts(cls):
-        return sorted(
-            {
-                agent["host"]
-                for agent in cls.agents()
-                if agent["alive"] and not any(word in agent["agent_type"] for word in NOT_BINDING)
-            }
+        raise cls.failureException(
+            f"Neutron binds no port on {', '.join(cls._hosts_to_try())}. "
+            "If it should not, name a host where it does in [mac_update] binding_host."
         )
 
     @classmethod
-    def lacks_binding_host(cls):
-        if reason := cls.lacks("binding"):
-            return reason
-        if cls.bound_port():
-            return None
-        return "no host in the agent list binds a port; set [mac_update] binding_host"
+    def _hosts_to_try(cls) -> list[str]:
+        if CONF.mac_update.binding_host:
+            return [CONF.mac_update.binding_host]
+        switches = [agent for agent in cls.agents() if agent["agent_type"].startswith(_SWITCHES)]
+        return sorted({agent["host"] for agent in switches if agent["alive"]})[:HOSTS_TO_TRY]
 
     @classmethod
-    def binding_host(cls):
+    def binding_host(cls) -> str:
         return cls.bound_port()[HOST]
 
-    def assert_bound(self, port):
+    def assert_bound(self, port: Json) -> Json:
         self.assertNotIn(port[VIF_TYPE], rule.UNPLUGGED, f"not bound on {port[HOST]!r}")
         return port
 
-    def set_profile(self, port, profile, host=""):
+    def set_profile(self, port: Json, profile: Json, host: str = "") -> Json:
         """By default only the service role may write a profile."""
         self.caller_with("service").update_port(port, {PROFILE: profile, HOST: host})
         return self.current(port)
@@ -73,10 +86,14 @@ class Cases(base.PortUpdateTest):
     @needs("binding-host")
     @decorators.attr(type=["negative", "smoke"])
     @decorators.idempotent_id("309bd4be-2cc3-460b-950a-93520e21bf4d")
-    def test_bound_port_is_refused(self):
+    def test_bound_port_is_refused(self) -> None:
         """Also when the same request unbinds it, moves it or gives it another address."""
         port = self.assert_bound(self.current(self.bound_port()))
-        others = [{HOST: ""}, {HOST: NO_SUCH_HOST}, {"fixed_ips": [self.free_address()]}]
+        others: list[Json] = [
+            {HOST: ""},
+            {HOST: NO_SUCH_HOST},
+            {"fixed_ips": [self.free_address()]},
+        ]
         self.assert_refused(port, [PORT_BOUND], {}, *others, *self.null_request())
         if not self.lacks("service-role") and not CONF.mac_update.policy_roles:
             self.assert_refused(port, [PORT_BOUND], by=self.caller_with("service"))
@@ -84,7 +101,7 @@ class Cases(base.PortUpdateTest):
     @proves("unbound-only", "update")
     @needs("binding-host")
     @decorators.idempotent_id("c6a3f042-bd09-4d2b-8a62-72e5ccb623c8")
-    def test_update_and_bind_in_one_request(self):
+    def test_update_and_bind_in_one_request(self) -> None:
         """As Ironic does. From then on the port is refused, whatever its owner or state."""
         port = self.plain_port({"admin_state_up": False})
         self.assert_bound(self.assert_accepted(port, {HOST: self.binding_host()}, REBOUND))
@@ -96,7 +113,7 @@ class Cases(base.PortUpdateTest):
     @proves("unbound-only")
     @needs("binding-host")
     @decorators.idempotent_id("98dec6dd-9ac1-4708-85d1-8c7511f9a492")
-    def test_bound_port_accepts_the_mac_that_it_has(self):
+    def test_bound_port_accepts_the_mac_that_it_has(self) -> None:
         """Clients that send the whole port with every change rely on this."""
         port = self.assert_bound(self.current(self.bound_port()))
         self.assert_accepted(port, {"mac_address": port["mac_address"], "name": new_name("same")})
@@ -104,7 +121,7 @@ class Cases(base.PortUpdateTest):
     @proves("unbound-only", "update")
     @needs("binding-host")
     @decorators.idempotent_id("11485233-a31a-49fe-ab34-639ff5022614")
-    def test_unbind_update_rebind(self):
+    def test_unbind_update_rebind(self) -> None:
         port = self.assert_bound(self.current(self.bound_port()))
         self.addCleanup(self._bind_again, port)
         binding = {name: port[name] for name in (VIF_TYPE, "binding:vif_details")}
@@ -116,15 +133,16 @@ class Cases(base.PortUpdateTest):
 
         self.assert_untouched(self.attempt(port, {"mac_address": new_mac()}), PORT_BOUND)
 
-    def _bind_again(self, port):
+    def _bind_again(self, port: Json) -> None:
         if not self.current(port)[HOST]:
             self.admin.update_port(port, {HOST: port[HOST]})
 
     @proves("address-pairs", "unbound-only")
     @needs("binding-host", "allowed-address-pairs")
     @decorators.idempotent_id("1fa04c49-87c6-4612-abbb-68e9b2e8afe4")
-    def test_port_with_a_default_pair_binds_again(self):
-        port = self.plain_port({PAIRS: [{"ip_address": "192.0.2.11"}]})
+    def test_port_with_a_default_pair_binds_again(self) -> None:
+        pairs = {PAIRS: [{"ip_address": "192.0.2.11"}]}
+        port = self.plain_port(pairs)
         self.admin.update_port(port, {"mac_address": new_mac()})
         host = self.binding_host()
 
@@ -135,13 +153,18 @@ class Cases(base.PortUpdateTest):
             half_bound = {**attempt.before, HOST: host}
             complaints = rule.differences("it", half_bound, attempt.after, rule.VERSION_FIELDS)
             self.assert_no(complaints, "the refused bind")
+            # The workaround: the pair is sent again beside the MAC, and then the port binds.
+            mac = new_mac()
+            moved = {PAIRS: [{**pairs[PAIRS][0], "mac_address": mac}]}
+            self.assert_accepted(port, {"mac_address": mac, HOST: "", **pairs}, moved)
+            self.assert_bound(self.assert_stored(self.attempt(port, {HOST: host}), REBOUND))
             self.deviates("pair-blocks-rebind", "The bind got 400, yet the host was stored.")
         self.assert_bound(self.assert_stored(attempt, REBOUND))
 
     @proves("unbound-only", "update")
     @utils.requires_ext(extension="binding", service="network")
     @decorators.idempotent_id("afe27625-4295-4831-a23f-48014adb674f")
-    def test_port_whose_binding_failed(self):
+    def test_port_whose_binding_failed(self) -> None:
         port = self.plain_port({HOST: NO_SUCH_HOST, **self._in_use()})
         self.assertEqual("binding_failed", port[VIF_TYPE])
         self.assert_accepted(port)
@@ -151,7 +174,7 @@ class Cases(base.PortUpdateTest):
     @proves("unbound-only", "update")
     @utils.requires_ext(extension="binding", service="network")
     @decorators.idempotent_id("13edaff6-956d-4415-9a14-5197811667b8")
-    def test_baremetal_port_unbound_and_failed(self):
+    def test_baremetal_port_unbound_and_failed(self) -> None:
         port = self.rich_port({VNIC_TYPE: "baremetal", "device_owner": "baremetal:none"})
         self.assert_accepted(port)
 
@@ -165,38 +188,35 @@ class Cases(base.PortUpdateTest):
 
     @classmethod
     @functools.cache
-    def bound_baremetal_port(cls):
+    def bound_baremetal_port(cls) -> Json | None:
         """Bound by the configured switch; or else by OVN, which binds a card in switchdev mode."""
         options = CONF.mac_update
-        if options.baremetal_link and options.baremetal_network_id:
+        if _has_switch_port():
             network_id, host = options.baremetal_network_id, data_utils.rand_uuid()
             profile = {"local_link_information": [options.baremetal_link]}
-        elif cls.backend() == "ovn" and cls.bound_port():
+        else:
             network_id, host = cls.network["id"], cls.binding_host()
             profile = {"capabilities": ["switchdev"]}
-        else:
-            return None
-        attributes = {VNIC_TYPE: "baremetal", "device_owner": "baremetal:none", "fixed_ips": []}
+        attributes: Json = {
+            VNIC_TYPE: "baremetal",
+            "device_owner": "baremetal:none",
+            "fixed_ips": [],
+        }
         port = cls.create("ports", network_id=network_id, name=new_name("port"), **attributes)
         port = cls.caller_with("service").update_port(port, {PROFILE: profile, HOST: host})
         if port[VIF_TYPE] in rule.UNPLUGGED:
-            # If the switch was configured, the test will fail.
-            return port if options.baremetal_link else None
-        return cls.wait_until_active(port) if options.baremetal_link else port
-
-    @classmethod
-    def lacks_baremetal_binding(cls):
-        if cls.has_extension("binding") and cls.bound_baremetal_port():
-            return None
-        return "nothing binds a bare-metal port; set [mac_update] baremetal_link"
+            # If the switch was configured, the test will fail. OVN may be told to leave such ports.
+            return port if _has_switch_port() else None
+        return cls.wait_until_active(port) if _has_switch_port() else port
 
     @proves("unbound-only")
     @needs("service-role", "baremetal-binding")
     @decorators.attr(type="negative")
     @decorators.idempotent_id("031aa277-810e-45a0-bf5c-62fa8e9a232b")
-    def test_bound_baremetal_port_is_refused_until_unbound(self):
-        port = self.assert_bound(self.bound_baremetal_port())
-        self.assert_refused(port, [PORT_BOUND])
+    def test_bound_baremetal_port_is_refused_until_unbound(self) -> None:
+        if not (port := self.bound_baremetal_port()):
+            self.skipTest(_NO_BAREMETAL_BINDING)
+        self.assert_refused(self.assert_bound(port), [PORT_BOUND])
 
         self.admin.update_port(port, {HOST: ""})
         self.assert_accepted(port)
@@ -204,17 +224,17 @@ class Cases(base.PortUpdateTest):
     @proves("update")
     @utils.requires_ext(extension="binding", service="network")
     @decorators.idempotent_id("b2328944-2d06-486f-9766-ff487cda5a44")
-    def test_direct_physical_port(self):
+    def test_direct_physical_port(self) -> None:
         """Given a service role to bind it, it also borrows the card's MAC, and gives that back."""
         port = self.plain_port({VNIC_TYPE: "direct-physical", **self._in_use()})
         self.assert_accepted(port)
         if not self.lacks("service-role"):
             self._assert_borrows_the_cards_mac(port)
 
-    def _in_use(self):
+    def _in_use(self) -> Json:
         return {"device_owner": "compute:mac-update", "device_id": self.device_id}
 
-    def _assert_borrows_the_cards_mac(self, port):
+    def _assert_borrows_the_cards_mac(self, port: Json) -> None:
         card = new_mac()
         taken = self.set_profile(port, {"device_mac_address": card}, NO_SUCH_HOST)
         self.assertEqual((card, port["fixed_ips"]), (taken["mac_address"], taken["fixed_ips"]))
@@ -228,7 +248,7 @@ class Cases(base.PortUpdateTest):
     @proves("update", "unbound-only")
     @needs("trunk")
     @decorators.idempotent_id("2a07c6a2-7588-4c70-bb7d-a5f761fbc935")
-    def test_trunk_parent_and_subport(self):
+    def test_trunk_parent_and_subport(self) -> None:
         """OVN counts a subport as bound at once, and Open vSwitch only with its parent."""
         parent, subport = self.other_port, self.bare_port()
         link = {"port_id": subport["id"], "segmentation_type": "vlan", "segmentation_id": 7}
@@ -257,7 +277,7 @@ class Cases(base.PortUpdateTest):
     @proves("compute-only", "valid-unique")
     @decorators.attr(type="negative")
     @decorators.idempotent_id("c9c6051b-587e-43f5-8b9e-8a725b2cf785")
-    def test_networks_own_port_is_refused(self):
+    def test_networks_own_port_is_refused(self) -> None:
         """Nor may another port take its MAC, though it is down and has no address."""
         idle = {"device_owner": "network:dhcp", "admin_state_up": False, "fixed_ips": []}
         port = self.plain_port(idle)
@@ -272,7 +292,7 @@ class Cases(base.PortUpdateTest):
     @proves("compute-only")
     @decorators.attr(type="negative")
     @decorators.idempotent_id("b07fe09b-5f80-4040-b7b3-f6f27ea5b670")
-    def test_port_cannot_become_the_networks_with_a_new_mac(self):
+    def test_port_cannot_become_the_networks_with_a_new_mac(self) -> None:
         kinds = ("router_interface", "router_interface_distributed", "router_gateway", "floatingip")
         requests = [{"device_owner": f"network:{kind}"} for kind in kinds]
         self.assert_refused(self.other_port, [base.NETWORKS_OWN_PORT], *requests)

@@ -1,14 +1,17 @@
 """Who may update a MAC: under Neutron's new or legacy defaults, or an operator's list of roles."""
 
 import functools
+from collections.abc import Callable
 
 from tempest import config
-from tempest.lib import decorators, exceptions
+from tempest.lib import decorators
 
+from mac_update_tempest.tests._tempest import Json
 from mac_update_tempest.tests.api import base
 from mac_update_tempest.tests.api.base import FORBIDDEN
 from mac_update_tempest.tests.api.neutron import Neutron
 from mac_update_tempest.tests.api.resources import new_mac, new_name
+from mac_update_tempest.tests.features import Feature
 from mac_update_tempest.tests.marks import needs, proves
 
 CONF = config.CONF
@@ -18,24 +21,64 @@ HIDDEN = [(404, "PortNotFound"), HIDDEN_BY_POLICY]
 # Keystone's default implications.
 IMPLIED = {"manager": {"manager", "member", "reader"}, "member": {"member", "reader"}}
 STOCK_ROLES = {"admin", "service", "advsvc", "manager", "member", "reader"}
+# Neutron gave the manager role its rights in this release.
+_MANAGERS_SINCE = "2024.2"
 
 
-def allowed(role, by_default):
+def allowed(role: str, by_default: bool) -> bool:
     listed = set(CONF.mac_update.policy_roles)
     return bool(listed & IMPLIED.get(role, {role})) if listed else by_default
+
+
+def _with_plain_accounts(test: Callable[["Cases"], None]) -> Callable[["Cases"], None]:
+    """Skip where Tempest gives every account a role that decides the matter by itself.
+
+    This is no optional feature: a run that cannot show the policy must not be certified.
+    """
+
+    @functools.wraps(test)
+    def checked(self: "Cases") -> None:
+        added = CONF.auth.tempest_roles if CONF.auth.use_dynamic_credentials else ()
+        deciding = {CONF.identity.admin_role, "admin", "service", "advsvc", "manager"}
+        # Policy compares the names of roles without regard to case.
+        if found := [
+            role for role in added or () if allowed(role, False) or role.lower() in deciding
+        ]:
+            self.skipTest(f"[auth] tempest_roles gives every account the role {found[0]}")
+        test(self)
+
+    return checked
+
+
+def _why_no_advsvc(test: type["Cases"]) -> str | None:
+    # Keystone does not come with it, so with dynamic credentials the test adds it.
+    return None if CONF.auth.use_dynamic_credentials else test.lacks_role("advsvc")
+
+
+def _why_no_operator_policy(_: type["Cases"]) -> str | None:
+    if set(CONF.mac_update.policy_roles) - STOCK_ROLES:
+        return None
+    return "[mac_update] policy_roles names no role of the operator's own"
 
 
 class Cases(base.PortUpdateTest):
     """The member, the manager and the reader share the project that owns the network."""
 
+    features = {
+        "manager-role": Feature(lambda test: test.lacks_role("manager")),
+        "reader-role": Feature(lambda test: test.lacks_role("reader")),
+        "advsvc-role": Feature(_why_no_advsvc),
+        "operator-policy": Feature(_why_no_operator_policy),
+    }
+
     @classmethod
     @functools.cache
-    def persona(cls, name):
+    def persona(cls, name: str) -> Neutron:
         return Neutron(cls.get_client_manager(credential_type=name))
 
     @classmethod
     @functools.cache
-    def port_on_shared_network(cls):
+    def port_on_shared_network(cls) -> Json:
         """The project's port, on a network that another project shares with it."""
         port = cls.bare_port()
         # It goes with the network. Sharing with everybody would disturb other suites.
@@ -48,39 +91,17 @@ class Cases(base.PortUpdateTest):
         )
         return port
 
-    @classmethod
-    def lacks_manager_role(cls):
-        return cls.lacks_role("manager")
-
-    @classmethod
-    def lacks_reader_role(cls):
-        return cls.lacks_role("reader")
-
-    @classmethod
-    def lacks_advsvc_role(cls):
-        # Keystone does not come with it, so with dynamic credentials the test adds it.
-        return None if CONF.auth.use_dynamic_credentials else cls.lacks_role("advsvc")
-
-    @classmethod
-    def lacks_operator_policy(cls):
-        if set(CONF.mac_update.policy_roles) - STOCK_ROLES:
-            return None
-        return "[mac_update] policy_roles names no role of the operator's own"
-
-    def stranger(self, role):
+    def stranger(self, role: str) -> Neutron:
         if CONF.auth.use_dynamic_credentials:
             return self.persona(f"project_alt_{role}")
         # An accounts file has no such personas. Take the project's own manager out of the pool.
         self.persona("project_manager")
-        try:
-            caller = self.caller_with(role)
-        except exceptions.InvalidCredentials:
-            caller = None
-        if not caller or caller.project_id == self.owner.project_id:
-            self.skipTest(f"the accounts file has no free {role} of another project")
+        caller = self.caller_with(role)
+        if caller.project_id == self.owner.project_id:
+            self.skipTest(f"[auth] test_accounts_file has no free {role} of another project")
         return caller
 
-    def assert_verdict(self, is_allowed, port, caller):
+    def assert_verdict(self, is_allowed: bool, port: Json, caller: Neutron) -> None:
         if is_allowed:
             self.assert_accepted(port, by=caller)
         else:
@@ -89,18 +110,21 @@ class Cases(base.PortUpdateTest):
     @proves("policy")
     @needs("service-role")
     @decorators.idempotent_id("6b479e1d-cbc5-4b2a-9fb9-5509c87f68bb")
-    def test_service(self):
+    @_with_plain_accounts
+    def test_service(self) -> None:
         service = self.caller_with("service")
         self.assert_verdict(allowed("service", True), self.shared_port(), service)
 
     @proves("policy")
     @needs("advsvc-role")
     @decorators.idempotent_id("96063c2c-a433-47ae-a886-218a1ce40657")
-    def test_advsvc(self):
+    @_with_plain_accounts
+    def test_advsvc(self) -> None:
         if self.lacks_role("advsvc"):
-            role = self.os_admin.roles_v3_client.create_role(name="advsvc")["role"]
-            self.addCleanup(self.os_admin.roles_v3_client.delete_role, role["id"])
-        advsvc, port = self.caller_with("advsvc"), self.shared_port()
+            roles = self.os_admin.roles_v3_client
+            role = roles.create_role(name="advsvc", description=new_name("role"))["role"]
+            self.addCleanup(roles.delete_role, role["id"])
+        advsvc, port = self.caller_with("advsvc"), self.other_port
         # The legacy defaults, and only they, let this role read another project's port.
         legacy = advsvc.ask("GET", f"ports/{port['id']}").status == 200
         self.attach("defaults", "legacy" if legacy else "new")
@@ -113,20 +137,29 @@ class Cases(base.PortUpdateTest):
             self.assert_stored(attempt, by=advsvc)
         else:
             self.assert_untouched(attempt, HIDDEN_BY_POLICY)
+            if allowed("service", True) and not self.lacks("service-role"):
+                # The workaround: the same request with the service role.
+                self.assert_accepted(port, attempt.request, by=self.caller_with("service"))
             self.deviates("advsvc-refused", "Neutron answered 404 and changed nothing.")
 
     @proves("policy")
     @decorators.attr(type=["negative", "smoke"])
     @decorators.idempotent_id("23b4def8-3eec-4ad4-a2d3-6cc965a55edd")
-    def test_member_who_owns_the_network(self):
+    @_with_plain_accounts
+    def test_member_who_owns_the_network(self) -> None:
         self.assert_verdict(allowed("member", False), self.shared_port(), self.owner)
 
     @proves("policy")
     @decorators.attr(type="negative")
     @decorators.idempotent_id("5eb764d5-42bb-4964-b976-4ea82a793a45")
-    def test_member_on_a_port_of_its_own_making(self):
+    @_with_plain_accounts
+    def test_member_on_a_port_of_its_own_making(self) -> None:
         """It may choose the MAC at creation, but not change it, even on a bare-metal port."""
-        chosen = {"mac_address": new_mac(), "device_owner": "baremetal:none"}
+        chosen = {
+            "name": new_name("port"),
+            "mac_address": new_mac(),
+            "device_owner": "baremetal:none",
+        }
         if self.has_extension("binding"):
             chosen[base.VNIC_TYPE] = "baremetal"
         port = self.owner.create("ports", network_id=self.network["id"], **chosen)
@@ -136,7 +169,8 @@ class Cases(base.PortUpdateTest):
 
     @proves("policy", "update")
     @decorators.idempotent_id("02623a7b-8cae-4cb9-b897-e8abb45cd760")
-    def test_admin_updates_the_mac_and_the_member_something_else(self):
+    @_with_plain_accounts
+    def test_admin_updates_the_mac_and_the_member_something_else(self) -> None:
         """The member's later update is allowed, and does not bring the old MAC back."""
         self.assertNotEqual(self.admin.project_id, self.owner.project_id)
         port = self.assert_accepted(self.other_port)
@@ -147,21 +181,34 @@ class Cases(base.PortUpdateTest):
     @needs("reader-role")
     @decorators.attr(type="negative")
     @decorators.idempotent_id("f7309c49-10d0-4633-9816-1d80d7277d43")
-    def test_reader(self):
+    @_with_plain_accounts
+    def test_reader(self) -> None:
         self.assert_refused(self.shared_port(), [FORBIDDEN], by=self.persona("project_reader"))
 
     @proves("policy")
     @needs("manager-role")
     @decorators.idempotent_id("1134861d-654a-4c43-91d1-95165e4efc29")
-    def test_manager_who_owns_the_network(self):
+    @_with_plain_accounts
+    def test_manager_who_owns_the_network(self) -> None:
         manager = self.persona("project_manager")
-        self.assert_verdict(allowed("manager", True), self.shared_port(), manager)
+        releases = self.tolerance().releases
+        expected = {allowed("manager", name >= _MANAGERS_SINCE) for name in releases}
+        if len(expected) == 1:
+            self.assert_verdict(expected.pop(), self.other_port, manager)
+            return
+        # The cloud may be of a release on either side of that change.
+        attempt = self.attempt(self.other_port, {"mac_address": new_mac()}, manager)
+        if attempt.answer.status == 200:
+            self.assert_stored(attempt, by=manager)
+        else:
+            self.assert_untouched(attempt, FORBIDDEN)
 
     @proves("policy")
     @needs("rbac-policies")
     @decorators.attr(type="negative")
     @decorators.idempotent_id("11c500b7-8891-43fe-99d2-39ace0a438d6")
-    def test_member_on_a_shared_network(self):
+    @_with_plain_accounts
+    def test_member_on_a_shared_network(self) -> None:
         self.assert_verdict(allowed("member", False), self.port_on_shared_network(), self.owner)
         # The control: it is the caller that decides, not the kind of network.
         self.assert_accepted(self.port_on_shared_network())
@@ -170,13 +217,18 @@ class Cases(base.PortUpdateTest):
     @needs("manager-role", "rbac-policies")
     @decorators.attr(type="negative")
     @decorators.idempotent_id("0329140e-bd50-4b88-a7ed-6f7d9cac041a")
-    def test_manager_on_a_shared_network(self):
+    @_with_plain_accounts
+    def test_manager_on_a_shared_network(self) -> None:
         manager = self.persona("project_manager")
         attempt = self.attempt(self.port_on_shared_network(), {"mac_address": new_mac()}, manager)
         if allowed("manager", False):
             self.assert_stored(attempt, by=manager)
         elif attempt.answer.status == 200 and not CONF.mac_update.policy_roles:
             self.assert_stored(attempt, by=manager)
+            # The right reaches no further than the ports of the manager's own project.
+            theirs = {"network_id": attempt.before["network_id"], "fixed_ips": []}
+            port = self.plain_port({**theirs, "project_id": self.admin.project_id})
+            self.assert_refused(port, HIDDEN, by=manager)
             self.deviates("foreign-manager", "A manager changed a MAC on another's network.")
         else:
             self.assert_untouched(attempt, FORBIDDEN)
@@ -184,7 +236,8 @@ class Cases(base.PortUpdateTest):
     @proves("policy", "valid-unique")
     @decorators.attr(type="negative")
     @decorators.idempotent_id("40866209-fedf-4858-ba21-f1ecf634df8a")
-    def test_another_projects_port_on_the_network(self):
+    @_with_plain_accounts
+    def test_another_projects_port_on_the_network(self) -> None:
         """The network's owner may not change its MAC, and nobody may take it."""
         port = self.plain_port({"project_id": self.admin.project_id})
         self.assert_refused(port, [FORBIDDEN, *HIDDEN], by=self.owner)
@@ -195,14 +248,16 @@ class Cases(base.PortUpdateTest):
     @needs("manager-role")
     @decorators.attr(type="negative")
     @decorators.idempotent_id("83f9ca1f-d827-411f-842e-adf2f2b97ed6")
-    def test_member_and_manager_of_another_project(self):
+    @_with_plain_accounts
+    def test_member_and_manager_of_another_project(self) -> None:
         for role in ("member", "manager"):
             self.assert_refused(self.shared_port(), HIDDEN, by=self.stranger(role))
 
     @proves("policy")
     @needs("operator-policy")
     @decorators.idempotent_id("5f94c651-90ab-4ec2-b630-56948748ccbf")
-    def test_operators_own_roles(self):
+    @_with_plain_accounts
+    def test_operators_own_roles(self) -> None:
         """Each works on its holder's own ports, and opens no other project's."""
         for role in sorted(set(CONF.mac_update.policy_roles) - STOCK_ROLES):
             self.assertIsNone(self.lacks_role(role), "[mac_update] policy_roles names it")

@@ -7,8 +7,10 @@ from tempest.lib import decorators
 from tempest.lib.common.utils import data_utils
 
 from hil.model import Mac
+from mac_update_tempest.tests._tempest import Json
 from mac_update_tempest.tests.api import base, rule
 from mac_update_tempest.tests.api.base import BAD_REQUEST, MAC_IN_USE
+from mac_update_tempest.tests.api.neutron import Answer, Neutron
 from mac_update_tempest.tests.api.resources import new_mac
 from mac_update_tempest.tests.marks import needs, proves
 
@@ -31,7 +33,7 @@ INVALID = (
 )
 
 
-def spellings(mac):
+def spellings(mac: str) -> list[str]:
     """Upper case, then dashes, dots and no separator."""
     digits = mac.replace(":", "")
     dotted = ".".join(digits[start : start + 4] for start in (0, 4, 8))
@@ -42,14 +44,14 @@ class Cases(base.PortUpdateTest):
     @proves("valid-unique")
     @decorators.attr(type="negative")
     @decorators.idempotent_id("51e36980-b947-4778-bfbd-7ac37593fe9d")
-    def test_invalid_macs(self):
+    def test_invalid_macs(self) -> None:
         requests = [{"mac_address": mac} for mac in INVALID]
         self.assert_refused(self.shared_port(), [BAD_REQUEST], *requests)
 
     @proves("valid-unique")
     @decorators.attr(type="negative")
     @decorators.idempotent_id("9f7b9e70-4fbe-42cb-b0db-b12aa2478710")
-    def test_odd_input(self):
+    def test_odd_input(self) -> None:
         port = self.bare_port()
         seen = []
         for value in ("3c:fd:fe:ff:fe:00:00:01", [new_mac()], {"mac": new_mac()}):
@@ -57,19 +59,21 @@ class Cases(base.PortUpdateTest):
             self.assert_untouched(attempt, BAD_REQUEST, base.SERVER_ERROR)
             if attempt.answer.status == 500:
                 seen.append(f"{value!r} got 500")
-        for value, as_mac in ((12345, "00:00:00:00:30:39"), (True, "00:00:00:00:00:01")):
-            attempt = self.attempt(port, {"mac_address": value})
+        for number, as_mac in ((12345, "00:00:00:00:30:39"), (True, "00:00:00:00:00:01")):
+            attempt = self.attempt(port, {"mac_address": number})
             if attempt.answer.status == 200:
                 self.assert_stored(attempt, {"mac_address": as_mac})
-                seen.append(f"{value!r} was stored as {as_mac}")
+                seen.append(f"{number!r} was stored as {as_mac}")
             else:
                 self.assert_untouched(attempt, BAD_REQUEST)
         if seen:
+            # The port is none the worse, and takes a valid address.
+            self.assert_accepted(port)
             self.deviates("odd-input", "; ".join(seen) + ".")
 
     @proves("valid-unique")
     @decorators.idempotent_id("e3db6e75-c968-4a10-b410-a8f92bb3138d")
-    def test_spellings_are_stored_canonical(self):
+    def test_spellings_are_stored_canonical(self) -> None:
         port = self.bare_port()
         kept = []
         for style in range(len(spellings(new_mac()))):
@@ -80,16 +84,21 @@ class Cases(base.PortUpdateTest):
                 kept.append(spelt)
             self.assert_stored(attempt, {"mac_address": spelt if spelt in kept else mac})
         if kept:
-            self.assert_accepted(port)
+            self.assertEqual(len(spellings(mac)), len(kept), f"only {kept} were stored as sent")
+            twin = {"network_id": port["network_id"], "mac_address": spelt, "fixed_ips": []}
+            self.assert_not_created(MAC_IN_USE, twin)
+            # The workaround: the same MAC in its usual form is stored so, and is then unique.
+            self.assert_accepted(port, {"mac_address": mac})
+            self.assert_not_created(MAC_IN_USE, {**twin, "mac_address": mac})
             self.deviates("spelling-kept", f"Neutron stored {', '.join(kept)} as sent.")
 
     @proves("valid-unique")
     @decorators.attr(type="negative")
     @decorators.idempotent_id("eb9c2ad1-b509-4b53-9c46-277d54605026")
-    def test_duplicate_in_another_spelling(self):
-        port = self.shared_port()
+    def test_duplicate_in_another_spelling(self) -> None:
+        port, taken = self.other_port, self.mac_of(self.shared_port())
         escaped = []
-        upper_case, *others = spellings(self.mac_of(self.other_port))
+        upper_case, *others = spellings(taken)
         self.assert_untouched(self.attempt(port, {"mac_address": upper_case}), MAC_IN_USE)
         for spelt in others:
             attempt = self.attempt(port, {"mac_address": spelt})
@@ -99,22 +108,25 @@ class Cases(base.PortUpdateTest):
             else:
                 self.assert_untouched(attempt, MAC_IN_USE)
         if escaped:
+            self.assertEqual(others, escaped, "only some spellings escaped the duplicate check")
+            # The workaround: in its usual form the same MAC is refused.
+            self.assert_untouched(self.attempt(port, {"mac_address": taken}), MAC_IN_USE)
             self.assert_accepted(port)
             self.deviates("spelling-kept", f"{', '.join(escaped)} escaped the duplicate check.")
 
     @proves("valid-unique")
     @decorators.attr(type="negative")
     @decorators.idempotent_id("32b70d12-fd08-48d9-a6ef-281ea5b223d9")
-    def test_duplicate_on_the_network(self):
+    def test_duplicate_on_the_network(self) -> None:
         port = self.shared_port()
         duplicate = {"mac_address": self.mac_of(self.other_port)}
         names = ("security_groups", "allowed_address_pairs", "fixed_ips")
-        emptied = {name: [] for name in names if name in port}
+        emptied: Json = {name: [] for name in names if name in port}
         self.assert_refused(port, [MAC_IN_USE], duplicate, {**duplicate, **emptied})
 
     @proves("valid-unique", "update")
     @decorators.idempotent_id("d9531dd3-1d0f-4d0d-8d89-44ef889bd726")
-    def test_new_mac_is_taken_and_the_old_is_free(self):
+    def test_new_mac_is_taken_and_the_old_is_free(self) -> None:
         """To a search, to a new port and to an update of another."""
         port, other = self.current(self.shared_port()), self.other_port
         given_up = {"mac_address": port["mac_address"]}
@@ -127,11 +139,11 @@ class Cases(base.PortUpdateTest):
         self.assert_accepted(other, given_up)
         self.assert_untouched(self.attempt(port, given_up), MAC_IN_USE)
 
-    def _assert_found_by_its_new_mac(self, port, old):
+    def _assert_found_by_its_new_mac(self, port: Json, old: Json) -> None:
         mac, address = port["mac_address"], port["fixed_ips"][0]["ip_address"]
         found = [{"id": port["id"], "mac_address": mac}]
 
-        def search(caller, **query):
+        def search(caller: Neutron, **query: object) -> object:
             return caller.get("ports", fields=["id", "mac_address"], **query)
 
         here = {"network_id": self.network["id"]}
@@ -143,7 +155,7 @@ class Cases(base.PortUpdateTest):
 
     @proves("valid-unique")
     @decorators.idempotent_id("b9bfb869-b689-46e1-9b95-ce118809b257")
-    def test_same_mac_on_another_network(self):
+    def test_same_mac_on_another_network(self) -> None:
         twin = self.bare_port()
         self.assert_accepted(twin, {"mac_address": self.mac_of(self.shared_port())})
         # It then moves on without the other.
@@ -152,7 +164,7 @@ class Cases(base.PortUpdateTest):
     @proves("valid-unique", "address-pairs")
     @needs("allowed-address-pairs")
     @decorators.idempotent_id("d69b4645-387f-4ce7-b25c-6cff4e9b6d1e")
-    def test_mac_of_another_ports_address_pair_is_free(self):
+    def test_mac_of_another_ports_address_pair_is_free(self) -> None:
         mac = self.shared_port()["allowed_address_pairs"][0]["mac_address"]
         self.assert_accepted(self.other_port, {"mac_address": mac})
 
@@ -160,7 +172,7 @@ class Cases(base.PortUpdateTest):
     @needs("security-group")
     @decorators.attr(type="negative")
     @decorators.idempotent_id("e8ba89ab-6dc6-4040-8770-53392bcbcd3b")
-    def test_late_refusal_takes_the_mac_back(self):
+    def test_late_refusal_takes_the_mac_back(self) -> None:
         """Neutron looks at the security groups only after it has written the MAC."""
         request = {"mac_address": new_mac(), "security_groups": [data_utils.rand_uuid()]}
         attempt = self.attempt(self.shared_port(), request)
@@ -169,11 +181,11 @@ class Cases(base.PortUpdateTest):
     @proves("valid-unique")
     @decorators.attr(type="negative")
     @decorators.idempotent_id("fcf3e7cf-40ad-4908-a6ed-f6f06dd1bfca")
-    def test_race_for_one_mac_has_one_winner(self):
+    def test_race_for_one_mac_has_one_winner(self) -> None:
         ports = [self.current(port) for port in (self.shared_port(), self.other_port)]
         mac, start = new_mac(), threading.Barrier(len(ports), timeout=60)
 
-        def claim(port):
+        def claim(port: Json) -> Answer:
             start.wait()
             return self.admin.ask("PUT", f"ports/{port['id']}", {"port": {"mac_address": mac}})
 

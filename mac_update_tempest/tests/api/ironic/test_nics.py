@@ -3,6 +3,7 @@
 from tempest.lib import decorators
 from tempest.lib.common.utils import data_utils
 
+from mac_update_tempest.tests._tempest import Json
 from mac_update_tempest.tests.api import base, rule
 from mac_update_tempest.tests.api.ironic.base import IronicTest
 from mac_update_tempest.tests.api.resources import new_mac, new_name
@@ -13,15 +14,19 @@ NEUTRON_REFUSED = (400, 409, 500)
 
 
 class IronicNicTest(IronicTest):
-    def plugged_nic(self):
+    def plugged_nic(self) -> tuple[Json, Json]:
         """A NIC of the active node. No driver knows its switch, so its VIF's binding fails."""
         nic = self.create_nic(self.active_node())
         return nic, self.plug(nic, self.plain_port())
 
+    def _assert_same_but(self, changed: Json, before: Json, now: Json) -> None:
+        complaints = rule.differences("the VIF", {**before, **changed}, now, rule.VERSION_FIELDS)
+        self.assert_no(complaints, "the workaround")
+
     @proves("nic-replacement")
     @needs("ironic", "fake-hardware")
     @decorators.idempotent_id("296a4c09-b450-4240-8422-268fe86752a4")
-    def test_idle_node_needs_no_maintenance(self):
+    def test_idle_node_needs_no_maintenance(self) -> None:
         """The address is sent in upper case, and both services store it in lower."""
         nic = self.create_nic(self.create_node(self.addCleanup))
         vif = self.plug(nic, self.rich_port())
@@ -32,7 +37,7 @@ class IronicNicTest(IronicTest):
     @proves("nic-replacement")
     @needs("ironic", "fake-hardware")
     @decorators.idempotent_id("2d71658f-1a54-4fd9-b904-c91841e63efa")
-    def test_vif_whose_binding_failed(self):
+    def test_vif_whose_binding_failed(self) -> None:
         nic, vif = self.plugged_nic()
         self.assertEqual("binding_failed", vif[base.VIF_TYPE])
         self.assert_both_stored(self.patch(nic, vif, new_mac()))
@@ -41,7 +46,7 @@ class IronicNicTest(IronicTest):
     @proves("nic-replacement")
     @needs("ironic", "fake-hardware", "baremetal-link")
     @decorators.idempotent_id("e4a0439e-ecba-4879-ac3c-46cdfa97d678")
-    def test_bound_vif(self):
+    def test_bound_vif(self) -> None:
         nic, vif = self.bound_nic()
 
         patch = self.patch(nic, vif, new_mac())
@@ -49,9 +54,12 @@ class IronicNicTest(IronicTest):
         if patch.status == 500 and f"Update MAC address on port: {vif['id']} failed" in patch.error:
             self.assert_ironic_refused(patch, 500)
             self.assert_neutron_untouched(patch)
-            # The way round shows that the binding, and nothing else, was in the way.
+            # The workaround shows that the binding, and nothing else, was in the way.
             self.admin.update_port(vif, {base.HOST: ""})
-            self.assert_both_stored(self.patch(nic, vif, patch.neutron.request["mac_address"]))
+            mac = patch.neutron.request["mac_address"]
+            self.assert_both_stored(self.patch(nic, vif, mac))
+            self.admin.update_port(vif, {base.HOST: vif[base.HOST]})
+            self._assert_same_but({"mac_address": mac}, vif, self.wait_until_active(vif))
             self.deviates("ironic-bound-port", "Ironic answered 500, and neither service changed.")
         self.assert_both_stored(patch)
         self.wait_until_active(vif)
@@ -60,7 +68,7 @@ class IronicNicTest(IronicTest):
     @needs("ironic", "fake-hardware")
     @decorators.attr(type="negative")
     @decorators.idempotent_id("67cd2e6a-2e21-471d-beda-abb83ae23f55")
-    def test_active_node_needs_maintenance(self):
+    def test_active_node_needs_maintenance(self) -> None:
         nic, vif = self.plugged_nic()
         self.ironic().clear_maintenance(nic["node_uuid"])
         self.addCleanup(self.ironic().set_maintenance, nic["node_uuid"], "a test of MAC updates")
@@ -74,7 +82,7 @@ class IronicNicTest(IronicTest):
     @needs("ironic", "fake-hardware")
     @decorators.attr(type="negative")
     @decorators.idempotent_id("5e24c283-64d6-41dc-a0b5-4ea133bb8b98")
-    def test_node_with_an_instance_needs_maintenance(self):
+    def test_node_with_an_instance_needs_maintenance(self) -> None:
         node = self.create_node(self.addCleanup)
         nic = self.create_nic(node)
         vif = self.plug(nic, self.plain_port())
@@ -91,7 +99,7 @@ class IronicNicTest(IronicTest):
     @needs("ironic", "fake-hardware")
     @decorators.attr(type="negative")
     @decorators.idempotent_id("0c7f28ad-30e6-4fa5-a6ed-94e5a9a64194")
-    def test_invalid_address_and_duplicate_in_neutron(self):
+    def test_invalid_address_and_duplicate_in_neutron(self) -> None:
         nic, vif = self.plugged_nic()
         for address, statuses in (
             ("3c:fd:fe:00:01", [400]),
@@ -106,7 +114,7 @@ class IronicNicTest(IronicTest):
     @needs("ironic", "fake-hardware", "baremetal-link")
     @decorators.attr(type="negative")
     @decorators.idempotent_id("1d20aea1-0a59-4a72-8d96-2ebc2a9330d6")
-    def test_duplicate_in_neutron_leaves_the_vif_bound(self):
+    def test_duplicate_in_neutron_leaves_the_vif_bound(self) -> None:
         """An Ironic that unbinds the port first must put it back when the new MAC is refused."""
         nic, vif = self.bound_nic()
         holder = self.plain_port({"network_id": vif["network_id"], "fixed_ips": []})
@@ -120,15 +128,21 @@ class IronicNicTest(IronicTest):
     @needs("ironic", "fake-hardware")
     @decorators.attr(type="negative")
     @decorators.idempotent_id("d9591f1f-d08b-4428-b044-962c8f66605d")
-    def test_duplicate_in_ironic(self):
+    def test_duplicate_in_ironic(self) -> None:
         nic, vif = self.plugged_nic()
-        taken = self.create_nic(self.active_node())["address"]
+        holder = self.create_nic(self.active_node())
+        taken = holder["address"]
 
         patch = self.patch(nic, vif, taken)
 
         self.assert_ironic_refused(patch, 409)
+        # A search finds the holder and no other, so it would have warned of the duplicate.
+        found = self.ironic().list_resources("ports", address=taken)
+        self.assertEqual([holder["uuid"]], [port["uuid"] for port in found])
         if patch.neutron.after["mac_address"] == taken:
             self.assert_stored(patch.neutron)
+            # A MAC that nobody has brings the two services together again.
+            self.assert_both_stored(self.patch(nic, vif, new_mac()))
             seen = f"Ironic refused {taken} with 409, but Neutron has stored it."
             self.deviates("ironic-duplicate-splits", seen)
         self.assert_neutron_as_before(patch)
@@ -136,7 +150,7 @@ class IronicNicTest(IronicTest):
     @proves("nic-replacement")
     @needs("ironic", "fake-hardware")
     @decorators.idempotent_id("860013bb-0a07-43f2-827a-1e02ec1be5f5")
-    def test_each_nic_changes_its_own_vif(self):
+    def test_each_nic_changes_its_own_vif(self) -> None:
         plugged = [self.plugged_nic(), self.plugged_nic()]
         spare = self.create_nic(self.active_node())
         # The rule sees to the other VIF, since they share a network.
@@ -151,7 +165,7 @@ class IronicNicTest(IronicTest):
     @proves("nic-replacement")
     @needs("ironic", "fake-hardware")
     @decorators.idempotent_id("e3d2f0da-dbc7-445f-ba39-19425580d7d9")
-    def test_port_group(self):
+    def test_port_group(self) -> None:
         """The VIF has the bond's address, so a member's new card does not touch it."""
         group = self.create_nic(self.active_node(), "portgroups", name=new_name("bond"))
         member = self.create_nic(self.active_node(), portgroup_uuid=group["uuid"])
@@ -166,7 +180,7 @@ class IronicNicTest(IronicTest):
     @proves("nic-replacement")
     @needs("ironic", "fake-hardware")
     @decorators.idempotent_id("6c0f5a0e-7f0b-4d6e-9a39-2f1c8d4b7e15")
-    def test_port_group_without_an_address(self):
+    def test_port_group_without_an_address(self) -> None:
         """The guest gives such a bond the VIF's MAC, so that must stay until the bond has one."""
         node, port = self.active_node(), self.plain_port()
         group = self.create_nic(node, "portgroups", name=new_name("bond"), address=None)
@@ -180,7 +194,7 @@ class IronicNicTest(IronicTest):
     @proves("nic-replacement")
     @needs("ironic", "fake-hardware")
     @decorators.idempotent_id("b3a1d9c4-52e8-4f07-8c6b-9e7d0a4f2c68")
-    def test_vif_that_already_names_a_host(self):
+    def test_vif_that_already_names_a_host(self) -> None:
         """Deployment tools hand over such ports. It takes the NIC's MAC like any other."""
         nic = self.create_nic(self.create_node(self.addCleanup))
         port = self.plain_port({base.HOST: nic["node_uuid"], base.VNIC_TYPE: "baremetal"})
@@ -191,13 +205,18 @@ class IronicNicTest(IronicTest):
         mac, before = vif["mac_address"], port["mac_address"]
         # The cloud's base_mac fixes the first octets of every MAC that it generates.
         if mac != before and mac[:5] == before[:5]:
+            self.assertEqual([port["id"]], self.ironic().list_vifs(nic["node_uuid"]))
+            # The workaround: the port names no host when it is attached.
+            self.ironic().detach_vif(nic["node_uuid"], port["id"])
+            self.admin.update_port(port, {base.HOST: ""})
+            self.assertEqual(port["fixed_ips"], self.plug(nic, port)["fixed_ips"])
             self.deviates("ironic-attach-resets-mac", f"The VIF got {mac}, not {nic['address']}.")
         self.assertEqual(nic["address"], mac)
 
     @proves("nic-replacement", "update")
     @needs("ironic", "fake-hardware")
     @decorators.idempotent_id("134eab9c-bd5b-4122-a7b6-65e535902a9e")
-    def test_detached_vif_gives_the_mac_back(self):
+    def test_detached_vif_gives_the_mac_back(self) -> None:
         nic, vif = self.plugged_nic()
         mac = new_mac()
         self.assert_both_stored(self.patch(nic, vif, mac))

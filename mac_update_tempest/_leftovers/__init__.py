@@ -1,0 +1,1 @@
+"""Find and remove what a killed test run left in the cloud."""

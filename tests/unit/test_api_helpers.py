@@ -1,0 +1,155 @@
+"""What the API tests stand on: features, address blocks, quotas, patience and evidence."""
+
+import io
+import unittest
+from types import SimpleNamespace
+from unittest import mock
+
+import netaddr
+import pytest
+import subunit
+import testtools
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from stestr import subunit_trace
+from tempest.lib import exceptions
+
+from hil.clock import CLOCK
+from mac_update_tempest.tests import _quotas
+from mac_update_tempest.tests.api import _blocks
+from mac_update_tempest.tests.api.neutron import Neutron
+from mac_update_tempest.tests.base import MacUpdateMixin
+from mac_update_tempest.tests.features import Feature, HasFeatures
+
+
+class Base(HasFeatures):
+    features = {
+        "dual-stack": Feature(lambda test: test.objection),
+        "dns": Feature(lambda test: "no DNS", needs=("dual-stack",)),
+    }
+    objection = None
+
+
+def test_a_feature_lacks_for_the_first_of_its_reasons():
+    class Child(Base):
+        objection = "no IPv6"
+
+    assert (Base.lacks("dual-stack"), Base.lacks("dns")) == (None, "no DNS")
+    assert (Child.lacks("dns"), Child.lacks_dns()) == ("no IPv6", "no IPv6")
+
+
+def test_a_subclass_may_override_a_feature_or_add_one_with_a_method():
+    class Child(Base):
+        objection = "no IPv6"
+
+        @classmethod
+        def lacks_dual_stack(cls):
+            return f"ours, and {super().lacks_dual_stack()}"
+
+        @classmethod
+        def lacks_own_thing(cls):
+            return "no such thing"
+
+    class Grandchild(Child):
+        features = {"dual-stack": Feature()}
+
+    assert Child.lacks("dns") == "ours, and no IPv6"
+    assert Child.lacks("own-thing") == "no such thing"
+    assert Grandchild.lacks("dual-stack") is None
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(st.integers(8, 25), st.lists(st.sampled_from("abcdefg"), max_size=30))
+def test_blocks_lie_in_the_range_and_never_overlap_where_neutron_forbids_it(length, networks):
+    whole = netaddr.IPNetwork(f"10.1.2.3/{length}")
+    blocks = _blocks.Blocks(str(whole))
+    routed = netaddr.IPNetwork(blocks.take("a"))
+    assert routed in whole
+    assert routed.size >= 32
+    taken = {name: [] for name in networks}
+    for name in networks:
+        if (block := blocks.take(name)) is None:
+            assert len(taken[name]) >= 3
+            continue
+        assert netaddr.IPNetwork(block) in whole
+        assert block not in [str(routed), *taken[name]]
+        taken[name].append(block)
+
+
+def test_an_ipv6_range_that_is_not_too_small_gives_one_network_four_prefixes():
+    assert [_blocks.is_too_small(f"2001:db8::/{bits}") for bits in (62, 63)] == [False, True]
+    blocks = _blocks.Blocks("2001:db8::/62")
+    assert [blocks.take("a") for _ in range(5)] == [
+        "2001:db8::/64",
+        *(f"2001:db8:0:{n}::/64" for n in (1, 2, 3)),
+        None,
+    ]
+
+
+def test_only_tight_quotas_are_raised_and_they_are_put_back():
+    client, cleanups = mock.Mock(), []
+    client.show_quotas.return_value = {"quota": {"port": 3, "network": -1, "subnet": 1000}}
+
+    _quotas.make_room(client, "project", lambda *call: cleanups.append(call))
+
+    client.update_quotas.assert_called_once_with("project", port=_quotas.NEEDED["port"])
+    assert cleanups == [(client.reset_quotas, "project")]
+
+
+class Response(dict):
+    def __init__(self, status):
+        super().__init__(status=str(status))
+        self.status = status
+
+
+def neutron_that_answers(*answers):
+    client = mock.Mock(**{"get_headers.return_value": {}, "request.side_effect": answers})
+    return Neutron(SimpleNamespace(ports_client=client, credentials=mock.Mock()))
+
+
+def unexpected(status):
+    return exceptions.UnexpectedResponseCode(str(status), resp=Response(status))
+
+
+def test_a_rate_limit_is_waited_out_and_any_other_answer_stands(monkeypatch):
+    monkeypatch.setattr(CLOCK, "sleep", lambda seconds: None)
+    done = (Response(200), '{"port": {"id": "p"}}')
+    neutron = neutron_that_answers(unexpected(429), unexpected(408), done, unexpected(503), done)
+
+    assert neutron.ask("PUT", "ports/p", {}).body == {"id": "p"}
+    assert neutron.ask("PUT", "ports/p", {}).status == 503
+
+
+def test_a_full_quota_skips_a_creation_and_excuses_nothing_else():
+    full = exceptions.Conflict({"type": "OverQuota", "message": "Full."}, resp=Response(409))
+    other = exceptions.Conflict({"type": "MacAddressInUse"}, resp=Response(409))
+
+    with pytest.raises(unittest.SkipTest, match=r"Full.*\[quotas\]"):
+        neutron_that_answers(full).create("ports")
+    with pytest.raises(exceptions.Conflict):
+        neutron_that_answers(other).create("ports")
+    with pytest.raises(exceptions.Conflict):
+        neutron_that_answers(full).update_port({"id": "p"}, {})
+
+
+def test_a_failing_tests_evidence_is_readable_in_the_runners_output():
+    class Failing(MacUpdateMixin, testtools.TestCase):
+        @classmethod
+        def _cloud_facts(cls):
+            return {"release": "2026.2"}
+
+        def runTest(self):
+            self.attach("update", {"name": "Zürich", "outcome": [409, "PortBound"]})
+            self.fail("no")
+
+    stream, printed = io.BytesIO(), io.StringIO()
+    result = testtools.ExtendedToStreamDecorator(subunit.StreamResultToBytes(stream))
+    result.startTestRun()
+    Failing().run(result)
+    reader = testtools.StreamToDict(lambda test: subunit_trace.show_outcome(printed, test))
+    reader.startTestRun()
+    subunit.ByteStreamToStreamResult(io.BytesIO(stream.getvalue())).run(reader)
+
+    assert "PortBound" in printed.getvalue()
+    assert '"release": "2026.2"' in printed.getvalue()
+    assert "<memory" not in printed.getvalue()
