@@ -104,10 +104,14 @@ class Document:
         replaces the generated cause.
         """
         # Importing jsonschema takes longer than Tempest's discovery of all our tests.
-        from jsonschema import Draft202012Validator
+        from jsonschema import Draft202012Validator as Standard
+        from jsonschema import validators
 
+        # The standard takes 623.0 for an integer, and a socket does not.
+        types = Standard.TYPE_CHECKER.redefine("integer", lambda _, value: type(value) is int)
+        strict = validators.extend(Standard, type_checker=types)
         self._retyped.clear()
-        validator = Draft202012Validator(schema, format_checker=Draft202012Validator.FORMAT_CHECKER)
+        validator = strict(schema, format_checker=Standard.FORMAT_CHECKER)
         errors, retyped = self._sift(validator.iter_errors(self.data))
         # A value of the right type meets checks that did not apply to it before.
         while retyped:
@@ -174,8 +178,9 @@ def _convert(spelling: str, types: list[str]) -> object:
         return spelling
     if "boolean" in types and spelling.lower() in _TRUTH:
         return _TRUTH[spelling.lower()]
-    if {"integer", "number"} & set(types) and re.fullmatch(r"-?(0|[1-9][0-9]{0,17})", spelling):
-        return int(spelling)
+    whole = re.fullmatch(r"(-?(0|[1-9][0-9]{0,17}))(\.00?)?", spelling)
+    if {"integer", "number"} & set(types) and whole:
+        return int(whole[1])
     if "number" in types and re.fullmatch(r"-?[0-9]{0,17}\.[0-9]+", spelling):
         return float(spelling)
     return None

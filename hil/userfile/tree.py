@@ -3,6 +3,7 @@
 PyYAML's own loaders let a repeated key win silently, and read `52:54:00:12:30:45` as a number.
 """
 
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -23,6 +24,8 @@ _TYPOGRAPHIC_QUOTES = tuple("\u201c\u201d\u201e\u2018\u2019")
 # Twelve digits may be a MAC, and a leading or trailing zero may matter: those stay text.
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,10}")
 _DECIMAL = re.compile(r"-?(0|[1-9][0-9]{0,10})\.(0|[0-9]{0,3}[1-9])")
+# JSON escapes an emoji as two halves, which YAML refuses. An escaped backslash starts no escape.
+_SURROGATE_PAIR = re.compile(r"\\\\|\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}")
 
 # A line's index, and the characters left in it. Unlike a column, that survives expanding tabs.
 Spot = tuple[int, int]
@@ -70,12 +73,18 @@ def parse_all(text: str, source: str) -> list[Value]:
     text = re.sub(r"(?m)(?:^|(?<=[:,-]))[ \xa0]+", lambda gap: " " * len(gap[0]), text)
     if re.match(r"(\s*//.*\n)*\s*[\[{]", text):
         text = re.sub(r"(?m)^[ \t]*//.*", "", text)  # comment lines in JSON
+        text = _SURROGATE_PAIR.sub(_as_one_escape, text)
     try:
         return _Builder(text, source).documents()
     except yaml.YAMLError as error:
         if tab := re.search(r"(?m)^ *\t[ \t]*[^\s#]", text):
             return _parse_tabbed(text, source, text.count("\n", 0, tab.start()) + 1)
         raise _syntax_error(error, source) from None
+
+
+def _as_one_escape(found: re.Match[str]) -> str:
+    character = json.loads(f'"{found[0]}"')
+    return found[0] if character == "\\" else f"\\U{ord(character):08x}"
 
 
 def _parse_tabbed(text: str, source: str, line: int) -> list[Value]:

@@ -158,3 +158,9 @@ SCALARS = st.none() | st.booleans() | st.integers(-99, 99) | WORDS
 @given(st.recursive(SCALARS, lambda inner: st.lists(inner) | st.dictionaries(WORDS, inner)))
 def test_json_reads_as_json_does(data):
     assert userfile.parse_yaml(json.dumps([data]), "f").data == [data]
+
+
+@quickly
+@given(st.lists(st.sampled_from(["\\", "\\ud83d\\udd27", "🔧", "é", '"', "u"])).map("".join))
+def test_text_that_json_escaped_comes_back(text):
+    assert userfile.parse_yaml(json.dumps({"a": text}), "f").data == {"a": text}

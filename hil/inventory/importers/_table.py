@@ -70,7 +70,7 @@ def cell_name(column: int, line: int) -> str:
 def _whole(field: str | None, cell: str) -> str:
     """A number format, or a data tool, saves 12 as 12.0 or 1.2E+01."""
     if field in ("unit", "bmc_port") and re.fullmatch(
-        r"[0-9]{1,5}[.,][0-9]+([Ee]\+0?[0-4])?", cell
+        r"[0-9]{1,5}([.,][0-9]+|(?=[Ee]))([Ee]\+0?[0-4])?", cell
     ):
         number = Decimal(cell.replace(",", "."))
         # 1,000 may be a thousand.

@@ -48,6 +48,11 @@ def test_field_case_14_a_private_key_for_a_password_and_no_names(run):
     assert "neither IPMI nor Redfish" in notes
 
 
+def test_a_port_saved_with_a_point_is_a_whole_number(run):
+    text = json.dumps([{"mac": MAC, "pm_addr": "a", "pm_type": "ipmi", "pm_port": 6231.0}])
+    assert repr(run(text)[0][0].bmc.port) == "6231"
+
+
 def test_instackenv_reads_the_same_as_yaml(run):
     text = sample("instackenv.json")
     unquoted = yaml.safe_dump(json.loads(text)).replace("'", "")
@@ -133,6 +138,7 @@ ROWS = list(csv.reader(io.StringIO(SHEET)))
         SHEET.replace(MAC, '="02005E100001"').replace("52:54:00:12:30:45", "'525400123045"),
         SHEET.replace(MAC, "02 00 5e 10 00 01\xa0").replace(",12,", ",12.0,"),
         SHEET.replace(",14,", ",1.40E+01,").replace("admin", "\uff41dmin"),
+        SHEET.replace(",3,", ",3E+00,"),
     ],
 )
 def test_a_resaved_sheet_reads_like_the_clean_one(run, content):
