@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Check zuul.d with Zuul's own schemas, and against the repositories that its jobs build on.
 
-Needs the zuul package. Give it git clones of tempest, devstack, neutron and ironic.
+Needs the zuul package. Give it git clones of tempest, devstack, neutron, ironic and
+networking-generic-switch.
 """
 
 import argparse
@@ -16,6 +17,8 @@ import yaml
 from zuul import configloader
 
 ZUUL_D = Path(__file__).resolve().parent.parent / "zuul.d"
+ROLE_DEFAULTS = ZUUL_D.parent / "roles/mac-update-certify/defaults/main.yaml"
+ROLE_VARIABLES = set(yaml.safe_load(ROLE_DEFAULTS.read_text()))
 SCHEMAS = {
     "job": configloader.JobParser.schema,
     "project": configloader.ProjectParser(None).schema,
@@ -67,10 +70,20 @@ def reference_problems(ours: list[dict[str, Any]], clones: list[Path]) -> Iterat
         if "nodeset" in job and job["nodeset"] not in nodesets:
             yield f"{job['name']}: no nodeset {job['nodeset']}"
         variables = job.get("vars", {})
-        names = [*variables, *variables.get("devstack_localrc", ())]
+        names = [*variables.keys() - ROLE_VARIABLES, *variables.get("devstack_localrc", ())]
         for name in names + list(variables.get("devstack_services", ())):
             if not any(is_read(name, clone) for clone in clones):
                 yield f"{job['name']}: no role or devstack script reads {name}"
+
+
+def branch_problems(ours: list[dict[str, Any]], clones: list[Path]) -> Iterator[str]:
+    """Zuul takes master in place of a branch that does not exist. Tempest has no other."""
+    listed = [git(clone, "branch", "--all", "--format=%(refname)").split() for clone in clones]
+    refs = [ref for refs in listed for ref in refs]
+    for job in (item["job"] for item in ours if "job" in item):
+        branch = job.get("override-checkout")
+        if branch and not any(ref.endswith(f"/{branch}") for ref in refs):
+            yield f"{job['name']}: no clone has the branch {branch}"
 
 
 def is_read(name: str, clone: Path) -> bool:
@@ -83,7 +96,11 @@ def main() -> int:
     parser.add_argument("clones", metavar="CLONE", nargs="+", type=Path)
     clones = parser.parse_args().clones
     ours = [item for path in ZUUL_D.glob("*.yaml") for item in yaml.safe_load(path.read_text())]
-    problems = [*schema_problems(ours), *reference_problems(ours, clones)]
+    problems = [
+        *schema_problems(ours),
+        *reference_problems(ours, clones),
+        *branch_problems(ours, clones),
+    ]
     print("\n".join(problems) or f"{len(ours)} items of zuul.d are valid")
     return bool(problems)
 

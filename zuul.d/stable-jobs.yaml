@@ -36,7 +36,7 @@
 - job:
     name: mac-update-tempest-ovn-2025-1
     parent: mac-update-tempest-ovn
-    override-checkout: stable/2025.1
+    override-checkout: unmaintained/2025.1
     vars:
       devstack_local_conf:
         test-config:

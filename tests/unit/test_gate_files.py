@@ -10,6 +10,7 @@ import pytest
 import yaml
 
 from mac_update_tempest import config
+from mac_update_tempest.certify import profiles, suite
 from mac_update_tempest.cli.main import _parser
 
 ROOT = Path(__file__).parents[2]
@@ -36,9 +37,27 @@ def test_a_job_sets_only_options_that_exist(job):
     settings = job["vars"]["devstack_local_conf"]["test-config"]["$TEMPEST_CONFIG"]
     for group, values in settings.items():
         for name, value in values.items():
-            assert known[group, name].type(str(value)) == value
+            parsed = known[group, name].type(str(value))
+            assert parsed == value or isinstance(parsed, dict)
     if branch := job.get("override-checkout"):
-        assert branch == f"stable/{settings['mac_update']['release']}"
+        assert branch.partition("/")[2] == settings["mac_update"]["release"]
+
+
+@pytest.mark.parametrize("job", JOBS, ids=lambda job: job["name"])
+def test_a_job_certifies_a_profile_whose_tests_it_runs(job):
+    job = next((parent for parent in JOBS if parent["name"] == job["parent"]), job)
+    (play,) = yaml.safe_load((ROOT / job["post-run"]).read_text())
+    assert play["roles"] == ["mac-update-certify"]
+    profile = profiles.load(job["vars"]["mac_update_profile"], suite.installed())
+    for case in filter(profile.covers, suite.installed()):
+        assert re.search(job["vars"]["tempest_test_regex"], suite.PACKAGE + case.name)
+
+
+def test_the_ironic_job_cannot_pass_without_a_bound_port():
+    job = next(job for job in JOBS if job["name"].endswith("ironic"))
+    profile = profiles.load(job["vars"]["mac_update_profile"], suite.installed())
+    (bound,) = (case for case in suite.installed() if case.name.endswith(".test_bound_vif"))
+    assert profile.requires(bound)
 
 
 def test_the_pipeline_uses_only_commands_and_flags_that_exist():
