@@ -1,20 +1,21 @@
-"""The installed tests, read from their source.
+"""The installed tests, with the part of a profile that each belongs to."""
 
-Importing them would load Tempest and its configuration. `check-uuid` already demands what this
-needs: tests written in top-level classes, with literal arguments to their decorators.
-"""
-
-import ast
 import functools
-from collections.abc import Iterator
-from dataclasses import dataclass
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from hil.errors import HilError
 from mac_update_tempest import evidence
 from mac_update_tempest.report.model import TESTS_PACKAGE
 
 PACKAGE = TESTS_PACKAGE
 FOLDER = Path(__file__).parent.parent / "tests"
+_TIMEOUT = 300
 
 # What profiles are made of. A test is in the first part whose prefix its name has.
 PARTS = {
@@ -53,43 +54,21 @@ class Case:
 
 @functools.cache
 def installed(folder: Path = FOLDER) -> tuple[Case, ...]:
-    return tuple(case for path in sorted(folder.rglob("test*.py")) for case in _cases(folder, path))
-
-
-def _cases(folder: Path, path: Path) -> Iterator[Case]:
-    module = ".".join(path.relative_to(folder).with_suffix("").parts)
-    for owner in _classes(path):
-        for method in _body(owner, path.parent):
-            if isinstance(method, ast.FunctionDef) and method.name.startswith("test"):
-                name = f"{module}.{owner.name}.{method.name}"
-                yield Case(
-                    name=name,
-                    id=next(iter(_arguments(method, "idempotent_id")), name),
-                    proves=_arguments(method, "proves"),
-                    needs=_arguments(method, "needs"),
-                    summary=" ".join((ast.get_docstring(method) or "").split("\n\n")[0].split()),
-                )
-
-
-def _classes(path: Path) -> list[ast.ClassDef]:
-    return [node for node in ast.parse(path.read_bytes()).body if isinstance(node, ast.ClassDef)]
-
-
-def _body(owner: ast.ClassDef, folder: Path) -> Iterator[ast.stmt]:
-    """Its own statements, and those that it inherits from `cases/MODULE.py` as `MODULE.Cases`."""
-    yield from owner.body
-    for base in owner.bases:
-        module, _, name = ast.unparse(base).rpartition(".")
-        if name == "Cases":
-            for parent in _classes(folder / "cases" / f"{module}.py"):
-                yield from parent.body
-
-
-def _arguments(method: ast.FunctionDef, decorator: str) -> tuple[str, ...]:
-    calls = [
-        call
-        for call in method.decorator_list
-        if isinstance(call, ast.Call) and ast.unparse(call.func).split(".")[-1] == decorator
-    ]
-    literals = (arg for call in calls for arg in call.args if isinstance(arg, ast.Constant))
-    return tuple(sorted({str(literal.value) for literal in literals}))
+    """In a process of its own, since importing a test loads Tempest's configuration and log."""
+    argv = [sys.executable, "-m", f"{__package__}._discover", str(folder), str(folder.parents[1])]
+    with tempfile.TemporaryDirectory() as empty:
+        # Which tests exist must not depend on the cloud that this machine is set up for.
+        environment = {**os.environ, "TEMPEST_CONFIG_DIR": empty, "TEMPEST_CONFIG": "none.conf"}
+        try:
+            done = subprocess.run(
+                argv, cwd=empty, env=environment, capture_output=True, timeout=_TIMEOUT
+            )
+        except subprocess.TimeoutExpired:
+            raise HilError(f"the installed tests were not listed within {_TIMEOUT} s") from None
+    if done.returncode:
+        cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise HilError(f"cannot list the installed tests: {cause}")
+    return tuple(
+        replace(Case.from_test_id(test), summary=" ".join((doc or "").split("\n\n")[0].split()))
+        for test, doc in json.loads(done.stdout).items()
+    )

@@ -8,6 +8,7 @@ from dataclasses import replace
 import pytest
 from support.results import command
 
+from hil.errors import HilError
 from mac_update_tempest.certify import profiles, suite
 
 LIST_TESTS = """
@@ -27,11 +28,20 @@ def discovered(tmp_path_factory):
     ).split()
 
 
-def test_reading_the_source_finds_what_discovery_finds(discovered):
-    """If this fails, a test is inherited or generated, or a mark's argument is not a literal."""
+def test_the_suite_is_what_tempest_discovers(discovered):
     read = {replace(case, summary="") for case in suite.installed()}
     assert read
     assert read == set(map(suite.Case.from_test_id, discovered))
+
+
+def test_a_module_that_does_not_import_cannot_shorten_the_suite(tmp_path):
+    folder = tmp_path / "plugin/tests"
+    folder.mkdir(parents=True)
+    for name in ("__init__.py", "../__init__.py"):
+        (folder / name).touch()
+    (folder / "test_broken.py").write_text("import no_such_package")
+    with pytest.raises(HilError, match=r"test_broken .* 'no_such_package'"):
+        suite.installed(folder)
 
 
 def test_every_test_proves_something_and_is_in_a_profile():
@@ -51,7 +61,7 @@ def test_the_include_list_of_api_selects_neutrons_api_tests(discovered, capsys):
 def test_the_profiles_are_listed(capsys):
     assert command("profile") == 0
     names = [line.split()[0] for line in capsys.readouterr().out.splitlines()[1:]]
-    assert names == ["api", "backend", "baremetal", "hardware", "strict", "vm"]
+    assert names == ["api", "backend", "baremetal", "hardware", "ironic", "strict", "vm"]
 
 
 @pytest.mark.parametrize("name", ["apy", "api+", "api+needs-nothing", "../requirements", ""])
