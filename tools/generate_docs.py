@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """Write the pages of docs/ that derive from the tests and from scenarios/."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,10 +17,10 @@ def requirements_page() -> Iterator[str]:
     yield f"""{NOTICE}
 # Requirements
 
-What a cloud must do when a port's MAC address changes. Each test names the requirements that it
-proves, as `proves-ID` tags, so `tempest run --regex proves-dhcp` runs the tests of one. A test
-with a feature in brackets is skipped on a cloud that lacks it; see
-[certification](certification.md) for how that counts.
+This page lists what a cloud must do when a port's MAC address changes. Each test names the
+requirements that it proves, as `proves-ID` tags, so `tempest run --regex proves-dhcp` runs the
+tests of one. A test with a feature in brackets is skipped on a cloud that lacks the feature, and
+the [profile](certification.md#profiles) decides how that counts.
 
 | Requirement | A cloud must | Tests | Known deviations |
 |---|---|---|---|"""
@@ -27,17 +28,6 @@ with a feature in brackets is skipped on a cloud that lacks it; see
         deviations = [one for one in catalog.deviations().values() if one.requirement == name]
         links = ", ".join(_link(deviation) for deviation in deviations)
         yield _row(f"[`{name}`](#{name})", text, str(len(_proving(name))), links)
-    yield """
-## Known deviations
-
-A known deviation is one precise wrong behaviour of stock OpenStack. Its test asserts the right
-behaviour, and ends as a skip that names the deviation if the cloud is wrong in exactly that way.
-On any other release or backend, and under the `strict` profile, it fails.
-
-| Deviation | Effect | Way round | Tolerated on |
-|---|---|---|---|"""
-    for deviation in catalog.deviations().values():
-        yield _row(_link(deviation), deviation.effect, deviation.way_round, _range(deviation))
     yield f"\n## Tests\n\nClass names start at `{suite.PACKAGE.rstrip('.')}`."
     for name in catalog.requirements():
         yield f"\n### {name}\n\n| Class | Tests |\n|---|---|"
@@ -54,21 +44,36 @@ def defects_page() -> Iterator[str]:
     yield f"""{NOTICE}
 # Upstream defects
 
-The known deviations of unpatched OpenStack, each written so that it can be filed as a bug. The
-[release table](releases.md) shows on which releases and backends the tests saw each.
+A known deviation is one precise wrong behaviour of unpatched OpenStack. Its test asserts the right
+behaviour, and ends as a skip that names the deviation if the cloud is wrong in exactly that way.
+On a release or backend that is not listed for it, and under the `strict` profile, the test fails.
+The [release table](releases.md) shows where the tests saw each one.
 
-The commands need an administrator and the `openstack` client, and the last comment is what they
-print. `tox -e defects` runs each on a new [lab](lab.md), except those with upper-case placeholders,
-which need a running server."""
-    for deviation in catalog.deviations().values():
+| Severity | Meaning | Deviations |
+|---|---|---|"""
+    by_severity = {
+        severity: [one for one in catalog.deviations().values() if one.severity == severity]
+        for severity in catalog.SEVERITIES
+    }
+    for severity, deviations in by_severity.items():
+        links = ", ".join(f"[`{one.id}`](#{one.id})" for one in deviations)
+        yield _row(severity, catalog.SEVERITIES[severity], links)
+    yield """
+Each entry is written so that it can be filed as a bug. Its commands need an administrator and the
+`openstack` client, and the last comment is what they print. `tox -e defects` runs them on a new
+[lab](lab.md), except those with upper-case placeholders, which need a running server."""
+    for deviation in itertools.chain(*by_severity.values()):
         expected = catalog.requirements()[deviation.requirement]
         yield f"""
 ## {deviation.id}
 
 - **Expected** (`{deviation.requirement}`): {expected}
 - **Actual:** {deviation.effect.strip()}
+- **Severity:** {deviation.severity}
+- **Affects:** {deviation.affects.strip()}
 - **Known on:** {_range(deviation)}
-- **Way round:** {deviation.way_round.strip()}"""
+- **Workaround:** {deviation.workaround.strip()}
+- **Fix:** {deviation.fix.strip()}"""
         if deviation.reproduce:
             yield f"\n```sh\n{deviation.reproduce.strip()}\n```"
 
