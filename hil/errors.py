@@ -64,6 +64,10 @@ class CloudUnavailable(CloudError, Unavailable):
     """A service of the cloud is down or busy."""
 
 
+class PortChanged(CloudUnavailable):
+    """The port was changed after it was read, so Neutron did not apply the update."""
+
+
 def import_extra(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or say which extra brings it."""
     try:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from hil.clock import Clock
 from hil.model import (
@@ -17,7 +17,7 @@ from hil.model import (
     Power,
     WireEvent,
 )
-from hil.snapshot import IronicNic, IronicNode, Port
+from hil.snapshot import Instance, IronicNic, IronicNode, Port, Rights
 
 
 class Bmc(Protocol):
@@ -78,10 +78,15 @@ class SwapJob:
     timeout: float
     clock: Clock
     say: Callable[[str], None]
+    card: Sequence[Nic] = ()  # every NIC that changes behind this shutdown, `nic` among them
 
 
 class NicSwapper(Protocol):
-    """`apply` and `revert` are called with the server off, and again after a crash."""
+    """`apply` and `revert` are called with the server off, and again after a crash.
+
+    They are called once for each NIC of the card. A swapper that cannot put the old NIC back says
+    so with the attribute `reverts = False`, and no server is shut down for it to try.
+    """
 
     @property
     def fidelity(self) -> Fidelity: ...
@@ -141,3 +146,28 @@ class Cloud(Protocol):
     def detach_vif(self, node: str, vif: str) -> None: ...
 
     def update_port(self, port_id: str, changes: Port) -> None: ...
+
+
+@runtime_checkable
+class WholeCloud(Cloud, Protocol):
+    """What a swap uses besides, where its `Cloud` offers all of it."""
+
+    def update_port(self, port_id: str, changes: Port, revision: int | None = None) -> None:
+        """Raise `PortChanged` if the port is no longer at that revision."""
+
+    def subnet(self, subnet_id: str) -> Mapping[str, Any]: ...
+
+    def rights(self) -> Rights | None:
+        """None where there is no Keystone."""
+
+    def set_power(self, node: str, state: Power) -> None:
+        """Through Ironic, so that its record and Nova's follow."""
+
+    def instance(self, instance_id: str) -> Instance | None:
+        """None if there is no Nova, or it has no such server."""
+
+    def set_instance_lock(self, instance_id: str, reason: str | None) -> None:
+        """None unlocks it."""
+
+    def describe(self) -> Mapping[str, str]:
+        """Which cloud this is, for a report: its endpoint and region."""

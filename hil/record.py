@@ -9,8 +9,12 @@ from typing import Any
 from hil.errors import InputError
 from hil.model import Fidelity
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 WITNESSES = ("bmc", "guest", "ironic", "neutron", "wire")
+# Ironic and Neutron only repeat the MAC that they were given.
+OUTSIDE_WITNESSES = ("guest", "wire", "bmc")
+# How version 1 began the state of a node that it had not handed back.
+_HELD_STATES = ("in ", "not in maintenance", "left to the operator")
 
 
 class Outcome(str, enum.Enum):
@@ -44,6 +48,7 @@ class CheckResult:
     message: str
     blame: Blame | None = None  # set on a failure
     deviation: str | None = None  # the known deviation seen, tolerated or not
+    skipped: bool = False  # it applies, and was not run by the user's own choice
 
 
 @dataclass(frozen=True)
@@ -60,6 +65,16 @@ class Sighting:
 
     mac: str | None
     addresses: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class ChangeRecord:
+    """One NIC of the card."""
+
+    nic: str
+    old_mac: str
+    new_mac: str | None = None
+    witnesses: list[str] = field(default_factory=list)  # who saw the new MAC, outside the cloud
 
 
 @dataclass(frozen=True)
@@ -93,15 +108,41 @@ class SwapRecord:
     outage: Outage | None = None
     error: str | None = None  # what stopped the swap
     node_state: str = "untouched"  # how the node was left, in words
+    procedure: str = "replace"
+    changes: list[ChangeRecord] = field(default_factory=list)  # the first is old_mac and new_mac
+    cloud: dict[str, str] = field(default_factory=dict)  # endpoint, region, release, release_source
+    interrupted: bool = False
+    held: bool = False  # the run has not handed the node back
+    declared_fidelity: Fidelity | None = None  # the swapper's word; `fidelity` is what was seen
+    virtual_because: str | None = None
+    warnings: list[str] = field(default_factory=list)
+    inapplicable: dict[str, str] = field(default_factory=dict)  # check -> why it does not apply
 
     @property
     def verdict(self) -> Verdict:
-        outcomes = {check.outcome for check in self.checks}
-        if self.error or Outcome.FAIL in outcomes:
+        """The one rule, for `swap`, Tempest and `certify` alike."""
+        if self.error or any(check.outcome is Outcome.FAIL for check in self.checks):
             return Verdict.FAIL
-        if not outcomes or Outcome.NOT_RUN in outcomes:
-            return Verdict.INCOMPLETE
-        return Verdict.PASS
+        return Verdict.INCOMPLETE if self.shortfalls else Verdict.PASS
+
+    @property
+    def shortfalls(self) -> list[str]:
+        """What stands between the swap and a pass, besides its failures."""
+        unmeasured = [c.name for c in self.checks if c.outcome is Outcome.NOT_RUN and not c.skipped]
+        unseen = [f"the new MAC of {one.nic}" for one in self.changes if not one.witnesses]
+        seen = {self.after[name].mac for name in OUTSIDE_WITNESSES if name in self.after}
+        if not self.changes and self.new_mac not in seen:
+            unseen.append("the new MAC")
+        reasons = {
+            "The run was interrupted.": self.interrupted,
+            "The node has not been handed back.": self.held,
+            "No check was run.": not self.checks,
+            f"These checks were not measured: {', '.join(unmeasured)}.": unmeasured,
+            f"Nothing outside the cloud's records showed {' or '.join(unseen)}.": (
+                self.checks and unseen
+            ),
+        }
+        return [reason for reason, holds in reasons.items() if holds]
 
     def to_json(self) -> dict[str, Any]:
         return {"version": FORMAT_VERSION, **dataclasses.asdict(self)}
@@ -110,11 +151,16 @@ class SwapRecord:
     def from_json(cls, data: Mapping[str, Any]) -> "SwapRecord":
         try:
             fields = dict(data)
-            if (version := fields.pop("version")) != FORMAT_VERSION:
+            if (version := fields.pop("version")) not in (1, FORMAT_VERSION):
                 raise InputError(f"swap record version {version!r} needs a newer mac-update")
+            if version == 1:
+                fields["held"] = data["node_state"].startswith(_HELD_STATES)
             fields["fidelity"] = Fidelity(data["fidelity"])
+            if declared := data.get("declared_fidelity"):
+                fields["declared_fidelity"] = Fidelity(declared)
             fields["steps"] = [StepRecord(**step) for step in data["steps"]]
-            fields["checks"] = [_check_from_json(check) for check in data["checks"]]
+            fields["checks"] = [check_from_json(check) for check in data["checks"]]
+            fields["changes"] = [ChangeRecord(**change) for change in data.get("changes", ())]
             for moment in ("before", "after"):
                 fields[moment] = {name: Sighting(**seen) for name, seen in data[moment].items()}
             fields["outage"] = Outage(**data["outage"]) if data["outage"] else None
@@ -123,6 +169,6 @@ class SwapRecord:
             raise InputError(f"damaged swap record: {error!r}") from None
 
 
-def _check_from_json(data: Mapping[str, Any]) -> CheckResult:
+def check_from_json(data: Mapping[str, Any]) -> CheckResult:
     blame = Blame(data["blame"]) if data["blame"] else None
     return CheckResult(**{**data, "outcome": Outcome(data["outcome"]), "blame": blame})

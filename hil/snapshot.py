@@ -7,13 +7,18 @@ from typing import Any
 
 import netaddr
 
-from hil.model import Mac
+from hil.model import Mac, Power
 
 # Kept as Neutron's own JSON, so that attributes we have never heard of are compared too.
 Port = dict[str, Any]
 
 HOST = "binding:host_id"
 PAIRS = "allowed_address_pairs"
+PROFILE = "binding:profile"
+VIF_TYPE = "binding:vif_type"
+BINDING = (HOST, VIF_TYPE, "binding:vnic_type", "binding:vif_details", PROFILE)
+# Any update changes these.
+BOOKKEEPING = ("revision_number", "updated_at")
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,11 @@ class IronicNode:
     maintenance_reason: str | None = None
     bmcs: Mapping[str, tuple[str, int]] = field(default_factory=dict)  # protocol -> host, port
     bmc_system: str | None = None  # Redfish: which of the BMC's systems the node is
+    power: Power | None = None  # Ironic's record, which in maintenance is not the BMC's word
+    fault: str | None = None  # set if Ironic began the maintenance by itself
+    always_on: bool = False  # disable_power_off
+    owner: str | None = None
+    lessee: str | None = None
 
 
 @dataclass(frozen=True)
@@ -39,6 +49,26 @@ class IronicNic:
     vif: str | None = None
     group: str | None = None
     group_mac: str | None = None
+    dynamic_group: bool = False  # Ironic made the group for the VIF, and deletes it with it
+    smart: bool = False
+    infiniband: bool = False
+
+
+@dataclass(frozen=True)
+class Instance:
+    """Nova's server."""
+
+    status: str
+    locked: bool
+    lock_reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Rights:
+    """What Ironic makes of the token."""
+
+    roles: frozenset[str]
+    project: str | None  # None if it may work on every project's nodes
 
 
 def mac_of(port: Port) -> Mac:
@@ -52,6 +82,12 @@ def is_bound(port: Port) -> bool:
 def addresses_of(port: Port) -> list[str]:
     """The port's addresses, IPv4 first."""
     return sorted((entry["ip_address"] for entry in port["fixed_ips"]), key=lambda ip: ":" in ip)
+
+
+def subports_of(port: Port) -> dict[str, Mac]:
+    """If the port is a trunk's parent, the MAC of each subport by its id."""
+    subports = (port.get("trunk_details") or {}).get("sub_ports", ())
+    return {subport["port_id"]: Mac(subport["mac_address"]) for subport in subports}
 
 
 def pairs_of(port: Port) -> set[tuple[str, Mac]]:
@@ -68,6 +104,11 @@ def pairs_after(port: Port, mac: Mac) -> set[tuple[str, Mac]]:
 
 def addresses_after(port: Port, mac: Mac) -> list[str]:
     """The addresses that the port should have once its MAC is `mac`: only SLAAC ones change."""
+    return list(renumbering(port, mac).values())
+
+
+def renumbering(port: Port, mac: Mac) -> dict[str, str]:
+    """For each of the port's addresses, what it becomes once the port's MAC is `mac`."""
 
     def follow(address: str) -> str:
         parsed = ipaddress.ip_address(address)
@@ -76,4 +117,4 @@ def addresses_after(port: Port, mac: Mac) -> list[str]:
             return str(netaddr.EUI(mac).ipv6(prefix))
         return address
 
-    return [follow(address) for address in addresses_of(port)]
+    return {address: follow(address) for address in addresses_of(port)}
