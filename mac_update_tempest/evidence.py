@@ -1,12 +1,18 @@
 """What the tests put into a subunit stream, for reports to read back."""
 
+from typing import TypedDict
+
 # A JSON attachment on every test that started:
 #   version     FORMAT_VERSION
-#   cloud       {id, release, backend, strict, versions}
+#   cloud       CloudFacts
 #   deviations  [{id, tolerated, seen}]
+#   nudges      [{id, seen}], if the test had to help the cloud along
 #   swaps       [hil.record.SwapRecord.to_json()]
 RECORD_DETAIL = "mac-update-record"
 FORMAT_VERSION = 1
+
+# The attachment with the serial console of the server that the test's swap was made on.
+CONSOLE_DETAIL = "console.txt"
 
 # Tags in a test's id, each followed by a requirement or a feature.
 PROVES_TAG = "proves-"
@@ -14,3 +20,19 @@ NEEDS_TAG = "needs-"
 
 # How the skip reason of a tolerated deviation begins. The deviation's id and a colon follow.
 DEVIATION_SKIP = "known deviation "
+
+
+class CloudFacts(TypedDict, total=False):
+    """Which cloud was tested. An older record, or a swap's, has only some of these."""
+
+    id: str  # a digest of the endpoint and the region
+    endpoint: str | None  # Keystone's, with no login in it
+    region: str | None
+    release: str  # as `hil.catalog.Tolerance` takes it
+    release_source: str | None  # how the release was learnt
+    backend: str | None
+    strict: bool
+    plugin: str | None  # the version of this plugin that ran
+    versions: dict[str, str]  # of the cloud's services, as configured
+    fault: str | None  # the lab's fault that was on
+    fixes: list[str]  # the lab's fixes that were on

@@ -6,6 +6,7 @@ from typing import Any
 import jsonschema
 
 from hil.errors import InputError
+from hil.record import SwapRecord
 from mac_update_tempest import evidence
 from mac_update_tempest.report import scrub
 
@@ -30,6 +31,30 @@ _CLOUD_FACTS = {
     **dict.fromkeys(("endpoint", "region", "release_source", "plugin", "fault"), _MAYBE_TEXT),
     "fixes": _WORDS,
 }
+_BY_NAME = {"type": "object", "additionalProperties": _TEXT}
+_SINCE_VERSION_2 = {
+    "changes": _array(nic=_TEXT, old_mac=_TEXT, new_mac=_MAYBE_TEXT, witnesses=_WORDS),
+    "cloud": {"type": "object", "additionalProperties": _MAYBE_TEXT},
+    "inapplicable": _BY_NAME,
+    "virtual_because": _MAYBE_TEXT,
+    "warnings": _WORDS,
+}
+_SWAPS = {
+    "type": "array",
+    "items": _object(
+        _SINCE_VERSION_2,
+        run_id=_TEXT,
+        node=_TEXT,
+        firmware={"type": "object"},
+        error=_MAYBE_TEXT,
+        node_state=_TEXT,
+        steps=_array(name=_TEXT, note=_TEXT, start=_TIME, end=_TIME),
+        checks=_array(name=_TEXT, requirement=_TEXT, message=_TEXT, deviation=_MAYBE_TEXT),
+        before=_SEEN,
+        after=_SEEN,
+        outage={**_OUTAGE, "type": ["object", "null"]},
+    ),
+}
 _RECORD = jsonschema.Draft202012Validator(
     _object(
         {"nudges": _array(id=_TEXT, seen=_TEXT)},
@@ -37,18 +62,7 @@ _RECORD = jsonschema.Draft202012Validator(
             _CLOUD_FACTS, release=_TEXT, backend=_MAYBE_TEXT, versions={"type": "object"}
         ),
         deviations=_array(id=_TEXT, seen=_TEXT),
-        swaps=_array(
-            run_id=_TEXT,
-            node=_TEXT,
-            firmware={"type": "object"},
-            error=_MAYBE_TEXT,
-            node_state=_TEXT,
-            steps=_array(name=_TEXT, note=_TEXT, start=_TIME, end=_TIME),
-            checks=_array(name=_TEXT, message=_TEXT, deviation=_MAYBE_TEXT),
-            before=_SEEN,
-            after=_SEEN,
-            outage={**_OUTAGE, "type": ["object", "null"]},
-        ),
+        swaps=_SWAPS,
     )
 )
 
@@ -63,3 +77,10 @@ def parse(data: bytearray) -> dict[str, Any]:
     if error := next(_RECORD.iter_errors(record), None):
         raise InputError(f"{error.json_path} is not as expected")
     return dict(record)
+
+
+def swaps(stored: Any) -> list[SwapRecord]:
+    """The swaps of a bundle's record, which have the form of a test's."""
+    if error := next(jsonschema.Draft202012Validator(_SWAPS).iter_errors(stored), None):
+        raise InputError(f"damaged swap record: {error.json_path} is not as expected")
+    return [SwapRecord.from_json(swap) for swap in stored]

@@ -13,8 +13,10 @@ from hil.record import CheckResult, Outcome, SwapRecord, Verdict
 from mac_update_tempest import evidence
 from mac_update_tempest.certify import attached
 from mac_update_tempest.certify.stream import Entry
+from mac_update_tempest.evidence import CloudFacts
 from mac_update_tempest.report import scrub
-from mac_update_tempest.report.model import Attempt, Finding, Status
+from mac_update_tempest.report import swaps as swap_reports
+from mac_update_tempest.report.model import Attempt, Occurrence, Status
 
 LONGEST_EVIDENCE = 64_000
 PCAP_MAGIC = tuple(map(bytes.fromhex, ("a1b2c3d4", "d4c3b2a1", "a1b23c4d", "4d3cb2a1", "0a0d0d0a")))
@@ -33,14 +35,16 @@ OUTCOMES = {
 
 
 class Reader:
-    """Turns entries into attempts, and gathers the clouds and the captures that they name."""
+    """Turns entries into attempts, and gathers their clouds, captures and consoles."""
 
     def __init__(self, strict: bool, entries: Sequence[Entry], release: str | None = None) -> None:
         self.strict = strict
         self._release = release  # to judge by, in place of the one recorded
-        self.told = set(_told(entries))
-        self.clouds: list[dict[str, Any]] = []
+        self._owned = set(_owned(entries))
+        self.clouds: list[CloudFacts] = []
         self.captures: dict[str, bytes] = {}
+        self.consoles: dict[str, str] = {}
+        self.strict_run = strict  # or Tempest was told to tolerate nothing
 
     def attempt(self, entry: Entry) -> Attempt:
         status, message = OUTCOMES[entry.status]
@@ -58,7 +62,9 @@ class Reader:
             record = attached.parse(entry.files[evidence.RECORD_DETAIL])
             if self._release and (excuse := _excuse(entry, record)):
                 attempt = replace(attempt, status=Status.NOT_SHOWN, message=excuse, traceback="")
-            return self._weigh(attempt, record)
+            attempt = self._weigh(attempt, record)
+            self._move_console(attempt, entry)
+            return attempt
         except InputError as error:
             if status in (Status.FAIL, Status.INCOMPLETE):
                 return attempt
@@ -75,28 +81,41 @@ class Reader:
                 path = f"captures/{hashlib.sha256(data).hexdigest()[:16]}.pcap"
                 self.captures[path] = bytes(data)
                 attempt.captures.append(path)
+            elif name == evidence.CONSOLE_DETAIL:
+                attempt.evidence[name] = _shorten(scrub.console(bytes(data)))
             elif _EVIDENCE.match(entry.types[name]):
                 attempt.evidence[scrub.text(name)] = _shorten(_readable(data))
+
+    def _move_console(self, attempt: Attempt, entry: Entry) -> None:
+        """The tests that share a swap share its console, which the bundle then holds whole."""
+        if attempt.swaps and evidence.CONSOLE_DETAIL in attempt.evidence:
+            del attempt.evidence[evidence.CONSOLE_DETAIL]
+            path = swap_reports.console_path(attempt.swaps[0].run_id)
+            if path not in self.consoles:
+                self.consoles[path] = scrub.console(bytes(entry.files[evidence.CONSOLE_DETAIL]))
 
     def _weigh(self, attempt: Attempt, record: dict[str, Any]) -> Attempt:
         """Judge the deviations and swaps anew: the run's own tolerance is not trusted."""
         swaps = [SwapRecord.from_json(swap) for swap in record["swaps"]]
         cloud = record["cloud"]
         strict = bool(cloud.pop("strict", False)) or self.strict
+        self.strict_run |= strict
         if cloud not in self.clouds:
             self.clouds.append(cloud)
         tolerance = catalog.Tolerance(self._release or cloud["release"], cloud["backend"], strict)
         if self._release:
-            swaps = [_judged_by(tolerance, swap) for swap in swaps]
+            swaps = [judged_by(tolerance, swap) for swap in swaps]
         seen = {item["id"]: item["seen"] for item in record["deviations"]}
         for swap in swaps:
             for check in swap.checks:
                 deviates = check.deviation or check.outcome is Outcome.DEVIATION
-                if deviates and (swap.run_id, check.deviation) not in self.told:
+                if deviates and (swap.run_id, check.deviation) not in self._owned:
                     seen[check.deviation or "unnamed"] = check.message
-        findings = [Finding(name, text, _objection(tolerance, name)) for name, text in seen.items()]
-        nudges = [Finding(item["id"], item["seen"]) for item in record.get("nudges", ())]
-        attempt = replace(attempt, deviations=findings, swaps=swaps, nudges=nudges)
+        found = [
+            Occurrence(name, text, objection_to(name, tolerance)) for name, text in seen.items()
+        ]
+        nudges = [Occurrence(item["id"], item["seen"]) for item in record.get("nudges", ())]
+        attempt = replace(attempt, deviations=found, swaps=swaps, nudges=nudges)
         if attempt.status in (Status.FAIL, Status.INCOMPLETE):
             return attempt
         status, message = self._standing(attempt)
@@ -105,8 +124,8 @@ class Reader:
     def _standing(self, attempt: Attempt) -> tuple[Status, str]:
         """What an attempt that Tempest passed or skipped comes to."""
         for swap in attempt.swaps:
-            if swap.verdict is Verdict.FAIL and (swap.run_id, Status.FAIL) not in self.told:
-                cause = swap.error or _checks(swap, Outcome.FAIL)
+            if swap.verdict is Verdict.FAIL and (swap.run_id, Status.FAIL) not in self._owned:
+                cause = swap.error or _failures(swap)
                 return Status.FAIL, f"The swap on {swap.node} failed: {cause}"
         for one in attempt.deviations:
             if one.objection:
@@ -119,13 +138,13 @@ class Reader:
             return attempt.status, attempt.message
         for swap in attempt.swaps:
             if swap.verdict is Verdict.INCOMPLETE:
-                cause = _checks(swap, Outcome.NOT_RUN) or "it has no checks"
-                return Status.INCOMPLETE, f"The swap on {swap.node} was not fully measured: {cause}"
+                reasons = " ".join(swap.shortfalls)
+                return Status.INCOMPLETE, f"The swap on {swap.node} is no pass. {reasons}"
         seen = " ".join(f"{one.id}: {one.seen}" for one in attempt.deviations)
         return Status.DEVIATION if seen else Status.PASS, seen
 
 
-def _told(entries: Sequence[Entry]) -> Iterator[tuple[str, str | None]]:
+def _owned(entries: Sequence[Entry]) -> Iterator[tuple[str, str | None]]:
     """Pairs of a swap's run id and a deviation, or the failure, that a test of it owns up to.
 
     Several tests share one swap. What none of them owns up to counts against them all.
@@ -153,11 +172,11 @@ def _excuse(entry: Entry, record: dict[str, Any]) -> str | None:
     return None
 
 
-def _judged_by(tolerance: catalog.Tolerance, swap: SwapRecord) -> SwapRecord:
+def judged_by(tolerance: catalog.Tolerance, swap: SwapRecord) -> SwapRecord:
     """A check that failed by a deviation which is now tolerated is a deviation after all."""
 
     def judged(check: CheckResult) -> CheckResult:
-        tolerated = check.deviation and not _objection(tolerance, check.deviation)
+        tolerated = check.deviation and not objection_to(check.deviation, tolerance)
         if tolerated and check.outcome is Outcome.FAIL:
             return replace(check, outcome=Outcome.DEVIATION, blame=None)
         return check
@@ -165,11 +184,11 @@ def _judged_by(tolerance: catalog.Tolerance, swap: SwapRecord) -> SwapRecord:
     return replace(swap, checks=[judged(check) for check in swap.checks])
 
 
-def _checks(swap: SwapRecord, outcome: Outcome) -> str:
-    return "; ".join(f"{one.name}: {one.message}" for one in swap.checks if one.outcome is outcome)
+def _failures(swap: SwapRecord) -> str:
+    return "; ".join(f"{c.name}: {c.message}" for c in swap.checks if c.outcome is Outcome.FAIL)
 
 
-def _objection(tolerance: catalog.Tolerance, name: str) -> str | None:
+def objection_to(name: str, tolerance: catalog.Tolerance) -> str | None:
     return tolerance.objection(name) if name in catalog.deviations() else "it is not a known one"
 
 

@@ -5,27 +5,31 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date, datetime, timezone
-from typing import Any
 
-from hil.record import Verdict
-from mac_update_tempest.certify import suite
-from mac_update_tempest.certify.attempts import Reader
+from hil import catalog
+from hil.record import SwapRecord, Verdict
+from mac_update_tempest.certify import _swap_bundles, suite
+from mac_update_tempest.certify._swap_bundles import SwapBundle
+from mac_update_tempest.certify.attempts import Reader, judged_by
 from mac_update_tempest.certify.profiles import CLOSEST_FIRST, Profile
-from mac_update_tempest.certify.stream import Run
+from mac_update_tempest.certify.stream import Streams
 from mac_update_tempest.certify.suite import Case
-from mac_update_tempest.report import scrub
+from mac_update_tempest.evidence import CloudFacts
+from mac_update_tempest.report import _account, scrub
+from mac_update_tempest.report import swaps as swap_reports
 from mac_update_tempest.report.model import Attempt, Report, Result, Status, Waiver, count
 
 FIXTURE = re.compile(rf"(setUp|tearDown)(?:Class|Module) \({re.escape(suite.PACKAGE)}(.+)\)")
 
 
 def judge(
-    run: Run,
+    run: Streams,
     profile: Profile,
     cases: Sequence[Case],
     waivers: Mapping[str, Waiver] | None = None,  # by idempotent id
     today: date | None = None,
     release: str | None = None,  # to judge by, in place of the one that the run recorded
+    bundles: Sequence[SwapBundle] = (),  # of swaps that were made outside Tempest
 ) -> Report:
     reader = Reader(profile.strict, run.entries, release)
     results = [
@@ -34,6 +38,8 @@ def judge(
         # Our tests from outside the profile count if they ran: a failure is never hidden.
         if profile.covers(case) or any(one.status is not Status.NOT_SHOWN for one in attempts)
     ]
+    given, checks = _given_swaps(bundles, reader, release)
+    results = list(_swap_bundles.stand_in(results, given))
     notes = list(_notes(run, results, reader.clouds))
     if waivers:
         today = today or datetime.now(timezone.utc).date()
@@ -42,25 +48,51 @@ def judge(
     return Report(
         profile=profile.name,
         scope=profile.summary,
-        results=results,
-        swaps=list(swaps.values()),
+        results=[*results, *checks],
+        swaps=[*swaps.values(), *given],
         cloud=_cloud(reader.clouds, release),
-        gaps=[*run.damage, *_mixed_clouds(reader.clouds), *_unmet(profile, cases, results)],
+        gaps=[
+            *run.damage,
+            *_mixed_clouds(reader.clouds),
+            *(gap for swap in given for gap in swap_reports.gaps_of(swap)),
+            *_unmet_parts(profile, cases, results, given),
+            *_unmet_fidelity(profile, results, given),
+        ],
         notes=notes,
-        inputs=run.inputs,
-        captures=reader.captures,
+        inputs=[*run.inputs, *({"name": one.name, "sha256": one.digest} for one in bundles)],
+        captures={**reader.captures, **{k: v for b in bundles for k, v in b.captures.items()}},
+        consoles={**reader.consoles, **{k: v for b in bundles for k, v in b.consoles.items()}},
     )
 
 
-def _cloud(clouds: list[dict[str, Any]], release: str | None) -> dict[str, Any]:
-    cloud = clouds[0] if clouds else {}
+def _given_swaps(
+    bundles: Sequence[SwapBundle], reader: Reader, release: str | None
+) -> tuple[list[SwapRecord], list[Result]]:
+    """The bundles' swaps and their checks, judged on the same terms as the tests."""
+    cloud = reader.clouds[0] if reader.clouds else CloudFacts()
+    _swap_bundles.require_same_cloud(bundles, cloud, release)
+    tolerance = catalog.Tolerance(
+        release or cloud.get("release", ""), cloud.get("backend"), reader.strict_run
+    )
+    judged = [
+        _swap_bundles.judged(judged_by(tolerance, swap) if release else swap, tolerance)
+        for one in bundles
+        for swap in one.swaps
+    ]
+    return [swap for swap, _ in judged], [check for _, checks in judged for check in checks]
+
+
+def _cloud(clouds: list[CloudFacts], release: str | None) -> CloudFacts:
+    cloud = clouds[0] if clouds else CloudFacts()
     if not release:
         return cloud
     recorded = f", in place of the run's {cloud['release']}" if cloud else ""
     return {**cloud, "release": release, "release_source": f"set by certify --release{recorded}"}
 
 
-def _attempts_by_case(run: Run, cases: Sequence[Case], reader: Reader) -> dict[Case, list[Attempt]]:
+def _attempts_by_case(
+    run: Streams, cases: Sequence[Case], reader: Reader
+) -> dict[Case, list[Attempt]]:
     attempts: dict[Case, list[Attempt]] = defaultdict(list, {case: [] for case in cases})
     by_id = {case.id: case for case in cases}
     for entry in run.entries:
@@ -135,43 +167,54 @@ def _waive(
     return result
 
 
-def _unmet(profile: Profile, cases: Sequence[Case], results: list[Result]) -> Iterator[str]:
-    """Demands on the run as a whole, which neither skips nor waivers can meet."""
+def _unmet_parts(
+    profile: Profile, cases: Sequence[Case], results: list[Result], given: list[SwapRecord]
+) -> Iterator[str]:
+    """A demand on the run as a whole, which neither skips nor waivers can meet."""
     part_of = {case.id: case.part for case in cases}
     judged = {
         part_of.get(one.id) for one in results if one.status.shown or one.status is Status.FAIL
     }
+    if given:
+        judged.add("baremetal")
     for part, (_, title) in suite.PARTS.items():
         if part in profile.parts - judged:
             yield f"No {title} test gave a result."
+
+
+def _unmet_fidelity(
+    profile: Profile, results: list[Result], given: list[SwapRecord]
+) -> Iterator[str]:
     if not profile.fidelity:
         return
     standing = (_deciding(result.attempts) for result in results if result.status.shown)
-    swaps = [swap for one in standing for swap in one.swaps if swap.verdict is Verdict.PASS]
+    made = [*(swap for one in standing for swap in one.swaps), *given]
+    swaps = [swap for swap in made if swap.verdict is Verdict.PASS]
     enough = CLOSEST_FIRST[: CLOSEST_FIRST.index(profile.fidelity) + 1]
     if not swaps:
         yield "The profile demands a NIC swap, and none passed."
     elif not any(swap.fidelity in enough for swap in swaps):
         had = " and ".join(sorted({swap.fidelity.value for swap in swaps}))
         wanted = ", ".join(fidelity.value for fidelity in enough)
-        yield f"The swap was {had}, and the profile demands one of: {wanted}."
+        caps = dict.fromkeys(filter(None, map(_account.fidelity_cap, swaps)))
+        yield " ".join([f"The swap was {had}, and the profile demands one of: {wanted}.", *caps])
 
 
-def _mixed_clouds(clouds: list[dict[str, Any]]) -> Iterator[str]:
+def _mixed_clouds(clouds: list[CloudFacts]) -> Iterator[str]:
     # A rerun may be told the release that the first run learnt.
     facts = [{k: v for k, v in cloud.items() if k != "release_source"} for cloud in clouds]
-    clouds = [cloud for number, cloud in enumerate(facts) if cloud not in facts[:number]]
-    if len(clouds) > 1:
-        first, other = clouds[:2]
+    distinct = [cloud for number, cloud in enumerate(facts) if cloud not in facts[:number]]
+    if len(distinct) > 1:
+        first, other = distinct[:2]
         differences = [
             f"{key} {first.get(key)} and {other.get(key)}"
             for key in {**first, **other}
             if first.get(key) != other.get(key)
         ]
-        yield f"The results come from {len(clouds)} different clouds: {'; '.join(differences)}."
+        yield f"The results come from {len(distinct)} different clouds: {'; '.join(differences)}."
 
 
-def _notes(run: Run, results: list[Result], clouds: list[dict[str, Any]]) -> Iterator[str]:
+def _notes(run: Streams, results: list[Result], clouds: list[CloudFacts]) -> Iterator[str]:
     if run.foreign:
         failed = sum(status == "fail" for status in run.foreign.values())
         yield f"Not counted: {count(len(run.foreign), 'test')} of other suites ({failed} failed)."

@@ -27,9 +27,13 @@ def report_swaps(
     out_dir: Path | str,
     as_json: bool = False,
     cloud: Mapping[str, Any] | None = None,
+    consoles: Mapping[str, bytes] | None = None,
 ) -> int:
-    """`captures` are pcap files by run id. `cloud` may give the release, backend and versions."""
-    return publish(judge_swaps(records, captures, cloud or {}), Path(out_dir), as_json)
+    """`captures` are pcap files, and `consoles` serial output, by run id.
+
+    `cloud` has `evidence.CloudFacts` to add to those in the records.
+    """
+    return publish(judge_swaps(records, captures, cloud or {}, consoles), Path(out_dir), as_json)
 
 
 def publish(report: Report, folder: Path, as_json: bool = False, key: Path | None = None) -> int:
@@ -39,6 +43,7 @@ def publish(report: Report, folder: Path, as_json: bool = False, key: Path | Non
         bundle.HTML: html.render(report).encode(),
         bundle.JUNIT: junit.render(report),
         **report.captures,
+        **{path: text.encode() for path, text in report.consoles.items()},
     }
     bundle.write(folder, files, key)
     if as_json:

@@ -33,7 +33,7 @@ class Entry:
 
 
 @dataclass
-class Run:
+class Streams:
     """What one or more streams hold."""
 
     entries: list[Entry] = field(default_factory=list)  # ours, oldest first
@@ -42,9 +42,14 @@ class Run:
     inputs: list[dict[str, str]] = field(default_factory=list)
 
 
-def read(paths: Sequence[Path]) -> Run:
-    run = Run()
+Run = Streams  # its released name
+
+
+def read(paths: Sequence[Path]) -> Streams:
+    run = Streams()
     for path in paths:
+        if path.is_dir():
+            raise InputError(f"{path} is a folder, not a stream; a swap's bundle follows --swap")
         try:
             content = path.read_bytes()
         except OSError as error:
@@ -58,7 +63,7 @@ def read(paths: Sequence[Path]) -> Run:
     return run
 
 
-def _parse(content: bytes, name: str, run: Run) -> None:
+def _parse(content: bytes, name: str, run: Streams) -> None:
     collector = _Collector(run)
     try:
         subunit.ByteStreamToStreamResult(io.BytesIO(content), "noise").run(collector)
@@ -84,7 +89,7 @@ def _parse(content: bytes, name: str, run: Run) -> None:
 class _Collector:
     """testtools' StreamToDict would merge a test that never ended with its rerun."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Streams) -> None:
         self.run = run
         self.open: dict[tuple[str, str | None], Entry] = {}
         self.now = run.entries[-1].order if run.entries else 0.0

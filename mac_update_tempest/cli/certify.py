@@ -4,7 +4,8 @@ import argparse
 from pathlib import Path
 
 from hil import catalog
-from mac_update_tempest.certify import profiles, stream, suite, waivers
+from hil.errors import InputError
+from mac_update_tempest.certify import _swap_bundles, profiles, stream, suite, waivers
 from mac_update_tempest.certify.judge import judge
 from mac_update_tempest.certify.publish import publish
 
@@ -32,14 +33,35 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=catalog.release_name,
         help="judge the deviations by this release, not by the one that the run recorded",
     )
+    parser.add_argument(
+        "--swap",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="BUNDLE",
+        help="count this bundle of a mac-update swap on the same cloud; may be repeated",
+    )
+    parser.add_argument(
+        "--allowed-signers",
+        type=Path,
+        metavar="FILE",
+        help="demand that each swap's bundle is signed by a key in this file",
+    )
     parser.add_argument("--waivers", type=Path, metavar="FILE", help="a YAML file of waivers")
     parser.add_argument("--sign", type=Path, metavar="KEY", help="sign with this SSH key")
     parser.add_argument("--json", action="store_true", help="print the record, not the summary")
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.allowed_signers and not args.swap:
+        raise InputError("--allowed-signers is for the bundles that --swap names")
+    folders = {folder.resolve(): folder for folder in args.swap}
+    if any(args.out.resolve().is_relative_to(folder) for folder in folders):
+        raise InputError(f"{args.out} would overwrite the swap's own bundle; choose another --out")
+    bundles = [_swap_bundles.read(folder, args.allowed_signers) for folder in folders.values()]
     cases = suite.installed()
     profile = profiles.load(args.profile, cases)
     waived = waivers.load(args.waivers, cases) if args.waivers else {}
-    report = judge(stream.read(args.results), profile, cases, waived, release=args.release)
+    streams = stream.read(args.results)
+    report = judge(streams, profile, cases, waived, release=args.release, bundles=bundles)
     return publish(report, args.out, args.json, args.sign)

@@ -8,7 +8,7 @@ import jinja2
 from hil import catalog
 from hil.model import Fidelity
 from hil.record import SwapRecord
-from mac_update_tempest.report import swaps, timeline
+from mac_update_tempest.report import _account, swaps, timeline
 from mac_update_tempest.report._history import History
 from mac_update_tempest.report.model import Report, Status, count, group_by_message, span
 
@@ -51,6 +51,8 @@ def render(report: Report) -> str:
         lay_out=timeline.lay_out,
         group_by_message=group_by_message,
         worst_first=lambda results: sorted(results, key=lambda r: list(Status).index(r.status)),
+        account=_account,
+        console_path=swaps.console_path,
         captures_of=lambda swap: _captures(report, swap),
         capture_link=lambda path: _link(path, report.captures[path]),
         anchors={result.name: f"test-{number}" for number, result in enumerate(report.results)},

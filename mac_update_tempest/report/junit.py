@@ -3,6 +3,7 @@
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
+from mac_update_tempest.report import _account
 from mac_update_tempest.report.model import TESTS_PACKAGE, Report, Result, Status
 
 CHILD = {
@@ -18,17 +19,24 @@ def render(report: Report) -> bytes:
     root = Element("testsuites")
     name = f"mac-update {report.profile or 'swap'}"
     tests = SubElement(root, "testsuite", name=name, timestamp=report.created.removesuffix("Z"))
-    facts = {"verdict": report.verdict.value, **report.cloud}
-    facts.update(facts.pop("versions", {}))
+    facts = {"verdict": report.verdict.value, **report.cloud, "versions": None}
+    facts = {**report.cloud.get("versions", {}), **facts}
     properties = SubElement(tests, "properties")
     for key, value in facts.items():
         if value not in (None, []):
             text = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
             SubElement(properties, "property", name=key, value=text)
     tests.extend(_case(result, report) for result in report.results)
+    for swap in report.swaps:
+        for check, reason in swap.inapplicable.items():
+            case = SubElement(tests, "testcase", classname=swap.node, name=check)
+            SubElement(case, "skipped", message=f"It does not apply: {reason}")
     for number, gap in enumerate(report.gaps, 1):
         case = SubElement(tests, "testcase", classname="certification", name=f"gap {number}")
         SubElement(case, "error", type="incomplete", message=gap)
+    account = [*report.caveats, *(line for swap in report.swaps for line in _account.lines(swap))]
+    if account:
+        SubElement(tests, "system-out").text = "\n".join(account)
     totals = {"tests": "", "failures": "/failure", "errors": "/error", "skipped": "/skipped"}
     for total, child in totals.items():
         tests.set(total, str(len(tests.findall("testcase" + child))))

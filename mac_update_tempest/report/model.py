@@ -5,7 +5,7 @@ import enum
 import json
 import time
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from importlib import metadata
@@ -13,6 +13,7 @@ from typing import Any
 
 from hil import catalog
 from hil.record import SwapRecord, Verdict
+from mac_update_tempest.evidence import CloudFacts
 
 FORMAT_VERSION = 1
 TESTS_PACKAGE = "mac_update_tempest.tests."  # the names of results begin after this
@@ -39,7 +40,7 @@ def worst(statuses: Iterable[Status]) -> Status:
 
 
 @dataclass(frozen=True)
-class Finding:
+class Occurrence:
     """One sighting of a deviation, or one nudge that a test gave the cloud."""
 
     id: str
@@ -56,11 +57,11 @@ class Attempt:
     start: float | None = None
     seconds: float | None = None
     traceback: str = ""
-    deviations: list[Finding] = field(default_factory=list)
+    deviations: list[Occurrence] = field(default_factory=list)
     evidence: dict[str, str] = field(default_factory=dict)
     captures: list[str] = field(default_factory=list)  # paths in the bundle
     swaps: list[SwapRecord] = field(default_factory=list)
-    nudges: list[Finding] = field(default_factory=list)
+    nudges: list[Occurrence] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -84,11 +85,11 @@ class Result:
     needs: list[str] = field(default_factory=list)
     summary: str = ""
     attempts: list[Attempt] = field(default_factory=list)
-    deviations: list[Finding] = field(default_factory=list)  # of the attempt that counts
+    deviations: list[Occurrence] = field(default_factory=list)  # of the attempt that counts
     only_deviates: bool = False  # nothing but those deviations kept it from passing
     rerun: bool = False  # it stands only because it was run again after a failure
     waiver: Waiver | None = None
-    nudges: list[Finding] = field(default_factory=list)  # of the attempt that counts
+    nudges: list[Occurrence] = field(default_factory=list)  # of the attempt that counts
 
     def status_for(self, requirement: str) -> Status:
         """A deviation counts against its own requirement, not the others that the test proves."""
@@ -116,7 +117,7 @@ class Feature:
 
 
 @dataclass(frozen=True)
-class Deviation:
+class SeenDeviation:
     id: str
     requirement: str
     effect: str
@@ -132,20 +133,23 @@ class Deviation:
         return self.way_round
 
 
+Finding, Deviation = Occurrence, SeenDeviation  # their released names
+
+
 @dataclass(frozen=True)
 class Report:
     profile: str | None  # None for the report of `mac-update swap`
     scope: str
     results: list[Result]
     swaps: list[SwapRecord]
-    cloud: dict[str, Any] = field(default_factory=dict)
+    cloud: CloudFacts = field(default_factory=CloudFacts)
     gaps: list[str] = field(default_factory=list)  # what keeps the run as a whole from passing
     notes: list[str] = field(default_factory=list)
     inputs: list[dict[str, str]] = field(default_factory=list)  # each with a name and a sha256
     captures: dict[str, bytes] = field(default_factory=dict)  # by path in the bundle
     created: str = field(default_factory=lambda: _timestamp(time.time()))
     tool: str = field(default_factory=lambda: metadata.version("mac-update-tempest"))
-    consoles: dict[str, str] = field(default_factory=dict)  # by the swap's run id
+    consoles: dict[str, str] = field(default_factory=dict)  # by path in the bundle
 
     @property
     def verdict(self) -> Verdict:
@@ -202,6 +206,7 @@ class Report:
             "known deviation": len(self.deviations),
             "waiver": len(self.having(Status.WAIVED)),
             "rerun": sum(result.rerun for result in self.results),
+            "skipped check": sum(check.skipped for swap in self.swaps for check in swap.checks),
             "nudge": sum(len(result.nudges) for result in self.results),
         }
         claim = "The cloud meets the profile" if self.profile else "The replacement worked"
@@ -238,11 +243,11 @@ class Report:
         return features
 
     @property
-    def deviations(self) -> list[Deviation]:
+    def deviations(self) -> list[SeenDeviation]:
         """Worst first: those that are not tolerated, then by severity."""
         found = [(result.name, seen) for result in self.results for seen in result.deviations]
         shown = [
-            Deviation(
+            SeenDeviation(
                 id=known.id,
                 requirement=known.requirement,
                 effect=known.effect,
@@ -285,7 +290,7 @@ def group_by_message(results: Iterable[Result]) -> dict[str, list[Result]]:
     return groups
 
 
-def modifications(cloud: Mapping[str, Any]) -> list[str]:
+def modifications(cloud: CloudFacts) -> list[str]:
     """The fault and the fixes that a lab was running with."""
     fault = [f"fault {cloud['fault']}"] if cloud.get("fault") else []
     return fault + [f"fix {name}" for name in cloud.get("fixes") or ()]

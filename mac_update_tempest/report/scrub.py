@@ -27,6 +27,19 @@ _CREDENTIALS = [
         r"()\b(?-i:eyJ)[\w.-]{20,}",  # a JWS token, or any other JSON in base 64
     )
 ]
+# A console has lines in any form, so there a secret's name and a colon are enough.
+_CONSOLE_CREDENTIALS = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        rf"({_KEY}:[ \t]*)\S.*",
+        # cloud-init lists the passwords that it made, as user:password.
+        r"('random' passwords\n+)\S+:\S.*(?:\n\S+:\S.*)*",
+        r"()\$(?:[156y]|2[aby])\$[\w./$=]{16,}",  # a crypt hash
+    )
+]
+# Colours and cursor movements, which could also cut a secret's name in two.
+_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[()][0-~]|[0-~])|\x00")
+_LONGEST_CONSOLE = 1_000_000
 _SECRET_KEY = re.compile(_KEY + "$", re.IGNORECASE)
 # Terminal escapes, text direction overrides, and what XML or UTF-8 cannot hold.
 _UNPRINTABLE = re.compile(
@@ -39,6 +52,17 @@ def text(value: str) -> str:
     for pattern in _CREDENTIALS:
         value = pattern.sub(rf"\g<1>{MASK}", value)
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], value)
+
+
+def console(output: bytes) -> str:
+    """A serial console as plain text. Of a very long one the end is kept."""
+    lines = re.sub(r"\r+\n?", "\n", _ESCAPES.sub("", output.decode("utf-8", "replace")))
+    lines = text(lines)
+    for pattern in _CONSOLE_CREDENTIALS:
+        lines = pattern.sub(rf"\g<1>{MASK}", lines)
+    if (excess := len(lines) - _LONGEST_CONSOLE) > 0:
+        return f"[{excess} characters left out]\n{lines[excess:]}"
+    return lines
 
 
 def data(value: Any) -> Any:

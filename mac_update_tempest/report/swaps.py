@@ -3,11 +3,12 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from importlib import metadata
 from typing import Any
 
-from hil.record import CheckResult, Outcome, SwapRecord
+from hil.record import CheckResult, Outcome, SwapRecord, Verdict
 from mac_update_tempest.report import scrub
-from mac_update_tempest.report.model import Attempt, Finding, Report, Result, Status
+from mac_update_tempest.report.model import Attempt, Occurrence, Report, Result, Status
 
 STATUS = {
     Outcome.PASS: Status.PASS,
@@ -18,29 +19,52 @@ STATUS = {
 
 
 def judge_swaps(
-    records: Sequence[SwapRecord], captures: Mapping[str, bytes], cloud: Mapping[str, Any]
+    records: Sequence[SwapRecord],
+    captures: Mapping[str, bytes],
+    cloud: Mapping[str, Any],
+    consoles: Mapping[str, bytes] | None = None,
 ) -> Report:
+    """The report's verdict is the worst of the records' own."""
     swaps = [SwapRecord.from_json(scrub.data(json.loads(json.dumps(r.to_json())))) for r in records]
+    recorded = next((swap.cloud for swap in swaps if swap.cloud), {})
+    plugin = metadata.version("mac-update-tempest")
     return Report(
         profile=None,
         scope=f"NIC replacement on {', '.join(dict.fromkeys(s.node for s in swaps)) or 'no node'}.",
-        results=[result for swap in swaps for result in _results(swap)],
+        results=[result for swap in swaps for result in results_of(swap)],
         swaps=swaps,
-        cloud=scrub.data(dict(cloud)),
-        gaps=[] if swaps else ["No swap was run."],
+        cloud=scrub.data({"plugin": plugin, **recorded, **cloud}),
+        gaps=[gap for swap in swaps for gap in gaps_of(swap)] if swaps else ["No swap was run."],
         captures={capture_path(run_id): data for run_id, data in captures.items() if data},
+        consoles={
+            console_path(run_id): scrub.console(data)
+            for run_id, data in (consoles or {}).items()
+            if data
+        },
     )
 
 
 def capture_path(run_id: str) -> str:
-    return f"captures/{re.sub(r'[^A-Za-z0-9_-]', '_', run_id)}.pcap"
+    return f"captures/{_file_name(run_id)}.pcap"
+
+
+def console_path(run_id: str) -> str:
+    return f"consoles/{_file_name(run_id)}.txt"
 
 
 def explain(check: CheckResult) -> str:
     return check.message + (f" (the {check.blame.value}'s fault)" if check.blame else "")
 
 
-def _results(swap: SwapRecord) -> Iterator[Result]:
+def gaps_of(swap: SwapRecord) -> list[str]:
+    """What keeps a swap that has no failure from passing."""
+    incomplete = swap.verdict is Verdict.INCOMPLETE
+    return [f"{swap.node}: {reason}" for reason in swap.shortfalls if incomplete]
+
+
+def results_of(swap: SwapRecord, objections: Mapping[str, str] | None = None) -> Iterator[Result]:
+    """`objections` say, by a deviation's id, why it is not tolerated."""
+
     def result(name: str, requirement: str, attempt: Attempt) -> Result:
         name = f"{swap.node}: {name}"
         return Result(
@@ -56,12 +80,18 @@ def _results(swap: SwapRecord) -> Iterator[Result]:
     if swap.error:
         message = f"{swap.error}\nThe node is {swap.node_state}."
         yield result("procedure", "nic-replacement", Attempt(Status.FAIL, message))
-    elif not swap.checks:
-        yield result(
-            "procedure", "nic-replacement", Attempt(Status.INCOMPLETE, "No check was run.")
-        )
     for check in swap.checks:
-        objection = "this swap did not tolerate it" if check.outcome is Outcome.FAIL else None
-        seen = [Finding(check.deviation, check.message, objection)] if check.deviation else []
-        attempt = Attempt(STATUS[check.outcome], explain(check), deviations=seen)
-        yield result(check.name, check.requirement, attempt)
+        seen = []
+        if check.deviation:
+            objection = (objections or {}).get(check.deviation, "this swap did not tolerate it")
+            failed = check.outcome is Outcome.FAIL
+            seen = [Occurrence(check.deviation, check.message, objection if failed else None)]
+        chosen = check.skipped and check.outcome is Outcome.NOT_RUN
+        status = Status.NOT_SHOWN if chosen else STATUS[check.outcome]
+        yield result(
+            check.name, check.requirement, Attempt(status, explain(check), deviations=seen)
+        )
+
+
+def _file_name(run_id: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]", "_", run_id)[:200]

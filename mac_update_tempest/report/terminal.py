@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from hil.record import WITNESSES, Sighting, SwapRecord
-from mac_update_tempest.report import swaps
+from mac_update_tempest.report import _account, swaps
 from mac_update_tempest.report.model import Report, Result, Status, count, group_by_message, span
 
 COLOURS = {
@@ -19,6 +19,10 @@ COLOURS = {
     "not run": "magenta",
     "deviation": "yellow",
     "waived": "cyan",
+    "stopped by": "red",
+    "no pass": "magenta",
+    "fidelity": "yellow",
+    "warning": "yellow",
 }
 WIDTH = 110
 MOST_GROUPS = 12
@@ -33,7 +37,8 @@ def show(report: Report, bundle: Path) -> None:
     console = Console(markup=False, emoji=False, highlight=False)
     console.width = min(console.width, WIDTH) if console.is_terminal else WIDTH
     for swap in report.swaps:
-        _swap(console, swap)
+        serial = swaps.console_path(swap.run_id)
+        _swap(console, swap, bundle / serial if serial in report.consoles else None)
     if report.profile:
         _section(console, "Requirements", _requirements(report))
         absent = ", ".join(one.name for one in report.features if one.state == "not shown")
@@ -73,26 +78,33 @@ def _word(word: str) -> Text:
     return Text(word, style=COLOURS.get(word, "dim"))
 
 
-def _swap(console: Console, swap: SwapRecord) -> None:
-    title = (
-        f"Swap on {swap.node}: {swap.old_mac} -> {swap.new_mac or 'no new MAC'} "
-        f"({swap.fidelity.value}, by {swap.swapper})"
-    )
+def _swap(console: Console, swap: SwapRecord, serial: Path | None) -> None:
+    title = f"{_account.title(swap)} ({swap.fidelity.value}, by {swap.swapper})"
     steps: list[Row] = [[f"{s.end - s.start:6.1f} s", s.name, s.note] for s in swap.steps]
     _section(console, title, steps or [["No step was taken."]])
+    card: list[Row] = [
+        [one.nic or "NIC", f"{one.old_mac} -> {one.new_mac or 'none'}", _account.evidence(one)]
+        for one in _account.changes(swap)
+    ]
+    _section(console, "The card", card)
     seen: list[Row] = [
         [name, _sighting(swap.before.get(name)), "->", _sighting(swap.after.get(name))]
         for name in WITNESSES
         if name in swap.before or name in swap.after
     ]
     _section(console, "Seen before and after", seen)
-    checks: list[Row] = [[_word(c.outcome.value), c.name, swaps.explain(c)] for c in swap.checks]
+    checks: list[Row] = [
+        [_word(_account.outcome(check)), check.name, swaps.explain(check)] for check in swap.checks
+    ]
     _section(console, "Checks", checks)
-    ending: list[Row] = [["stopped by", Text(swap.error, style="red")]] if swap.error else []
+    _section(console, "Checks that do not apply", swap.inapplicable.items())
+    ending: list[Row] = [[_word(label), text] for label, text in _account.remarks(swap)]
     if outage := swap.outage:
         stale = outage.stale_arp_seconds
         cause = f", of which {stale:.1f} s was a peer's stale ARP entry" if stale else ""
         ending.append(["outage", f"{outage.seconds:.1f} s{cause}"])
+    if serial:
+        ending.append(["console", str(serial)])
     _section(console, "Outcome", [*ending, ["node", swap.node_state]])
 
 
@@ -125,9 +137,12 @@ def _nudges(report: Report) -> Iterable[Row]:
 
 def _cloud(report: Report) -> Iterable[Row]:
     cloud = report.cloud
-    for name, detail in (("endpoint", "region"), ("release", "release_source")):
-        if cloud.get(name):
-            yield [name, f"{cloud[name]}" + (f" ({cloud[detail]})" if cloud.get(detail) else "")]
+    for name, value, detail in (
+        ("endpoint", cloud.get("endpoint"), cloud.get("region")),
+        ("release", cloud.get("release"), cloud.get("release_source")),
+    ):
+        if value:
+            yield [name, f"{value} ({detail})" if detail else value]
     if report.tested:
         yield ["tested", span(report.tested)]
     for caveat in report.caveats:
@@ -156,7 +171,7 @@ def _verdict(console: Console, report: Report, bundle: Path) -> None:
     verdict = report.verdict.value
     facts = [f"profile {report.profile}"] if report.profile else []
     facts += [
-        f"{key} {report.cloud[key]}" for key in ("release", "backend") if report.cloud.get(key)
+        f"{key} {value}" for key in ("release", "backend") if (value := report.cloud.get(key))
     ]
     facts.append(f"{count(len(report.results), report.noun)}: {report.tally}")
     console.print()

@@ -1,5 +1,7 @@
 """The HTML report, opened from disk in a real browser."""
 
+import json
+
 import pytest
 from support import browser as browsers
 from support.results import (
@@ -9,17 +11,23 @@ from support.results import (
     IRONIC,
     KEEPS_IP,
     NEW_MAC,
+    ODD_INPUT,
     OLD_MAC,
     PCAP,
     START,
     SWAP,
+    TRUNK,
     certify,
+    command,
+    deviated,
     failed,
     passed,
     swap,
 )
 
-from hil.record import CheckResult, Outcome, Sighting, StepRecord
+from hil import catalog
+from hil.model import Fidelity
+from hil.record import ChangeRecord, CheckResult, Outcome, Sighting, StepRecord
 from mac_update_tempest.certify import report_swaps
 
 MARKUP = """"'></pre></title></svg><marquee id=planted>{{ 7 * 7 }}&amp;"""
@@ -107,6 +115,41 @@ def test_witnesses_deviations_and_the_capture_are_there(page):
     assert download.value.path().read_bytes() == PCAP
 
 
+def test_the_printed_report_names_the_cloud_and_can_be_signed(tmp_path, visit):
+    cloud = {**CLOUD, "endpoint": "https://cloud.example.org/v3", "region": "north"}
+    cloud |= {"release_source": "learnt from Nova's microversion 2.104", "plugin": "0.0.9"}
+    waiver = {"test": FREES_MAC.id, "owner": "Ops", "reason": "NET-4", "expires": "2999-01-31"}
+    (tmp_path / "waivers.yaml").write_text(json.dumps({"version": 1, "waivers": [waiver]}))
+    content = passed(KEEPS_IP, cloud=cloud) + failed(FREES_MAC, cloud=cloud)
+    content += deviated(ODD_INPUT, "odd-input", cloud=cloud)
+    content += deviated(TRUNK, "pair-keeps-old-mac", cloud=cloud)
+    assert certify(tmp_path, content, options=["--waivers", tmp_path / "waivers.yaml"]) == 0
+    page = visit()
+    assert not page.locator("#sign-off").is_visible()
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": 688, "height": 1017})  # A4, within the margins
+    head = " ".join(page.locator("header").inner_text().split())
+    facts = ("cloud.example.org", "north", "microversion 2.104", "2027-01-", "tempest 0.0.9")
+    assert [fact for fact in (*facts, "NET-4 Ops 2999-01-31") if fact not in head] == []
+    worst, least = page.locator("#deviations article").all_inner_texts()
+    known = catalog.deviations()["pair-keeps-old-mac"]
+    assert all(text in worst for text in ("high", known.affects, known.workaround, known.fix))
+    assert "odd-input" in least
+    assert "Signature" in page.locator("#sign-off").inner_text()
+    assert page.evaluate("document.documentElement.scrollWidth") <= 688
+
+
+def test_the_history_has_a_column_for_each_release(tmp_path, visit):
+    old = {**CLOUD, "release": "2025.1", "backend": MARKUP}
+    certify(tmp_path, deviated(ODD_INPUT, "spelling-kept", cloud=old), out="old")
+    certify(tmp_path, passed(*API), out="new")
+    (tmp_path / "bundle").mkdir()
+    command("history", tmp_path / "new", tmp_path / "old", "--out", tmp_path / "bundle/report.html")
+    page = visit()
+    assert page.locator("#row-spelling-kept td").all_inner_texts() == ["seen", "not seen"]
+    assert MARKUP in page.locator("#runs").inner_text()
+
+
 def test_it_fits_a_phone(page):
     page.set_viewport_size({"width": 380, "height": 700})
     unfold(page)
@@ -122,10 +165,17 @@ def test_markup_stays_text(tmp_path, visit, source):
         steps=[StepRecord(MARKUP, START, START + 5, MARKUP)],
         checks=[CheckResult(MARKUP, MARKUP, Outcome.FAIL, MARKUP, None, MARKUP)],
         after={"wire": Sighting(MARKUP, [MARKUP])},
+        changes=[ChangeRecord(MARKUP, MARKUP, MARKUP, [MARKUP])],
+        warnings=[MARKUP],
+        inapplicable={MARKUP: MARKUP},
+        declared_fidelity=Fidelity.PHYSICAL,
+        virtual_because=MARKUP,
     )
-    cloud = {**CLOUD, "backend": MARKUP, "versions": {MARKUP: MARKUP}}
+    facts = ("backend", "endpoint", "region", "release", "release_source", "plugin", "fault")
+    cloud = {**dict.fromkeys(facts, MARKUP), "versions": {MARKUP: MARKUP}, "fixes": [MARKUP]}
     if source == "swap":
-        report_swaps([record], {MARKUP: PCAP}, tmp_path / "bundle", cloud=cloud)
+        consoles = {MARKUP: MARKUP.encode()}
+        report_swaps([record], {MARKUP: PCAP}, tmp_path / "bundle", cloud=cloud, consoles=consoles)
     else:
         content = passed(KEEPS_IP, files={MARKUP: [MARKUP]}, cloud=cloud)
         certify(tmp_path, content + failed(SWAP, MARKUP, swaps=[record], cloud=cloud))

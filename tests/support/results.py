@@ -10,7 +10,7 @@ from unittest import mock
 import subunit
 
 from hil.model import Fidelity
-from hil.record import CheckResult, Outage, Outcome, Sighting, StepRecord, SwapRecord
+from hil.record import ChangeRecord, CheckResult, Outage, Outcome, Sighting, StepRecord, SwapRecord
 from mac_update_tempest import evidence
 from mac_update_tempest.certify import profiles, stream, suite
 from mac_update_tempest.certify.judge import judge
@@ -118,9 +118,11 @@ def swap(outcome=Outcome.PASS, deviation=None, **fields):
         "steps": [StepRecord(name, START + begin, START + end) for name, begin, end in spans],
         "checks": [CheckResult("lease", "dhcp", outcome, "Checked the lease.", None, deviation)],
         "before": {"neutron": Sighting(OLD_MAC, ["192.0.2.5"])},
-        "after": {"neutron": Sighting(NEW_MAC, ["192.0.2.5"])},
+        "after": dict.fromkeys(("guest", "neutron"), Sighting(NEW_MAC, ["192.0.2.5"])),
         "outage": Outage(START + 2, START + 18, 4.0),
         "node_state": "working",
+        "changes": [ChangeRecord("eno1", OLD_MAC, NEW_MAC, ["guest", "wire"])],
+        "declared_fidelity": fields.get("fidelity", Fidelity.VIRTUAL),
     }
     return SwapRecord(**{**defaults, **fields})
 

@@ -1,10 +1,11 @@
 """What reaches the summary, the record and JUnit, and what must not."""
 
 import json
+import time
 from xml.etree import ElementTree
 
 import pytest
-from hypothesis import given, settings, strategies
+from hypothesis import example, given, settings, strategies
 from support.results import (
     API,
     FREES_MAC,
@@ -73,6 +74,29 @@ def test_no_credential_reaches_a_bundle_or_the_terminal(tmp_path, capsys):
 )
 def test_credentials_are_masked(line):
     assert PLANTED not in scrub.text(line % PLANTED)
+
+
+FRAGMENTS = [
+    *("eyJ-", "gAAAAA", "password", "token:", "--", "://", ":", "=", "@", "User: ", "Password: "),
+    *(" with password ", "-----BEGIN ", "PRIVATE KEY-----", "'random' passwords\n", "$6$"),
+    *("a", "A", " ", "\n", "\r", '"', "'", "\\", "\x1b[", "1;"),
+]
+
+
+@settings(derandomize=True, max_examples=25, deadline=None)
+@given(*[strategies.lists(strategies.sampled_from(FRAGMENTS), max_size=3).map("".join)] * 2)
+@example("", "eyJ-")
+@example("password:", " ")
+@example("", 'password:\\"')
+@example("", "://:")
+@example("", "\r")
+@example("", "\n")
+def test_masking_takes_linear_time(start, unit):
+    """At this length a quadratic pattern needs about a minute, and a linear one a blink."""
+    text = start + unit * (200_000 // max(len(unit), 1))
+    began = time.process_time()
+    scrub.console(text.encode())
+    assert time.process_time() - began < 3
 
 
 def test_prose_about_passwords_is_left_alone():

@@ -1,0 +1,120 @@
+"""`certify --swap` counts a technician's swap, if it is intact and was made on the same cloud."""
+
+import json
+import subprocess
+
+import pytest
+from support import results
+from support.results import API, CLOUD, IRONIC, PCAP, case, certify, command, failed, passed, swap
+
+from hil.model import Fidelity
+from hil.record import CheckResult, Outcome
+from mac_update_tempest.certify import report_swaps
+
+SWAP = case("scenario.test_baremetal.NicReplacementTest.test_lease", "dhcp", "nic-replacement")
+TESTED = {**CLOUD, "endpoint": "https://cloud.example.org/identity/v3", "region": "north"}
+SWAPPED = {"endpoint": "https://Cloud.example.org:443/identity/", "region": "north"}
+LEASE = CheckResult("lease", "dhcp", Outcome.PASS, "Leased.")
+PING = CheckResult("ping", "nic-replacement", Outcome.PASS, "It answers.")
+BOUND = CheckResult("x", "nic-replacement", Outcome.DEVIATION, "500", None, "ironic-bound-port")
+NO_INVENTORY = results.skipped(results.fixture("setUp", SWAP), "inventory is not set")
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.setattr(results, "CASES", (*API, IRONIC, SWAP))
+
+    def swap_and_certify(profile="hardware", ending=NO_INVENTORY, cloud=(), then=None, **fields):
+        fields = {"fidelity": Fidelity.PHYSICAL, "checks": [LEASE, PING], **fields}
+        record = swap(cloud={**SWAPPED, "release": "2026.2", **dict(cloud)}, **fields)
+        report_swaps([record], {"run-1": PCAP}, tmp_path / "swap", consoles={"run-1": b"login:"})
+        options = ["--swap", tmp_path / "swap", *((then and then(tmp_path / "swap")) or ())]
+        content = passed(*API, IRONIC, cloud=TESTED) + ending
+        return certify(tmp_path, content, profile=profile, options=options)
+
+    return swap_and_certify
+
+
+def test_a_physical_swap_certifies_hardware(run, tmp_path):
+    assert run() == 0
+    record = json.loads((tmp_path / "bundle/record.json").read_text())
+    statuses = {one["name"]: one["status"] for one in record["results"]}
+    assert (statuses[SWAP.name], statuses["node-0: lease"]) == ("not shown", "pass")
+    assert record["inputs"][-1]["name"] == "swap"
+    assert (tmp_path / "bundle/captures/run-1.pcap").read_bytes() == PCAP
+    assert (tmp_path / "bundle/consoles/run-1.txt").read_text() == "login:"
+    assert command("verify", tmp_path / "bundle") == 0
+    alone = passed(*API, IRONIC, cloud=TESTED) + NO_INVENTORY
+    assert certify(tmp_path, alone, profile="hardware") == 3
+
+
+@pytest.mark.parametrize(
+    ("options", "status"),
+    [
+        ({"fidelity": Fidelity.VIRTUAL, "declared_fidelity": Fidelity.PHYSICAL}, 3),
+        ({"fidelity": Fidelity.VIRTUAL, "profile": "baremetal"}, 0),
+        ({"held": True}, 3),
+        ({"error": "The BMC is gone."}, 1),
+        ({"checks": [PING]}, 3),
+        ({"checks": [PING, CheckResult("lease", "dhcp", Outcome.NOT_RUN, "", skipped=True)]}, 3),
+        ({"checks": [LEASE, BOUND]}, 0),
+        ({"checks": [LEASE, BOUND], "profile": "hardware+strict"}, 1),
+        ({"ending": failed(SWAP, cloud=TESTED)}, 1),
+        ({"cloud": {"release": "2026.1 or 2026.2", "region": ""}}, 0),
+    ],
+    ids=lambda value: "-".join(value) if isinstance(value, dict) else None,
+)
+def test_the_swap_is_judged_on_the_profiles_terms(run, options, status):
+    assert run(**options) == status
+
+
+@pytest.mark.parametrize(
+    ("cloud", "cause"),
+    [
+        ({"endpoint": "https://cloud.example.org:5000"}, "was made on https://cloud.example.org:"),
+        ({"endpoint": ""}, "does not say which cloud"),
+        ({"region": "south"}, "in the region south, but the results are from north"),
+        ({"release": "2025.1"}, "was made on 2025.1, but the results are from 2026.2"),
+    ],
+)
+def test_a_swap_on_another_cloud_is_refused(run, tmp_path, capsys, cloud, cause):
+    assert run(cloud=cloud) == 2
+    assert cause in capsys.readouterr().err
+    assert not (tmp_path / "bundle").exists()
+
+
+def test_an_edited_bundle_is_refused(run, capsys):
+    def promote(folder):
+        record = folder / "record.json"
+        record.write_text(record.read_text().replace('"virtual"', '"physical"'))
+
+    assert run(fidelity=Fidelity.VIRTUAL, then=promote) == 2
+    assert "record.json was edited" in capsys.readouterr().err
+
+
+def test_a_signature_can_be_demanded(run, tmp_path, capsys):
+    key, signers = tmp_path / "key", tmp_path / "signers"
+    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
+    signers.write_text(f"technician {key.with_suffix('.pub').read_text()}")
+
+    def sign(folder):
+        argv = ["ssh-keygen", "-Y", "sign", "-n", "mac-update-bundle", "-f", key]
+        subprocess.run([*argv, folder / "SHA256SUMS"], check=True)
+        return ["--allowed-signers", signers]
+
+    assert run(then=lambda folder: ["--allowed-signers", signers]) == 2
+    assert "not signed" in capsys.readouterr().err
+    assert run(then=sign) == 0
+
+
+def test_the_wrong_folder_is_named_and_the_swaps_bundle_is_kept(run, tmp_path, capsys):
+    assert run() == 0
+    stream, swapped, certified = (tmp_path / name for name in ("run-0.subunit", "swap", "bundle"))
+    for arguments, cause in (
+        (["--swap", certified, "--out", tmp_path / "new"], "the bundle of a certification"),
+        (["--swap", swapped, "--out", swapped], "would overwrite the swap's own bundle"),
+        ([swapped, "--out", tmp_path / "new"], "a swap's bundle follows --swap"),
+    ):
+        assert command("certify", stream, *arguments, "--profile", "hardware") == 2
+        assert cause in capsys.readouterr().err
+    assert json.loads((swapped / "record.json").read_text())["profile"] is None
