@@ -1,12 +1,15 @@
 """Commands over SSH, through paramiko."""
 
 import contextlib
+import logging
 import shlex
 import threading
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent import futures
+from typing import Any
 
 import paramiko
+from paramiko.common import cMSG_CHANNEL_REQUEST
 
 from hil.clock import CLOCK
 from hil.drivers import ssh_login
@@ -15,14 +18,21 @@ from hil.drivers.ssh_login import LOGIN_TIMEOUT, NETWORK_ERRORS, describe
 from hil.drivers.watchdog import watchdog
 from hil.errors import InputError, ShellError, ShellUnavailable
 from hil.model import CommandResult, SshAccess
+from hil.secret import redact
+
+_LOG = logging.getLogger(__name__)
 
 # A live connection opens a channel in one round trip. One that does not is taken for dead.
 REUSE_TIMEOUT = 3
 NO_STATUS = -1
+_SIGNAL_GRACE = 0.5
 
 
 class SshShell:
-    """A host key that is not pinned is learnt at the first login, and demanded from then on."""
+    """A host key that is not pinned is learnt at the first login, and demanded from then on.
+
+    `close`, from any thread, ends every command and every wait. The next command logs in anew.
+    """
 
     def __init__(self, access: SshAccess) -> None:
         if not access.address:
@@ -36,23 +46,30 @@ class SshShell:
         self._jump = SshShell(access.jump) if access.jump else None
         self._transport: paramiko.Transport | None = None
         self._spawned: list[paramiko.Channel] = []
+        self._channels: list[paramiko.Channel] = []
+        self._closed: futures.Future[None] = futures.Future()  # replaced by each `close`
+        self._state = threading.Lock()
         self._connecting = threading.Lock()
         self.host_key: str | None = None
 
     def run(self, argv: Sequence[str], timeout: float, stdin: str = "") -> CommandResult:
-        deadline = CLOCK.monotonic() + timeout
+        deadline, closed = CLOCK.monotonic() + timeout, self._closed
         channel = self._execute(argv, deadline)
         # Input and both outputs move at once, or a full window would block the command.
         with (
-            watchdog(deadline - CLOCK.monotonic(), channel.close) as late,
-            ThreadPoolExecutor(2) as pool,
-            contextlib.closing(channel),
+            watchdog(deadline - CLOCK.monotonic(), lambda: _end(channel)) as late,
+            futures.ThreadPoolExecutor(2) as pool,
+            contextlib.ExitStack() as at_end,
         ):
+            at_end.callback(_end, channel)
             pool.submit(_feed, channel, stdin.encode())
             errors = pool.submit(channel.makefile_stderr("rb").read)
             stdout, stderr = channel.makefile("rb").read(), errors.result()
             status = channel.recv_exit_status()
         where = f"{argv[0]} on {describe(self._access)}"
+        _LOG.debug("%s ended with status %d", where, status)
+        if closed.done() and status:
+            raise ShellError(f"{where} was abandoned")
         if late.is_set():
             raise ShellError(f"{where} did not finish within {timeout:g} s")
         if status == NO_STATUS and not channel.get_transport().is_active():
@@ -65,54 +82,109 @@ class SshShell:
         return SshProcess(f"{argv[0]} on {describe(self._access)}", channel)
 
     def close(self) -> None:
+        with self._state:
+            closed, self._closed = self._closed, futures.Future()
+            closed.set_result(None)
+            channels, self._channels = self._channels, []
+        # A dead connection may take no more bytes, and only closing it ends that wait.
+        with watchdog(2 * _SIGNAL_GRACE, self._disconnect):
+            for channel in [one for one in channels if _terminate(one)]:
+                channel.status_event.wait(_SIGNAL_GRACE)
+        self._disconnect()
+
+    def _disconnect(self) -> None:
         transport, self._transport = self._transport, None
         if transport:
             with contextlib.suppress(*NETWORK_ERRORS):
                 transport.close()
         if self._jump:
-            self._jump.close()
+            self._jump._disconnect()
 
     def _execute(self, argv: Sequence[str], deadline: float) -> paramiko.Channel:
         if any("\0" in word for word in argv):
             raise ShellError(f"cannot start {argv[0]!r}: embedded null byte")
+        _LOG.debug("on %s: %s", describe(self._access), _shown(argv))
+        closed = self._closed
         try:
-            channel = self._open_channel(deadline)
-            with watchdog(deadline - CLOCK.monotonic(), self.close):
+            channel = self._open_channel(deadline, closed)
+            with self._state:
+                self._heed(closed)
+                self._channels = [*(one for one in self._channels if not one.closed), channel]
+            with watchdog(deadline - CLOCK.monotonic(), self._disconnect):
                 channel.exec_command(shlex.join(argv))
         except paramiko.ChannelException as error:
             raise ShellError(f"{describe(self._access)} refused a session: {error.text}") from None
-        except NETWORK_ERRORS:
-            self.close()
+        except NETWORK_ERRORS as error:
+            _LOG.debug("the connection to %s failed: %r", describe(self._access), error)
+            self._heed(closed)
+            self._disconnect()
             raise ShellUnavailable(
                 f"{describe(self._access)} went silent or hung up before {argv[0]} started"
             ) from None
         return channel
 
-    def _open_channel(self, deadline: float) -> paramiko.Channel:
-        with self._connecting:
-            if self._transport:
+    def _heed(self, closed: futures.Future[None]) -> None:
+        if closed.done():
+            raise ShellError(f"SSH to {describe(self._access)} was abandoned")
+
+    def _open_channel(self, deadline: float, closed: futures.Future[None]) -> paramiko.Channel:
+        if not self._connecting.acquire(timeout=_left(deadline)):
+            raise ShellUnavailable(f"SSH to {describe(self._access)} is still connecting")
+        try:
+            if transport := self._transport:
                 # Starting over would end the spawned commands, so they buy the connection time.
                 in_use = any(not channel.closed for channel in self._spawned)
                 patience = _left(deadline) if in_use else min(_left(deadline), REUSE_TIMEOUT)
                 try:
-                    return self._transport.open_session(timeout=patience)
+                    return transport.open_session(timeout=patience)
                 except NETWORK_ERRORS as error:
                     if isinstance(error, paramiko.ChannelException) or CLOCK.monotonic() > deadline:
                         raise
                 # No command has been sent yet, so this cannot run it twice.
-                self.close()
-            return self._connect(deadline).open_session(timeout=_left(deadline))
+                self._disconnect()
+            return self._connect(deadline, closed).open_session(timeout=_left(deadline))
+        finally:
+            self._connecting.release()
 
-    def _connect(self, deadline: float) -> paramiko.Transport:
+    def _connect(self, deadline: float, closed: futures.Future[None]) -> paramiko.Transport:
+        self._heed(closed)
         try:
-            jump = self._jump._connect(deadline) if self._jump else None
-            expected = self._pinned or self.host_key
-            self._transport = ssh_login.log_in(self._access, expected, jump, _left(deadline))
+            jump = self._jump._connect(deadline, closed) if self._jump else None
+            transport = self._log_in(jump, deadline, closed)
+            self._transport = transport
+            self._heed(closed)
         except BaseException:
-            self.close()
+            self._disconnect()
             raise
-        self.host_key = ssh_login.shown_key(self._transport)
-        return self._transport
+        self.host_key = ssh_login.shown_key(transport)
+        return transport
+
+    def _log_in(
+        self, jump: paramiko.Transport | None, deadline: float, closed: futures.Future[None]
+    ) -> paramiko.Transport:
+        """In a thread, for neither the look-up of a name nor a connect can be broken off."""
+        login: futures.Future[Any] = futures.Future()
+        expected, limit = self._pinned or self.host_key, _left(deadline)
+
+        def work() -> None:
+            try:
+                login.set_result(ssh_login.log_in(self._access, expected, jump, limit))
+            except BaseException as error:
+                login.set_exception(error)
+
+        _LOG.debug("logging in to %s as %s", describe(self._access), self._access.username)
+        threading.Thread(target=work, daemon=True).start()
+        try:
+            # The login's own limit comes first, since its error says more.
+            futures.wait([login, closed], limit + 1, futures.FIRST_COMPLETED)
+            self._heed(closed)
+            if not login.done():
+                where = describe(self._access)
+                raise ShellUnavailable(f"SSH to {where} failed: no login within {limit:.3g} s")
+        except BaseException:
+            login.add_done_callback(lambda late: late.exception() or late.result().close())
+            raise
+        return login.result()
 
 
 class SshProcess:
@@ -141,7 +213,7 @@ class SshProcess:
         with contextlib.suppress(*NETWORK_ERRORS):
             self._channel.shutdown_write()
             self._channel.status_event.wait(EXIT_GRACE)
-            self._channel.close()
+        _end(self._channel)
 
     def _ended(self) -> ShellError:
         self._channel.status_event.wait(EXIT_GRACE)
@@ -149,6 +221,38 @@ class SshProcess:
         if status == NO_STATUS and not self._channel.get_transport().is_active():
             return ShellUnavailable(f"the connection dropped while running {self._name}")
         return self._reader.ended(self._name, None if status == NO_STATUS else status)
+
+
+def _shown(argv: Sequence[str]) -> str:
+    """The command for a log, on one line. Its input and output stay out: they may hold secrets."""
+    words = [f"<{len(word.splitlines())} lines>" if "\n" in word else redact(word) for word in argv]
+    return shlex.join(words)
+
+
+def _terminate(channel: paramiko.Channel) -> bool:
+    """Send SIGTERM to a command that still runs (RFC 4254, 6.9). paramiko has no call for it."""
+    if channel.exit_status_ready():
+        return False
+    request = paramiko.Message()
+    request.add_byte(cMSG_CHANNEL_REQUEST)
+    request.add_int(channel.remote_chanid)
+    request.add_string("signal")
+    request.add_boolean(False)
+    request.add_string("TERM")
+    transport: Any = channel.get_transport()
+    with contextlib.suppress(*NETWORK_ERRORS):
+        transport._send_user_message(request)
+    return True
+
+
+def _end(channel: paramiko.Channel) -> None:
+    """Closing its channel alone would leave a command running."""
+    # Closing the connection is the only way out of a write that it does not take.
+    with watchdog(EXIT_GRACE, channel.get_transport().close), contextlib.suppress(*NETWORK_ERRORS):
+        # Dropbear closes a channel that is being opened just as the command of another ends.
+        if _terminate(channel):
+            channel.status_event.wait(_SIGNAL_GRACE)
+        channel.close()
 
 
 def _left(deadline: float) -> float:

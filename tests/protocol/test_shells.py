@@ -6,6 +6,7 @@ import logging
 import socket
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import paramiko
 import pytest
@@ -85,6 +86,50 @@ def test_a_local_deadline_ends_the_commands_children_too():
     with pytest.raises(ShellError):
         open_shell(None).run(["sh", "-c", "trap '' TERM; sleep 987.654 & wait"], 0.3)
     CLOCK.wait_for("sleep to end", lambda: "sleep\x00987.654" not in visible_to_others(), 10)
+
+
+def sleeping(seconds):
+    return f"sleep\0{seconds}\0" in visible_to_others()
+
+
+def test_a_deadline_ends_the_remote_command(rack):
+    shell = rack[0].shell()
+    shell.run(["true"], 30)
+    with pytest.raises(ShellError, match="did not finish"):
+        shell.run(["sleep", "871"], 1)
+    CLOCK.wait_for("sleep to end", lambda: not sleeping(871), 10)
+
+
+@pytest.mark.parametrize("changes", [{}, {"jump": None}], ids=["jump", "direct"])
+def test_closing_from_another_thread_ends_the_commands_and_the_wait(rack, changes):
+    shell = rack[0].shell(**changes)
+    shell.spawn(["sleep", "872"])
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(shell.run, ["sleep", "873"], 60)
+        CLOCK.wait_for("both commands", lambda: sleeping(872) and sleeping(873), 30)
+        shell.close()
+        with pytest.raises(ShellError, match="abandoned"):
+            waiting.result(5)
+    CLOCK.wait_for("both to end", lambda: not sleeping(872) and not sleeping(873), 10)
+    assert shell.run(["true"], 30).status == 0
+
+
+def test_closing_from_another_thread_ends_a_login(rack):
+    with socket.create_server(("127.0.0.1", 0)) as mute, ThreadPoolExecutor() as pool:
+        shell = rack[0].shell(jump=None, address="127.0.0.1", port=mute.getsockname()[1])
+        waiting = pool.submit(shell.run, ["true"], 60)
+        with mute.accept()[0]:
+            shell.close()
+            with pytest.raises(ShellError, match="abandoned"):
+                waiting.result(5)
+
+
+def test_each_command_is_logged_without_its_secrets_input_or_output(rack, secret, caplog):
+    caplog.set_level(logging.DEBUG, "hil")
+    rack[0].shell().run(["sh", "-c", "cat\nexit 3", secret.reveal(), "word"], 30, stdin="private")
+    assert "sh -c '<2 lines>' '***' word" in caplog.text
+    assert "ended with status 3" in caplog.text
+    assert "private" not in caplog.text
 
 
 def test_the_jump_host_really_is_on_the_way(rack):
