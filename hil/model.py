@@ -1,5 +1,6 @@
 """What a rack is made of, and what its parts report."""
 
+import contextlib
 import enum
 import secrets
 from collections.abc import Mapping
@@ -155,15 +156,53 @@ class CommandResult:
     stderr: str
 
 
+class WireKind(str, enum.Enum):
+    """Each equals its text, and prints as it."""
+
+    ARP_REQUEST = "arp-request"
+    ARP_REPLY = "arp-reply"
+    DHCP_DISCOVER = "dhcp-discover"
+    DHCP_OFFER = "dhcp-offer"
+    DHCP_REQUEST = "dhcp-request"
+    DHCP_DECLINE = "dhcp-decline"
+    DHCP_ACK = "dhcp-ack"
+    DHCP_NAK = "dhcp-nak"
+    DHCP_RELEASE = "dhcp-release"
+    DHCP_INFORM = "dhcp-inform"
+    DHCP6_SOLICIT = "dhcp6-solicit"
+    DHCP6_ADVERTISE = "dhcp6-advertise"
+    DHCP6_REQUEST = "dhcp6-request"
+    DHCP6_CONFIRM = "dhcp6-confirm"
+    DHCP6_RENEW = "dhcp6-renew"
+    DHCP6_REBIND = "dhcp6-rebind"
+    DHCP6_REPLY = "dhcp6-reply"
+    DHCP6_RELEASE = "dhcp6-release"
+    DHCP6_DECLINE = "dhcp6-decline"
+    DHCP6_RECONFIGURE = "dhcp6-reconfigure"
+    DHCP6_INFORM = "dhcp6-inform"
+    ND_ROUTER_SOLICIT = "nd-router-solicit"
+    ND_ROUTER_ADVERT = "nd-router-advert"
+    ND_SOLICIT = "nd-solicit"
+    ND_ADVERT = "nd-advert"
+
+    def __str__(self) -> str:
+        return self.value
+
+
 @dataclass(frozen=True)
 class WireEvent:
     """One DHCP, ARP or neighbour discovery packet."""
 
     time: float  # seconds since the epoch, on this machine's clock
-    kind: str  # dhcp-{discover,offer,request,ack,nak,release}, arp-{request,reply}, nd-*, dhcp6-*
+    kind: WireKind
     mac: Mac  # DHCP: the client's hardware address. Otherwise the sender's
     address: str | None = None  # DHCP: offered, leased or asked for. Otherwise the sender's
     target: str | None = None  # ARP and ND: the address asked about
     transaction: int | None = None
     client_id: str | None = None
     probe: bool = False  # part of an exchange that the observer itself began
+
+    def __post_init__(self) -> None:
+        # Another package's observer may know more kinds than ours. Those stay text.
+        with contextlib.suppress(ValueError):
+            object.__setattr__(self, "kind", WireKind(self.kind))

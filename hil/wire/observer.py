@@ -2,6 +2,7 @@
 
 import ipaddress
 import json
+import logging
 import secrets
 import struct
 import sys
@@ -12,7 +13,7 @@ from typing import Any
 
 from hil.clock import CLOCK
 from hil.errors import HilError, WireError
-from hil.model import Mac, WireAccess, WireEvent
+from hil.model import Mac, WireAccess, WireEvent, WireKind
 from hil.protocols import Process, Shell
 
 START_TIMEOUT = 60
@@ -21,6 +22,8 @@ RESEND_INTERVAL = 1.0
 POLL_INTERVAL = 0.05
 SOLICIT_TIMEOUT = 4
 ADVERT_FLAGS_AT, ROUTER_FLAG = 58, 0x80
+_SHOW_ADDRESS = (WireKind.DHCP_ACK, WireKind.ARP_REQUEST, WireKind.ARP_REPLY)
+_LOG = logging.getLogger(__name__)
 
 # Runs the source that arrives as the first line, and turns whatever ends it into an answer.
 LOADER = """\
@@ -109,6 +112,7 @@ class WireObserver:
         for address in (str(one) for one in parsed if one.version == 4):
             self._request("announce", sender=self._own_mac, mac=mac, address=address, router=False)
         waiting = {str(one) for one in parsed if one.version == 6}
+        self.events()
         self._adverts.clear()
         resend_at = 0.0
         for _ in CLOCK.attempts(SOLICIT_TIMEOUT, POLL_INTERVAL):
@@ -130,12 +134,16 @@ class WireObserver:
             return bytes(self._pcap)
 
     def close(self) -> None:
+        # Another thread may hold the lock while it waits for an answer. This ends its wait.
+        if process := self._process:
+            process.close()
         with self._lock:
             self._break(self._broken or "was closed")
 
     def _offered(self, mac: Mac, transaction: int) -> str | None:
         for event in self.events():
-            if (event.kind, event.mac, event.transaction) == ("dhcp-offer", mac, transaction):
+            ours = (event.mac, event.transaction) == (mac, transaction)
+            if ours and event.kind is WireKind.DHCP_OFFER:
                 return event.address
         return None
 
@@ -144,7 +152,7 @@ class WireObserver:
         heard = [
             event.address
             for event in self.events()
-            if event.mac == mac and event.kind in ("dhcp-ack", "arp-request", "arp-reply")
+            if event.mac == mac and event.kind in _SHOW_ADDRESS
         ]
         for address in {offered, *heard[-1:]} - {None, "0.0.0.0"}:
             self._request("ask", mac=self._own_mac, address=address)
@@ -173,7 +181,7 @@ class WireObserver:
         if fields := packet["event"]:
             ends = (frame[:6].hex(":"), frame[6:12].hex(":"))
             probe = fields.get("transaction") in self._own_transactions or self._own_mac in ends
-            if fields["kind"] == "nd-advert" and ends[0] == self._own_mac:
+            if fields["kind"] == WireKind.ND_ADVERT and ends[0] == self._own_mac:
                 flags = int.from_bytes(frame[ADVERT_FLAGS_AT : ADVERT_FLAGS_AT + 1], "big")
                 self._adverts[fields["mac"], fields["target"]] = bool(flags & ROUTER_FLAG)
             self._events.append(
@@ -181,6 +189,8 @@ class WireObserver:
             )
 
     def _request(self, action: str, **arguments: object) -> dict[str, Any]:
+        if action != "collect":
+            _LOG.debug("asking the capture on %s: %s %s", self._access.interface, action, arguments)
         return self._exchange({"do": action, **arguments}, ANSWER_TIMEOUT, "broke")
 
     def _exchange(self, message: object, timeout: float, failure: str) -> dict[str, Any]:

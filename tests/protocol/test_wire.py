@@ -13,6 +13,7 @@ import pytest
 from scapy.layers.l2 import ARP, Dot1Q, Ether
 from scapy.utils import rdpcap
 from support.cable import ROUTER_IP, SERVER_IP, SERVER_IP6, SERVER_MAC, Cable
+from support.rack import visible_to_others
 
 from hil.clock import CLOCK
 from hil.drivers import open_shell
@@ -125,6 +126,58 @@ def test_arp_and_nd_are_seen_but_no_other_traffic(cable, watch):
     wait_for_event(observer, kind="nd-advert", target="2001:db8::1")
     summaries = " ".join(packet.summary() for packet in rdpcap(io.BytesIO(observer.pcap())))
     assert "echo" not in summaries.lower()
+
+
+def test_field_case_a_frame_tagged_with_vlan_0_belongs_to_the_untagged_network(cable, watch):
+    observer = watch()
+    tags = {"192.0.2.7": Dot1Q(vlan=256, prio=0), "192.0.2.8": Dot1Q(vlan=0, prio=7, dei=1)}
+    header = Ether(src=STRANGER, dst="ff:ff:ff:ff:ff:ff")
+    cable.server.send(*(bytes(header / tag / arp(address)[ARP]) for address, tag in tags.items()))
+
+    assert wait_for_event(observer, mac=STRANGER).address == "192.0.2.8"
+
+
+def test_an_announcement_corrects_the_peers_and_is_no_evidence(cable, watch):
+    addresses = {SERVER_IP: "24", SERVER_IP6: "64 nodad"}
+    peers = {cable.switch: "br0", cable.watcher: "eth0"}
+    for address, rest in addresses.items():
+        cable.server.run(f"ip address add {address}/{rest} dev eth0")
+        for peer, link in peers.items():
+            peer.run(f"ip neigh add {address} lladdr {STRANGER} dev {link} nud stale")
+    observer = watch()
+    observer.announce(Mac(SERVER_MAC), addresses)
+
+    def corrected():
+        tables = "".join(peer.run("ip neigh") for peer in peers)
+        return STRANGER not in tables and tables.count(SERVER_MAC) >= 4
+
+    CLOCK.wait_for("the peers", corrected, 20, 0.05)
+    claims = [event for event in observer.events() if event.address in addresses]
+    assert {event.kind for event in claims} == {"arp-request", "nd-advert"}
+    assert all(event.probe for event in claims)
+    assert f"{SERVER_MAC} dev server" in cable.switch.run("bridge fdb show")
+
+
+def test_an_ipv6_address_that_nobody_answers_for_is_not_announced(cable, watch, monkeypatch):
+    monkeypatch.setattr("hil.wire.observer.SOLICIT_TIMEOUT", 0.3)
+    observer = watch()
+    observer.announce(Mac(SERVER_MAC), [SERVER_IP6])
+    assert {event.kind for event in observer.events() if event.target == SERVER_IP6} == {
+        "nd-solicit"
+    }
+    with pytest.raises(WireError, match="cannot announce"):
+        observer.announce(Mac(SERVER_MAC), ["node-0"])
+
+
+def test_closing_ends_the_wait_for_a_capture_that_hangs(cable):
+    hangs = dataclasses.replace(cable.access, python=("sh", "-c", "sleep 874", "sh"))
+    observer = WireObserver(open_shell(None), hangs)
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        starting = pool.submit(observer.start)
+        CLOCK.wait_for("the program", lambda: "sleep\x00874" in visible_to_others(), 20)
+        observer.close()
+        with pytest.raises(WireError, match="could not start"):
+            starting.result(5)
 
 
 def test_a_dhcpv6_lease_is_taken_and_seen_but_only_with_a_reservation(cable, watch):

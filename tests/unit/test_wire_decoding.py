@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scapy.layers import dhcp, dhcp6, inet, inet6, l2
 
-from hil.model import Mac, WireEvent
+from hil.model import Mac, WireEvent, WireKind
 from hil.wire import agent
 
 CLIENT, SERVER = "02:00:00:00:00:01", "02:00:00:00:00:fe"
@@ -57,3 +57,13 @@ def test_a_damaged_frame_gives_a_usable_event_or_none(frame, changes, length):
 
     if fields := json.loads(json.dumps(agent.decode(bytes(damaged[:length])))):
         assert Mac(WireEvent(time=0, **fields).mac) == fields["mac"]
+
+
+def test_every_kind_that_the_agent_names_is_a_wire_kind_and_reads_as_its_text():
+    tables = {"dhcp": agent.DHCP_KINDS, "dhcp6": agent.DHCP6_KINDS, "nd": agent.ND_KINDS}
+    named = {f"{family}-{kind}" for family, table in tables.items() for kind in table.values()}
+    assert set(WireKind) == {*named, "arp-request", "arp-reply"}
+    kind = WireEvent(0, "dhcp-ack", Mac(CLIENT)).kind
+    assert kind is WireKind.DHCP_ACK
+    assert (f"{kind}", str(kind), json.dumps(kind)) == ("dhcp-ack", "dhcp-ack", '"dhcp-ack"')
+    assert WireEvent(0, "nd-redirect", Mac(CLIENT)).kind == "nd-redirect"
