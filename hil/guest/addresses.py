@@ -8,6 +8,8 @@ import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+import netaddr
+
 from hil.guest import places
 from hil.guest.files import HEX_OF
 from hil.guest.leases import parse_client_lease
@@ -51,6 +53,7 @@ class _Signs:
 
     dynamic: bool  # the kernel will expire it
     prefix: int
+    advertised: bool  # made from a router's prefix, which may have no end to its life
     leased_at: list[float]  # in seconds after the boot, by each file that has it
     configured: bool
     client: str | None  # the interface's DHCPv4 client
@@ -86,6 +89,7 @@ def parse_addressing(output: str, interface: Interface, client: str | None) -> d
         signs = _Signs(
             dynamic="dynamic" in flags.split(),
             prefix=int(prefix[:3] or 0),
+            advertised="mngtmpaddr" in flags.split() or _is_made_from(address, interface.mac),
             leased_at=[at - int(boot[1]) for at in grants],
             configured=f"configured {address}" in output.split("\n"),
             client=client,
@@ -93,6 +97,11 @@ def parse_addressing(output: str, interface: Interface, client: str | None) -> d
         )
         origins[address] = _origin(ipaddress.ip_address(address), signs)
     return origins
+
+
+def _is_made_from(address: str, mac: str) -> bool:
+    suffix = int(netaddr.EUI(mac).modified_eui64())
+    return ":" in address and int(ipaddress.ip_address(address)) % (1 << 64) == suffix
 
 
 def _origin(address: ipaddress.IPv4Address | ipaddress.IPv6Address, signs: _Signs) -> str:
@@ -105,6 +114,8 @@ def _origin(address: ipaddress.IPv4Address | ipaddress.IPv6Address, signs: _Sign
         return "static"
     if signs.leased_at:
         return "unknown"
+    if signs.advertised:
+        return "slaac"
     if address.version == 6:
         # A router advertises a prefix, and DHCPv6 gives one address.
         return ("dhcp6" if signs.prefix == 128 else "slaac") if signs.dynamic else "static"

@@ -41,7 +41,8 @@ by_python() {
 # With the knob on, the kernel announces all addresses when the MAC is set, even to what it is.
 by_kernel() (
     knob=/proc/sys/net/$1/conf/$name/$2
-    ip -o link show "$name" | grep -q "link/ether $mac" && read -r was <"$knob" || exit
+    # Not `read`: it takes a byte at a time, and a knob gives nothing after its first.
+    ip -o link show "$name" | grep -q "link/ether $mac" && was=$(cat "$knob") || exit
     trap '' HUP PIPE
     echo 1 >"$knob" && ip link set dev "$name" address "$mac"
     status=$?

@@ -85,6 +85,14 @@ class Box(LocalShell):
     def start(self, command):
         self.sh(f"setsid {command} >>/run/daemons.log 2>&1 </dev/null &")
 
+    def start_dbus(self):
+        self.sh("mkdir /run/dbus; dbus-uuidgen > /etc/machine-id; dbus-daemon --system")
+
+    def start_networkd(self):
+        self.start_dbus()
+        self.sh("mkdir -p /run/systemd/system")
+        self.start("/lib/systemd/systemd-networkd")
+
     def write(self, path, text):
         target = shlex.quote(path)
         self.sh(f'mkdir -p "$(dirname {target})"; printf %s {shlex.quote(text)} > {target}')

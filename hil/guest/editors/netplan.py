@@ -80,7 +80,7 @@ def _port(pair: _Pair | None, ports: Sequence[Port]) -> Port | None:
 
 def _spans(text: str, mapping: yaml.Node, names: list[str]) -> Iterator[tuple[str, int, int]]:
     """What to cut from the text to remove these keys."""
-    pairs = mapping.value
+    pairs = list(_pairs(mapping).values())
     kept = [index for index, (key, _) in enumerate(pairs) if key.value not in names]
     for index, (key, value) in enumerate(pairs):
         if key.value not in names:

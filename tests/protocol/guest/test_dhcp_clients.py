@@ -46,19 +46,13 @@ def start_udhcpc(box):
     box.start("busybox udhcpc -f -T 1 -s /etc/hook -i eth0")
 
 
-def start_dbus(box):
-    box.sh("mkdir /run/dbus; dbus-uuidgen > /etc/machine-id; dbus-daemon --system")
-
-
 def start_networkd(box):
-    start_dbus(box)
     box.write("/etc/systemd/network/a.network", "[Match]\nName=eth0\n[Network]\nDHCP=ipv4\n")
-    box.sh("mkdir -p /run/systemd/system")
-    box.start("/lib/systemd/systemd-networkd")
+    box.start_networkd()
 
 
 def start_network_manager(box):
-    start_dbus(box)
+    box.start_dbus()
     box.write("/etc/NetworkManager/NetworkManager.conf", "[main]\nauth-polkit=false\ndns=none\n")
     profile = "/etc/NetworkManager/system-connections/lan.nmconnection"
     box.write(profile, "[connection]\nid=lan\ntype=ethernet\ninterface-name=eth0\n")
@@ -98,6 +92,8 @@ def test_the_running_client_is_found_and_renews(box, name, start, lease_file, se
     if lease_file:
         saved = box.wait_for("its file", lambda: leases.parse_client_lease(box.read(lease_file)))
         assert saved == leases.ClientLease(ADDRESS, server)
+    interface = guest.find_interface(guest.interfaces(box), OLD)
+    assert guest.addressing(box, interface)[ADDRESS] == "dhcp"
 
     pid_files = box.sh("find /run -name '*pid' | sort")
     for shell in (box, box.as_user(sudo=True)):
