@@ -32,6 +32,7 @@ COMMANDS = {
     "confirm": ("hil", "tell a waiting swap that the new card is in"),
     "resume": ("hil", "finish an interrupted swap"),
     "recover": ("hil", "undo an interrupted swap, as far as software can"),
+    "cleanup": ("hil", "list or delete what a killed test run left in the cloud"),
     "profile": ("report", "list the certification profiles, or print one's include list"),
     "certify": ("report", "judge Tempest results against a profile and write a bundle"),
     "verify": ("report", "check that a bundle has not been edited"),
