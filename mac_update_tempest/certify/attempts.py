@@ -10,7 +10,7 @@ from typing import Any
 from hil import catalog
 from hil.errors import InputError
 from hil.record import CheckResult, Outcome, SwapRecord, Verdict
-from mac_update_tempest import evidence
+from mac_update_tempest import _packed, evidence
 from mac_update_tempest.certify import attached
 from mac_update_tempest.certify.stream import Entry
 from mac_update_tempest.evidence import CloudFacts
@@ -73,17 +73,16 @@ class Reader:
     def _add_evidence(self, attempt: Attempt, entry: Entry) -> None:
         # By length too, so that update-2 comes before update-10.
         for name in sorted(entry.files, key=lambda name: (name.split("-")[0], len(name), name)):
-            data = entry.files[name]
-            kind = entry.types[name].partition(";")[0]
             if name == evidence.RECORD_DETAIL:
                 continue
+            data, kind = _unpacked(bytes(entry.files[name]), entry.types[name])
             if data.startswith(PCAP_MAGIC) and not kind.startswith("text/"):
                 path = f"captures/{hashlib.sha256(data).hexdigest()[:16]}.pcap"
-                self.captures[path] = bytes(data)
+                self.captures[path] = data
                 attempt.captures.append(path)
             elif name == evidence.CONSOLE_DETAIL:
-                attempt.evidence[name] = _shorten(scrub.console(bytes(data)))
-            elif _EVIDENCE.match(entry.types[name]):
+                attempt.evidence[name] = _shorten(scrub.console(data))
+            elif _EVIDENCE.match(kind):
                 attempt.evidence[scrub.text(name)] = _shorten(_readable(data))
 
     def _move_console(self, attempt: Attempt, entry: Entry) -> None:
@@ -192,11 +191,18 @@ def objection_to(name: str, tolerance: catalog.Tolerance) -> str | None:
     return tolerance.objection(name) if name in catalog.deviations() else "it is not a known one"
 
 
-def _text(data: bytearray) -> str:
+def _unpacked(data: bytes, kind: str) -> tuple[bytes, str]:
+    if not kind.startswith(f"text/{_packed.SUBTYPE}"):
+        return data, kind
+    lost = b"This attachment is damaged or too large, and was left out."
+    return _packed.unpack(data) or lost, "application/octet-stream"
+
+
+def _text(data: bytes | bytearray) -> str:
     return scrub.text(data.decode("utf-8", "replace")).strip()
 
 
-def _readable(data: bytearray) -> str:
+def _readable(data: bytes) -> str:
     try:
         value = scrub.data(json.loads(data))
     except (ValueError, RecursionError):

@@ -12,7 +12,8 @@ from tempest.lib import exceptions
 from testtools import content, content_type
 
 from hil import catalog
-from mac_update_tempest import evidence, release
+from mac_update_tempest import _packed, evidence, release
+from mac_update_tempest.report import scrub
 from mac_update_tempest.services.ironic import IronicClient
 from mac_update_tempest.tests import _accounts, _quotas, _tempest
 from mac_update_tempest.tests._tempest import Json
@@ -25,7 +26,8 @@ CONF = config.CONF
 
 # Test runners print an attachment only if its type is text.
 _JSON = content_type.ContentType("text", "x-json", {"charset": "utf8"})
-_BINARY = content_type.ContentType("application", "octet-stream")
+_TEXT = content_type.ContentType("text", "x-evidence", {"charset": "utf8"})
+_PACKED = content_type.ContentType("text", _packed.SUBTYPE, {"charset": "utf8"})
 
 
 def _why_no_ironic(test: type["MacUpdateMixin"]) -> str | None:
@@ -150,8 +152,13 @@ class MacUpdateMixin(HasFeatures, _tempest.Mixin):
         self.addDetail(evidence.RECORD_DETAIL, content.Content(_JSON, lambda: [_json(record)]))
 
     def attach(self, name: str, value: object) -> None:
-        """Attach evidence: bytes as they are, anything else as JSON."""
-        kind, data = (_BINARY, value) if isinstance(value, bytes) else (_JSON, _json(value))
+        """Attach evidence: bytes as a program's output or as a file, anything else as JSON."""
+        if not isinstance(value, bytes):
+            kind, data = _JSON, _json(value)
+        elif name == evidence.CONSOLE_DETAIL or b"\0" not in value:
+            kind, data = _TEXT, scrub.console(value).encode()
+        else:
+            kind, data = _PACKED, _packed.pack(value)
         self.addDetailUniqueName(name, content.Content(kind, lambda: [data]))
 
     def attach_swap(self, swap: "SwapRecord") -> None:
