@@ -193,8 +193,8 @@ def _unmet_fidelity(
     enough = CLOSEST_FIRST[: CLOSEST_FIRST.index(profile.fidelity) + 1]
     if not swaps:
         yield "The profile demands a NIC swap, and none passed."
-    elif not any(swap.fidelity in enough for swap in swaps):
-        had = " and ".join(sorted({swap.fidelity.value for swap in swaps}))
+    elif not any(_account.observed_fidelity(swap) in enough for swap in swaps):
+        had = " and ".join(sorted({_account.observed_fidelity(swap).value for swap in swaps}))
         wanted = ", ".join(fidelity.value for fidelity in enough)
         caps = dict.fromkeys(filter(None, map(_account.fidelity_cap, swaps)))
         yield " ".join([f"The swap was {had}, and the profile demands one of: {wanted}.", *caps])

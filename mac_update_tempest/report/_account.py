@@ -21,6 +21,10 @@ def title(swap: SwapRecord) -> str:
     return f"{'Adoption' if swap.procedure == 'adopt' else 'Swap'} on {swap.node}"
 
 
+def method(swap: SwapRecord) -> str:
+    return f"{observed_fidelity(swap).value}, by {swap.swapper}"
+
+
 def outcome(check: CheckResult) -> str:
     return "skipped" if check.skipped else check.outcome.value
 
@@ -37,14 +41,21 @@ def evidence(change: ChangeRecord) -> str:
     return seen
 
 
+def observed_fidelity(swap: SwapRecord) -> Fidelity:
+    """What the swap counts as. In a record of version 1 the fidelity is only the swapper's word."""
+    observed = swap.declared_fidelity and not swap.virtual_because
+    return swap.fidelity if observed else Fidelity.VIRTUAL
+
+
 def fidelity_cap(swap: SwapRecord) -> str | None:
     """Why the swap counts for less than its swapper declared."""
-    if swap.declared_fidelity in (None, swap.fidelity):
+    declared, observed = swap.declared_fidelity or swap.fidelity, observed_fidelity(swap)
+    if declared is observed:
         return None
-    cause = f": {swap.virtual_because.rstrip('.')}" if swap.virtual_because else ""
+    cause = swap.virtual_because or "its record does not show that the server is a physical one"
     return (
-        f"The swapper declared {swap.declared_fidelity.value}, "
-        f"but the swap counts as {swap.fidelity.value}{cause}."
+        f"The swapper declared {declared.value}, "
+        f"but the swap counts as {observed.value}: {cause.rstrip('.')}."
     )
 
 
@@ -56,15 +67,13 @@ def remarks(swap: SwapRecord) -> Iterator[tuple[str, str]]:
         yield "no pass", reason
     if cap := fidelity_cap(swap):
         yield "fidelity", cap
-    elif not swap.declared_fidelity and swap.fidelity is not Fidelity.VIRTUAL:
-        yield "fidelity", "It is the swapper's word: this record is from before that was checked."
     for warning in swap.warnings:
         yield "warning", warning
 
 
 def lines(swap: SwapRecord) -> Iterator[str]:
     """The whole account as plain text."""
-    yield f"{title(swap)}: {swap.verdict.value} ({swap.fidelity.value}, by {swap.swapper})"
+    yield f"{title(swap)}: {swap.verdict.value} ({method(swap)})"
     for one in changes(swap):
         yield f"  {one.nic or 'NIC'}: {one.old_mac} -> {one.new_mac or 'none'}. {evidence(one)}"
     yield from (f"  {label}: {text}" for label, text in remarks(swap))

@@ -44,6 +44,7 @@ def _environment() -> jinja2.Environment:
 
 def render(report: Report) -> str:
     environment = _environment()
+    environment.filters.update(observed_fidelity=_account.observed_fidelity)
     environment.globals.update(
         report=report,
         witnesses=WITNESS_NAMES,

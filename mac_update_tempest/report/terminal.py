@@ -79,7 +79,7 @@ def _word(word: str) -> Text:
 
 
 def _swap(console: Console, swap: SwapRecord, serial: Path | None) -> None:
-    title = f"{_account.title(swap)} ({swap.fidelity.value}, by {swap.swapper})"
+    title = f"{_account.title(swap)} ({_account.method(swap)})"
     steps: list[Row] = [[f"{s.end - s.start:6.1f} s", s.name, s.note] for s in swap.steps]
     _section(console, title, steps or [["No step was taken."]])
     card: list[Row] = [

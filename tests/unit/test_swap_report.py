@@ -115,12 +115,20 @@ def test_certify_follows_the_same_rule(tmp_path, fields, verdict):
     assert ("1 skipped check" in report.headline) == (verdict == "pass")
 
 
-def test_a_declaration_does_not_certify_hardware(tmp_path):
-    record = swap(declared_fidelity=Fidelity.PHYSICAL, virtual_because="its NIC is a veth")
-    content = passed(*API, IRONIC) + passed(SWAP, swaps=[record])
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"fidelity": Fidelity.VIRTUAL, "virtual_because": "its NIC is a veth"}, "is a veth."),
+        ({"virtual_because": "its NIC is a veth"}, "counts as virtual: its NIC is a veth."),
+        ({"declared_fidelity": None}, "does not show that the server is a physical one."),
+    ],
+)
+def test_a_declaration_does_not_certify_hardware(tmp_path, fields, cause):
+    declared = dict.fromkeys(("fidelity", "declared_fidelity"), Fidelity.PHYSICAL)
+    content = passed(*API, IRONIC) + passed(SWAP, swaps=[swap(**declared | fields)])
     report = judged(tmp_path, content, profile="hardware")
     assert report.verdict == "incomplete"
-    assert report.headline.endswith("counts as virtual: its NIC is a veth.")
+    assert report.headline.endswith(cause)
 
 
 def test_a_record_of_version_1_still_shows_its_nic(tmp_path, capsys):
@@ -130,7 +138,7 @@ def test_a_record_of_version_1_still_shows_its_nic(tmp_path, capsys):
     assert report_swaps([record], {}, tmp_path / "bundle") == 0
     for output in outputs(tmp_path, capsys):
         assert "Seen by the wire." in output
-        assert "It is the swapper's word" in output
+        assert "declared physical, but the swap counts as virtual" in output
 
 
 @pytest.mark.parametrize("source", ["swap", "tempest"])
