@@ -53,6 +53,8 @@ def write_settings(site: Site) -> None:
         "OVN_NB_DB": "unix:/run/ovn/nb.sock",
         "OVN_SB_DB": "unix:/run/ovn/sb.sock",
     }
+    if site.options.fixes:  # for the report of a swap, which reads no tempest.conf
+        environment["OS_MAC_UPDATE__FIXES"] = ",".join(site.options.fixes)
     if inventory := tempest["mac_update_hil"].get("inventory"):
         environment["MAC_UPDATE_INVENTORY"] = str(inventory)
     site.write(LAB / ENVIRONMENT_FILE, json.dumps(environment))

@@ -112,6 +112,9 @@ class Lab:
         kept = {k: v for k, v in os.environ.items() if not FOREIGN_VARIABLE.fullmatch(k)}
         path = [str(Path(sys.executable).parent), kept.get("PATH", ""), SYSTEM_PATH]
         own = json.loads((self.directory / ENVIRONMENT_FILE).read_text())
+        # Reports name the fault that is on now, which need not be the one that the lab began with.
+        with contextlib.suppress(FileNotFoundError):
+            own["OS_MAC_UPDATE__FAULT"] = (self.directory / "faults/selected").read_text()
         return {**kept, **own, "PATH": os.pathsep.join(filter(None, path))}
 
     def _ready_pid(self) -> int:

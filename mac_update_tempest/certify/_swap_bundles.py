@@ -12,7 +12,7 @@ from hil.record import CheckResult, Outcome, SwapRecord, Verdict
 from mac_update_tempest.certify import attached, attempts
 from mac_update_tempest.evidence import CloudFacts
 from mac_update_tempest.report import _stored, bundle, scrub, swaps
-from mac_update_tempest.report.model import Result, Status
+from mac_update_tempest.report.model import Result, Status, modifications
 
 # The tests that make a swap of their own, and assert nothing but its checks.
 _SWAP_TESTS = "scenario.test_baremetal.NicReplacementTest."
@@ -26,6 +26,7 @@ class SwapBundle:
     swaps: list[SwapRecord]
     captures: dict[str, bytes]  # by path, as are the consoles
     consoles: dict[str, str]
+    modifications: list[str]  # the fault and the fixes that the cloud ran with
 
 
 def read(folder: Path, allowed_signers: Path | None = None) -> SwapBundle:
@@ -36,6 +37,7 @@ def read(folder: Path, allowed_signers: Path | None = None) -> SwapBundle:
                 f"{folder} is the bundle of a certification; give --swap that of a mac-update swap"
             )
         found = attached.swaps(record["swaps"])
+        changed = modifications(record["cloud"])
     captures = {swaps.capture_path(swap.run_id) for swap in found}
     consoles = {swaps.console_path(swap.run_id) for swap in found}
     present = {
@@ -49,6 +51,7 @@ def read(folder: Path, allowed_signers: Path | None = None) -> SwapBundle:
         swaps=found,
         captures={path: data for path, data in present.items() if path in captures},
         consoles={path: scrub.console(data) for path, data in present.items() if path in consoles},
+        modifications=changed,
     )
 
 
@@ -60,6 +63,12 @@ def require_same_cloud(
         for swap in one.swaps:
             if difference := _difference(swap, cloud, release):
                 raise InputError(f"the swap on {swap.node} in {one.name} {difference}")
+        if set(one.modifications) != set(modifications(cloud)):
+            then, now = (
+                ", ".join(changed) or "no fault or fix"
+                for changed in (one.modifications, modifications(cloud))
+            )
+            raise InputError(f"the swap in {one.name} ran with {then}, but the tests with {now}")
 
 
 def judged(swap: SwapRecord, tolerance: catalog.Tolerance) -> tuple[SwapRecord, list[Result]]:

@@ -1,5 +1,6 @@
 """Write a report's bundle, print its summary and give the exit status."""
 
+import os
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -33,7 +34,15 @@ def report_swaps(
 
     `cloud` has `evidence.CloudFacts` to add to those in the records.
     """
-    return publish(judge_swaps(records, captures, cloud or {}, consoles), Path(out_dir), as_json)
+    facts = {**_modifications(), **(cloud or {})}
+    return publish(judge_swaps(records, captures, facts, consoles), Path(out_dir), as_json)
+
+
+def _modifications() -> dict[str, Any]:
+    """A swap reads no tempest.conf, so it takes these two options in their form as variables."""
+    fault, fixes = (os.environ.get(f"OS_MAC_UPDATE__{name}", "") for name in ("FAULT", "FIXES"))
+    facts = {"fault": fault, "fixes": fixes.replace(",", " ").split()}
+    return {name: value for name, value in facts.items() if value}
 
 
 def publish(report: Report, folder: Path, as_json: bool = False, key: Path | None = None) -> int:

@@ -121,7 +121,7 @@ class SeenDeviation:
     id: str
     requirement: str
     effect: str
-    way_round: str
+    way_round: str  # the released name of `workaround`
     objection: str | None
     seen: dict[str, str]  # by the name of the test
     severity: str = "medium"
@@ -251,7 +251,7 @@ class Report:
                 id=known.id,
                 requirement=known.requirement,
                 effect=known.effect,
-                way_round=known.way_round,
+                way_round=known.workaround,
                 objection=next((seen.objection for _, seen in sightings if seen.objection), None),
                 seen={name: seen.seen for name, seen in sightings},
                 severity=known.severity,
@@ -313,4 +313,7 @@ def _timestamp(seconds: float) -> str:
 def _as_json(value: Any) -> dict[str, Any]:
     if isinstance(value, SwapRecord):
         return value.to_json()
-    return {item.name: getattr(value, item.name) for item in dataclasses.fields(value)}
+    fields = {item.name: getattr(value, item.name) for item in dataclasses.fields(value)}
+    if isinstance(value, SeenDeviation):
+        fields["workaround"] = value.workaround
+    return fields

@@ -83,6 +83,18 @@ def test_a_swap_on_another_cloud_is_refused(run, tmp_path, capsys, cloud, cause)
     assert not (tmp_path / "bundle").exists()
 
 
+def test_a_swap_says_that_the_cloud_was_not_stock(run, tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("OS_MAC_UPDATE__FAULT", "keeps-lease")
+    monkeypatch.setenv("OS_MAC_UPDATE__FIXES", "odd-input, ironic-bound-port")
+    changed = "fault keeps-lease, fix odd-input, fix ironic-bound-port"
+    assert run() == 2
+    assert f"It ran with: {changed}." in (tmp_path / "swap/report.html").read_text()
+    assert f"ran with {changed}, but the tests with no fault or fix" in capsys.readouterr().err
+    monkeypatch.setitem(TESTED, "fault", "keeps-lease")
+    monkeypatch.setitem(TESTED, "fixes", ["ironic-bound-port", "odd-input"])
+    assert run() == 0
+
+
 def test_an_edited_bundle_is_refused(run, capsys):
     def promote(folder):
         record = folder / "record.json"
