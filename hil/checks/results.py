@@ -1,8 +1,11 @@
-"""The swap's checks by name, and the four ways in which one can end."""
+"""What a check is, the four ways in which one can end, and the names of the first ones."""
 
-from dataclasses import dataclass
+import dataclasses
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 
 from hil.catalog import Tolerance
+from hil.checks.observed import Observed
 from hil.record import Blame, CheckResult, Outcome
 
 
@@ -10,6 +13,14 @@ from hil.record import Blame, CheckResult, Outcome
 class Check:
     name: str
     requirement: str
+    # Why it does not apply to this run, or None if it does.
+    applies: Callable[[Observed], str | None] = field(default=lambda seen: None, compare=False)
+    vital: bool = field(default=False, compare=False)  # if it fails, the node is not handed back
+    # None while what it needs has not been observed.
+    judge: Callable[[Observed], CheckResult | None] = field(
+        default=lambda seen: None, compare=False
+    )
+    skippable: bool = field(default=False, compare=False)  # a scenario may leave it out
 
     def passed(self, message: str) -> CheckResult:
         return CheckResult(self.name, self.requirement, Outcome.PASS, message)
@@ -20,6 +31,9 @@ class Check:
     def not_run(self, reason: str) -> CheckResult:
         return CheckResult(self.name, self.requirement, Outcome.NOT_RUN, reason)
 
+    def skipped(self, reason: str) -> CheckResult:
+        return dataclasses.replace(self.not_run(reason), skipped=True)
+
     def deviated(self, deviation: str, seen: str, tolerance: Tolerance) -> CheckResult:
         if objection := tolerance.objection(deviation):
             message = f"{seen}; this is the deviation {deviation}, but {objection}"
@@ -27,6 +41,24 @@ class Check:
                 self.name, self.requirement, Outcome.FAIL, message, Blame.CLOUD, deviation
             )
         return CheckResult(self.name, self.requirement, Outcome.DEVIATION, seen, None, deviation)
+
+
+def worst(parts: Iterable[CheckResult | None]) -> CheckResult | None:
+    """One result for a card, from one for each of its NICs. None if any is still missing."""
+    found = list(parts)
+    known = [part for part in found if part]
+    if not known or len(known) < len(found):
+        return None
+
+    def gravity(part: CheckResult) -> tuple[bool, ...]:
+        failed, unmeasured = part.outcome is Outcome.FAIL, part.outcome is Outcome.NOT_RUN
+        # A deviation that is not tolerated must not hide a failure of another kind.
+        new = failed and not part.deviation
+        return new, failed, unmeasured and not part.skipped, bool(part.deviation), unmeasured
+
+    first = max(known, key=gravity)
+    alike = [part.message for part in known if gravity(part) == gravity(first)]
+    return dataclasses.replace(first, message="; ".join(dict.fromkeys(alike)))
 
 
 IRONIC_UPDATE = Check("ironic-update", "nic-replacement")
@@ -43,7 +75,7 @@ SAME_MACHINE = Check("same-machine", "nic-replacement")
 GUEST_MAC = Check("guest-mac", "nic-replacement")
 OUTAGE = Check("outage", "nic-replacement")
 
-# In the order of a report.
+# `hil.checks.registry` has every check, with when it applies and how it is judged.
 ALL = (
     IRONIC_UPDATE,
     ADDRESS_PAIRS,
