@@ -15,10 +15,11 @@ from hil.snapshot import (
     mac_of,
     pairs_of,
     renumbering,
+    subports_of,
 )
 
 # These follow from the MAC and the binding, or have a rule of their own below.
-_NOT_COPIED = {"mac_address", "status", "dns_assignment", "fixed_ips", PAIRS}
+_NOT_COPIED = {"mac_address", "trunk_details", "status", "dns_assignment", "fixed_ips", PAIRS}
 _NOT_COPIED |= {*BINDING, *BOOKKEEPING}
 
 
@@ -57,6 +58,8 @@ class Vif:
                     picture[key] = now.get(key)
             if seen.get("dns_name") != now.get("dns_name"):
                 picture["dns_assignment"] = now.get("dns_assignment")
+            if subports_of(seen).keys() != subports_of(now).keys():
+                picture["trunk_details"] = now.get("trunk_details")
             added = [entry for entry in now["fixed_ips"] if entry not in seen["fixed_ips"]]
             # An address that goes once the MAC has changed may be the cloud's late doing.
             kept = self.port["fixed_ips"] + added if self.written else now["fixed_ips"]

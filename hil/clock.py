@@ -1,12 +1,16 @@
 """Time, and waiting with a deadline. Unit tests pass a clock that never sleeps."""
 
+import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent import futures
 from typing import TypeVar
 
 from hil.errors import DeadlineExceeded, Unavailable
 
 T = TypeVar("T")
+
+_HEED_INTERVAL = 0.2
 
 
 class Clock:
@@ -19,6 +23,25 @@ class Clock:
 
     def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
+
+    def abandonable(self, call: Callable[[], T]) -> T:
+        """Make a call that changes nothing. A clock that can be stopped does not wait for it."""
+        return call()
+
+    def beside(self, call: Callable[[], T], heed: Callable[[], None]) -> T:
+        """Make the call in a thread. If `heed` raises meanwhile, the call is left to end alone."""
+        outcome: futures.Future[T] = futures.Future()
+
+        def work() -> None:
+            try:
+                outcome.set_result(call())
+            except BaseException as error:
+                outcome.set_exception(error)
+
+        threading.Thread(target=work, daemon=True).start()
+        while not futures.wait([outcome], _HEED_INTERVAL).done:
+            heed()
+        return outcome.result()
 
     def attempts(self, timeout: float, interval: float = 0.2) -> Iterator[None]:
         """Yield at once, then after each interval, and a last time at the deadline."""

@@ -42,6 +42,15 @@ class Bmc(Protocol):
     def close(self) -> None: ...
 
 
+class Console(Protocol):
+    """A serial console that is being recorded. A `Bmc` that has one opens it with `console()`."""
+
+    @property
+    def text(self) -> str: ...
+
+    def close(self) -> None: ...
+
+
 class Process(Protocol):
     """A running command that is spoken to in lines."""
 

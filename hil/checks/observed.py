@@ -33,7 +33,6 @@ class Observed:
     silent: dict[str, str] = field(default_factory=dict)  # address -> how long it was waited for
     flushed: bool = False  # whether the peer's ARP entry was dropped
     announced_by: str | None = None
-    announced_at: float | None = None
     interfaces: Sequence[guest.Interface] | None = None
     addressing: dict[str, str] = field(default_factory=dict)  # address -> how the guest got it
     host_key: str | None = None
@@ -41,7 +40,6 @@ class Observed:
     # By name: the program, and its result or why it could not be run.
     commands: dict[str, tuple[str, CommandResult | str]] = field(default_factory=dict)
     bmc_macs: Sequence[Mac] = ()
-    bmc_listed: Sequence[str] = ()  # what the BMC listed before the swap
     console_blame: str | None = None
 
     # The wire, without the harness's own announcements.

@@ -11,7 +11,7 @@ from hil.model import Mac, WireEvent
 from hil.record import Blame, CheckResult, Outcome
 
 DHCP_ASKING = ("dhcp-discover", "dhcp-request")
-ADDRESS_CLAIMS = ("arp-request", "arp-reply", "nd-solicitation", "nd-advertisement")
+ADDRESS_CLAIMS = ("arp-request", "arp-reply", "nd-solicit", "nd-advert")
 NO_WIRE = "the inventory names no wire to capture on"
 
 

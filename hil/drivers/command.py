@@ -18,6 +18,7 @@ class CommandSwapper:
         check_options("command", options, OPTIONS, required=["apply"])
         self._commands = {name: tuple(options[name]) for name in COMMANDS if name in options}
         self.fidelity = Fidelity(options.get("fidelity", Fidelity.VIRTUAL))
+        self.reverts = "revert" in self._commands
 
     def plan(self, job: SwapJob) -> Sequence[str]:
         for name, argv in self._commands.items():

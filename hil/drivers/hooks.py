@@ -19,6 +19,8 @@ ARGV = {"type": "array", "minItems": 1, "items": {"type": "string"}}
 TEXT = {"type": "string", "minLength": 1}
 FIDELITY = {"enum": [each.value for each in Fidelity]}
 QUOTED_OUTPUT = 600
+# A swap may take a day. A command that only looks may not.
+LOOK_TIMEOUT = 60
 
 
 def check_options(
@@ -63,6 +65,7 @@ def run_hook(
     job: SwapJob, action: str, argv: Sequence[str], facts: Mapping[str, str], changes: bool = True
 ) -> str:
     """Run the command with the facts in its environment, and return what it printed."""
+    card = job.card or [job.nic]
     known = {
         "ACTION": action,
         "RUN_ID": job.run_id,
@@ -72,12 +75,16 @@ def run_hook(
         "SLOT": job.nic.slot or "",
         "OLD_MAC": job.nic.mac,
         "NEW_MAC": job.nic.spare_mac or "",
+        "OLD_MACS": " ".join(nic.mac for nic in card),
+        "NEW_MACS": " ".join(nic.spare_mac for nic in card if nic.spare_mac),
         **facts,
     }
     env = {**os.environ, **{f"MAC_UPDATE_{name}": value for name, value in known.items()}}
+    limit = job.timeout if changes else min(job.timeout, LOOK_TIMEOUT)
     with _turn(job) as lock:
         try:
-            done = local.run(argv, job.timeout, env=env, pass_fds=lock if changes else ())
+            kept = lock if changes else ()
+            done = local.run(argv, limit, env=env, pass_fds=kept, heed=lambda: job.clock.sleep(0))
         except ShellError as error:
             raise SwapperError(f"the {action} command failed: {error}") from None
     if done.status:
@@ -103,7 +110,9 @@ def _turn(job: SwapJob) -> Iterator[Sequence[int]]:
             return False
 
         try:
-            job.clock.wait_for("an interrupted run's command to end", take, job.timeout)
+            if not take():
+                job.say("waiting for the command of an interrupted run to end")
+                job.clock.wait_for("an interrupted run's command to end", take, job.timeout)
         except DeadlineExceeded as error:
             raise SwapperError(f"{error}; it holds {lock.name}") from None
         try:

@@ -1,12 +1,14 @@
 """Commands on this machine."""
 
 import contextlib
+import logging
 import os
 import select
 import signal
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+import weakref
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import IO, Any
 
 from hil.clock import CLOCK
@@ -17,6 +19,9 @@ from hil.model import CommandResult
 # The statuses that a POSIX shell gives, so that callers see the same here as over SSH.
 NOT_EXECUTABLE = 126
 NOT_FOUND = 127
+
+_LOG = logging.getLogger(__name__)
+_children: "weakref.WeakSet[subprocess.Popen[bytes]]" = weakref.WeakSet()
 
 
 class LocalShell:
@@ -38,7 +43,9 @@ def run(
     stdin: str = "",
     env: Mapping[str, str] | None = None,
     pass_fds: Sequence[int] = (),
+    heed: Callable[[], None] = lambda: None,
 ) -> CommandResult:
+    """If `heed` raises while the command runs, the command is ended."""
     # Files, not pipes: a daemon that the command leaves behind would hold a pipe open for ever.
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
         try:
@@ -46,16 +53,23 @@ def run(
         except OSError as error:
             status = NOT_FOUND if isinstance(error, FileNotFoundError) else NOT_EXECUTABLE
             return CommandResult(status, "", f"{argv[0]}: {error.strerror}\n")
-        with child:
-            try:
-                child.communicate(stdin.encode(), timeout)
-            except subprocess.TimeoutExpired:
-                raise ShellError(f"{argv[0]} did not finish within {timeout:g} s") from None
-            finally:
-                _stop(child)
+        try:
+            CLOCK.beside(lambda: child.communicate(stdin.encode(), timeout), heed)
+        except subprocess.TimeoutExpired:
+            raise ShellError(f"{argv[0]} did not finish within {timeout:g} s") from None
+        finally:
+            _stop(child)
         out.seek(0)
         err.seek(0)
         return CommandResult(child.returncode, decode(out.read()), decode(err.read()))
+
+
+def kill_children() -> None:
+    """End every command that this process started, when it is about to exit without cleaning up."""
+    for child in list(_children):
+        if child.returncode is None:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(child.pid, signal.SIGKILL)
 
 
 class LocalProcess:
@@ -102,9 +116,13 @@ class LocalProcess:
 def _start(argv: Sequence[str], **options: Any) -> "subprocess.Popen[bytes]":
     # In a session of its own, the command is out of reach of Ctrl-C and can be stopped whole.
     try:
-        return subprocess.Popen(argv, stdin=subprocess.PIPE, start_new_session=True, **options)
+        child = subprocess.Popen(argv, stdin=subprocess.PIPE, start_new_session=True, **options)
     except ValueError as error:
         raise ShellError(f"cannot start {argv[0]!r}: {error}") from None
+    # A user's arguments may be private.
+    _LOG.debug("started %s with %d arguments, as process %d", argv[0], len(argv) - 1, child.pid)
+    _children.add(child)
+    return child
 
 
 def _lines(pipe: IO[bytes]) -> Iterator[bytes]:

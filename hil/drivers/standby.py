@@ -1,6 +1,7 @@
 """Move a server to a second NIC that is cabled already, by toggling their switch ports."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from hil.drivers.hooks import ARGV, FIDELITY, TEXT, check_options, require_program, run_hook
@@ -18,9 +19,12 @@ OPTIONS = {
     "fidelity": FIDELITY,
 }
 STATES = {"enabled": True, "disabled": False}
+SWITCH_TIMEOUT = 300
 
 
 class StandbySwapper:
+    reverts = moves_switch_port = True
+
     def __init__(self, options: Mapping[str, Any]) -> None:
         check_options("standby", options, OPTIONS, required=["links", "enable", "disable"])
         self._links = {Mac(mac): dict(link) for mac, link in options["links"].items()}
@@ -75,7 +79,8 @@ class StandbySwapper:
         checked, wanted = "status" in self._commands, action == "enable"
         if checked and self._is_enabled(job, nic) == wanted:
             return
-        run_hook(job, action, self._commands[action], _facts(nic))
+        limited = replace(job, timeout=min(job.timeout, SWITCH_TIMEOUT))
+        run_hook(limited, action, self._commands[action], _facts(nic))
         if checked and self._is_enabled(job, nic) != wanted:
             raise SwapperError(
                 f"the {action} command succeeded, but did not {action} {_describe(nic)}"

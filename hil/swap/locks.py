@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from hil.clock import CLOCK, Clock
 from hil.errors import HilError, InputError, Refused, Unavailable, import_extra
 from hil.model import Inventory
 from hil.secret import redact
@@ -44,6 +45,7 @@ class Locks:
 
     def __init__(self, inventory: Inventory, state_dir: Path) -> None:
         self._name = inventory.lock_url or f"file://{state_dir.absolute()}/locks"
+        self._held: dict[str, Any] = {}  # by run
         coordination = import_extra("tooz.coordination", "hil")
         with self._asking():
             self._coordinator = coordination.get_coordinator(
@@ -63,12 +65,13 @@ class Locks:
                 self._coordinator.stop()
 
     @contextlib.contextmanager
-    def hold(self, node_uuid: str, run_id: str, resuming: bool = False) -> Iterator[None]:
+    def hold(
+        self, node_uuid: str, run_id: str, resuming: bool = False, clock: Clock = CLOCK
+    ) -> Iterator[None]:
         """Hold the node, unless another run has it or left it unfinished."""
-        with self._asking():
-            lock = self._lock(f"{CLAIM_PREFIX}-{node_uuid}".encode())
-            # A run that is being resumed may have to outwait its own dead lock.
-            held = lock.acquire(blocking=LOCK_LIFETIME + 5 if resuming else False)
+        # A run that is being resumed may have to outwait its own dead lock.
+        tries = clock.attempts(LOCK_LIFETIME + 5 if resuming else 0)
+        held = any(self._take(node_uuid, run_id) for _ in tries)
         try:
             others = [claim for claim in self.claims(node_uuid) if claim.run_id != run_id]
             if not held:
@@ -79,9 +82,34 @@ class Locks:
             yield
         finally:
             if held:
-                # If the lock server has gone, the lock expires by itself.
-                with contextlib.suppress(HilError), self._asking():
-                    lock.release()
+                self._let_go(self._held.pop(run_id))
+
+    def still_holds(self, node_uuid: str, run_id: str) -> bool:
+        """False if the run's claim has gone. A lock that has lapsed is taken again."""
+        if not any(claim.run_id == run_id for claim in self.claims(node_uuid)):
+            return False
+        # Tooz does not notice that a lock has expired. If a second one can be had, it has.
+        lapsed = self._held.get(run_id)
+        if lapsed and not self._in_files and self._take(node_uuid, run_id):
+            self._let_go(lapsed)
+        return True
+
+    def _take(self, node_uuid: str, run_id: str) -> bool:
+        with self._asking():
+            lock = self._lock(f"{CLAIM_PREFIX}-{node_uuid}".encode())
+            if not lock.acquire(blocking=False):
+                return False
+        self._held[run_id] = lock
+        return True
+
+    def _let_go(self, lock: Any) -> None:
+        # If the lock server has gone, the lock expires by itself.
+        with contextlib.suppress(HilError), self._asking():
+            lock.release()
+
+    @property
+    def _in_files(self) -> bool:
+        return urllib.parse.urlsplit(self._name).scheme == "file"
 
     def claims(self, node_uuid: str | None = None) -> list[Claim]:
         with self._asking():
@@ -104,9 +132,7 @@ class Locks:
 
     def _lock(self, name: bytes) -> Any:
         lock = self._coordinator.get_lock(name)
-        if urllib.parse.urlsplit(self._name).scheme != "file":
-            return lock
-        return _file_locks.setdefault((self._name, name), lock)
+        return _file_locks.setdefault((self._name, name), lock) if self._in_files else lock
 
     @staticmethod
     def _result(future: Any) -> Any:

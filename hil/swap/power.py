@@ -1,31 +1,42 @@
-"""Switch the server off and on. Each command follows a look at who holds it and what it is."""
+"""Switch the server off and on, and see it happen."""
 
-from hil.errors import BmcError, DeadlineExceeded, Refused, Unavailable
+from hil.errors import BmcError, DeadlineExceeded, Unavailable
 from hil.model import Power
-from hil.swap import guard
-from hil.swap.run import Run, TakenOver
+from hil.swap.run import Run
 
 # Firmware that is still starting ignores a request to shut down, so it is made again.
 ASK_AGAIN_AFTER = 10
 
 
 def switch_off(run: Run) -> str:
-    bmc = run.rig.bmc
-    if _state(run) is Power.OFF:
+    note = _shut_down(run)
+    run.state.shutting_down = False
+    return note
+
+
+def switch_on(run: Run) -> str:
+    if run.claims.power() is Power.ON:
+        return "it was on"
+    _command(run, Power.ON)
+    return ""
+
+
+def _shut_down(run: Run) -> str:
+    if run.claims.power() is Power.OFF:
         return "it was off"
     deadline = run.clock.monotonic() + run.timeouts.shutdown
     asked = False
     while (left := deadline - run.clock.monotonic()) > 0:
         try:
-            bmc.shut_down()
+            run.claims.shut_down()
         except BmcError as error:
             # Some BMCs refuse a second request while the first is under way.
-            if isinstance(error, Unavailable) or not (asked or run.scenario.cut_power):
+            if isinstance(error, Unavailable) or not (asked or _may_cut(run)):
                 raise
         asked = True
         if _reaches(run, Power.OFF, min(left, ASK_AGAIN_AFTER)):
             return "the operating system shut down"
-    if not run.scenario.cut_power:
+    if not _may_cut(run):
         raise DeadlineExceeded(
             f"the server did not shut down within {run.timeouts.shutdown:g} s. To cut its power "
             "in that case, use a scenario with 'cut_power: true'"
@@ -34,24 +45,14 @@ def switch_off(run: Run) -> str:
     return "it did not shut down, so its power was cut"
 
 
-def switch_on(run: Run) -> str:
-    if _state(run) is Power.ON:
-        return "it was on"
-    _command(run, Power.ON)
-    return ""
-
-
-def _state(run: Run) -> Power:
-    run.require_node()
-    try:
-        guard.same_bmc(run.rig)
-    except Refused as refusal:
-        raise TakenOver(str(refusal)) from None
-    return run.rig.bmc.power()
+def _may_cut(run: Run) -> bool:
+    """An idle node that the run itself switched on has no system to answer the button."""
+    idle = run.baseline.provision_state in ("enroll", "manageable", "available")
+    return run.scenario.cut_power or (idle and not (run.baseline.was_on or run.address))
 
 
 def _command(run: Run, state: Power) -> None:
-    run.rig.bmc.set_power(state)
+    run.claims.set_power(state)
     if not _reaches(run, state, run.timeouts.power):
         raise DeadlineExceeded(
             f"the BMC took the command, but the power is not {state.value} "
@@ -60,4 +61,4 @@ def _command(run: Run, state: Power) -> None:
 
 
 def _reaches(run: Run, state: Power, timeout: float) -> bool:
-    return run.clock.settle(run.rig.bmc.power, lambda now: now is state, timeout) is state
+    return run.clock.settle(run.claims.power, lambda now: now is state, timeout) is state

@@ -2,54 +2,126 @@
 
 import contextlib
 import dataclasses
+import threading
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
+from typing import Protocol, TypeVar
 
-from hil import drivers, wire
+from hil import drivers, guest, wire
+from hil.clock import CLOCK, Clock
 from hil.errors import InputError, Refused, ShellError, WireError
-from hil.model import Nic, Node
-from hil.protocols import Bmc, Cloud, NicSwapper, Observer, Shell
+from hil.model import (
+    BmcAccess,
+    CommandResult,
+    Mac,
+    Nic,
+    Node,
+    SshAccess,
+    SwapperChoice,
+    WireAccess,
+)
+from hil.protocols import Bmc, Cloud, NicSwapper, Observer, Process, Shell
+from hil.swap._plain_cloud import whole
+
+T = TypeVar("T")
 
 PEER_COMMAND_TIMEOUT = 20
 NO_SUCH_PROGRAM = 127
 
 
+class GuestTools(Protocol):
+    """What a swap does in the server. The module `hil.guest` is the real one."""
+
+    def interfaces(self, shell: Shell) -> Sequence[guest.Interface]: ...
+
+    def addressing(self, shell: Shell, interface: guest.Interface) -> Mapping[str, str]: ...
+
+    def virtual_platform(self, shell: Shell) -> str | None: ...
+
+    def announce(self, shell: Shell, interface: guest.Interface) -> Sequence[str]: ...
+
+    def find_pins(self, shell: Shell, mac: str, new: str | None) -> Sequence[guest.Pin]: ...
+
+    def plan_unpin(self, shell: Shell, macs: Mapping[Mac, Mac | None]) -> Sequence[guest.Edit]: ...
+
+    def unpin(
+        self, shell: Shell, macs: Mapping[Mac, Mac | None], run_id: str
+    ) -> Sequence[guest.Edit]: ...
+
+    def restore_pins(self, shell: Shell, run_id: str) -> Sequence[str]: ...
+
+    def forget_backup(self, shell: Shell, run_id: str) -> None: ...
+
+
+@dataclasses.dataclass(frozen=True)
+class Drivers:
+    """How a rig reaches the world. Unit tests give it a model instead."""
+
+    bmc: Callable[[BmcAccess], Bmc] = drivers.open_bmc
+    swapper: Callable[[SwapperChoice], NicSwapper] = drivers.open_swapper
+    shell: Callable[[SshAccess | None], Shell] = drivers.open_shell
+    observer: Callable[[Shell, WireAccess], Observer] = wire.WireObserver
+    tools: GuestTools = guest
+
+
 class Rig(contextlib.ExitStack):
     """Each connection is made on first use, and closed with the rig."""
 
-    def __init__(self, node: Node, cloud: Cloud, nic_name: str | None = None) -> None:
+    def __init__(
+        self, node: Node, cloud: Cloud, nic_name: str | None = None, using: Drivers | None = None
+    ) -> None:
         super().__init__()
         self.node = node
         self.cloud = cloud
+        self.whole_cloud = whole(cloud)
         self.nic = _choose_nic(node, nic_name)
+        self.drivers = using or Drivers()
+        self.clock: Clock = CLOCK  # a run's own, so that stopping it ends the rig's waits too
+        self.renumbered: Mapping[str, str] = {}  # what the inventory's addresses have become
+        self.console_log = b""  # kept only if the server stayed silent
+        self.bmc_turn = threading.RLock()  # a look that was abandoned may still be under way
         self._observer: Observer | None = None
+
+    @property
+    def card(self) -> list[Nic]:
+        """The chosen NIC, and the others in its slot."""
+        others = [nic for nic in self.node.nics if nic.slot == self.nic.slot and nic != self.nic]
+        return [self.nic, *(others if self.nic.slot else ())]
 
     @cached_property
     def bmc(self) -> Bmc:
         if not self.node.bmc:
             raise Refused("the inventory gives it no bmc, so its power cannot be controlled")
-        return self.enter_context(contextlib.closing(drivers.open_bmc(self.node.bmc)))
+        return self.enter_context(contextlib.closing(self.drivers.bmc(self.node.bmc)))
+
+    def ask_bmc(self, question: Callable[[Bmc], T]) -> T:
+        def ask() -> T:
+            with self.bmc_turn:
+                return question(self.bmc)
+
+        return self.clock.abandonable(ask)
 
     @cached_property
     def swapper(self) -> NicSwapper:
         if not self.node.swapper:
             raise Refused("the inventory gives it no swapper, such as {driver: technician}")
-        return drivers.open_swapper(self.node.swapper)
+        return self.drivers.swapper(self.node.swapper)
 
     @cached_property
     def peer(self) -> Shell:
         """The host that pings: the capture host, or else the one that SSH comes from."""
         jump = self.node.ssh.jump if self.node.ssh else None
-        access = self.node.wire.ssh if self.node.wire else jump
-        return self.enter_context(contextlib.closing(drivers.open_shell(access)))
+        return self._shell(self.node.wire.ssh if self.node.wire else jump)
 
     def guest(self, address: str, host_key: str | None = None) -> Shell | None:
         """A new shell on the server. `host_key` overrides the inventory's."""
         if not (access := self.node.ssh):
             return None
-        access = dataclasses.replace(
-            access, address=access.address or address, host_key=host_key or access.host_key
+        if access.address:
+            address = self.renumbered.get(access.address, access.address)
+        return self._shell(
+            dataclasses.replace(access, address=address, host_key=host_key or access.host_key)
         )
-        return self.enter_context(contextlib.closing(drivers.open_shell(access)))
 
     def observer(self) -> Observer:
         """A running capture. One that broke, say during a long wait, is started again."""
@@ -59,7 +131,7 @@ class Rig(contextlib.ExitStack):
             with contextlib.suppress(WireError):
                 self._observer.events()
                 return self._observer
-        observer = wire.WireObserver(self.peer, self.node.wire)
+        observer = self.drivers.observer(self.peer, self.node.wire)
         self.callback(observer.close)
         observer.start()
         self._observer = observer
@@ -82,6 +154,31 @@ class Rig(contextlib.ExitStack):
         """False if the peer's login may not change the neighbour table."""
         argv = ["ip", "neigh", "flush", "to", address]
         return self.peer.run(argv, PEER_COMMAND_TIMEOUT).status == 0
+
+    def _shell(self, access: SshAccess | None) -> Shell:
+        shell = _AbandonableShell(self.drivers.shell(access), self)
+        return self.enter_context(contextlib.closing(shell))
+
+
+@dataclasses.dataclass(frozen=True)
+class _AbandonableShell:
+    """Nothing that a swap runs in a shell is harmed by being left: it must survive SIGKILL too."""
+
+    shell: Shell
+    rig: Rig
+
+    @property
+    def host_key(self) -> str | None:
+        return self.shell.host_key
+
+    def run(self, argv: Sequence[str], timeout: float, stdin: str = "") -> CommandResult:
+        return self.rig.clock.abandonable(lambda: self.shell.run(argv, timeout, stdin))
+
+    def spawn(self, argv: Sequence[str]) -> Process:
+        return self.shell.spawn(argv)
+
+    def close(self) -> None:
+        self.shell.close()
 
 
 def _choose_nic(node: Node, name: str | None) -> Nic:

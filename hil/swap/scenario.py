@@ -3,19 +3,28 @@
 The order of the steps is not theirs to choose, because the machine's safety rests on it.
 """
 
+import enum
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
 from hil import catalog, userfile
-from hil.checks import results
+from hil.checks import registry, results
 from hil.errors import InputError
 
 DEFAULT = "nic-replacement"
 FORMAT_VERSION = 1
-# The other checks cost nothing, or decide whether the node may go back into service.
+# The built-in checks that a scenario may skip. The registry has those of other packages too.
 SKIPPABLE = (results.DHCP_LEASE, results.OLD_MAC_REFUSED, results.WIRE_MAC, results.GUEST_MAC)
+
+
+class Pins(str, enum.Enum):
+    """What to do about a guest whose settings name the old MAC, and would cut it off."""
+
+    REFUSE = "refuse"
+    UNPIN = "unpin"
+    IGNORE = "ignore"
 
 
 @dataclass(frozen=True)
@@ -30,6 +39,8 @@ class Timeouts:
     boot: float = 900  # from power-on until the server answers
     lease: float = 30  # from its first DHCP request until its lease
     outage: float = 900  # for a BMC or a service that has gone away to come back
+    revert: float = 900  # for the swapper to put the old NIC back
+    rejoin: float = 60  # for a running server to answer with an adopted card, before its restart
 
 
 @dataclass(frozen=True)
@@ -46,13 +57,18 @@ class Scenario:
     skip_checks: Sequence[str] = ()
     commands: Mapping[str, Sequence[str]] = field(default_factory=dict)
     timeouts: Timeouts = Timeouts()
+    pins: Pins = Pins.REFUSE
+    announce: bool = True
+    lock_instance: bool = True
+    take_maintenance: bool = False
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Scenario":
-        return cls(**{**data, "timeouts": Timeouts(**data.get("timeouts", {}))})
+        timeouts, pins = Timeouts(**data.get("timeouts", {})), Pins(data.get("pins", Pins.REFUSE))
+        return cls(**{**data, "timeouts": timeouts, "pins": pins})
 
 
-SCHEMA = {
+SCHEMA: dict[str, Any] = {
     "type": "object",
     "required": ["version"],
     "additionalProperties": False,
@@ -61,6 +77,7 @@ SCHEMA = {
         "description": {"type": "string"},
         **{flag.name: {"type": "boolean"} for flag in fields(Scenario) if flag.type is bool},
         "skip_checks": {"type": "array", "items": {"enum": [check.name for check in SKIPPABLE]}},
+        "pins": {"enum": [choice.value for choice in Pins]},
         "commands": {
             "type": "object",
             "additionalProperties": {"type": "array", "minItems": 1, "items": {"type": "string"}},
@@ -82,11 +99,14 @@ def built_in() -> list[str]:
 
 
 def load(name_or_path: str) -> Scenario:
+    skippable = [check.name for check in registry.all_checks() if check.skippable]
+    skip_checks = {"type": "array", "items": {"enum": skippable}}
+    schema = {**SCHEMA, "properties": {**SCHEMA["properties"], "skip_checks": skip_checks}}
     if name_or_path in built_in():
         text = (catalog.DATA / "swaps" / f"{name_or_path}.yaml").read_text("utf-8")
-        data = userfile.parse_yaml(text, name_or_path, SCHEMA).data
+        data = userfile.parse_yaml(text, name_or_path, schema).data
     elif Path(name_or_path).exists():
-        data = userfile.load_yaml(name_or_path, SCHEMA).data
+        data = userfile.load_yaml(name_or_path, schema).data
     else:
         raise InputError(
             f"the scenario {name_or_path!r} is neither a file nor one of {', '.join(built_in())}"

@@ -1,0 +1,29 @@
+"""Maintenance comes before power, or Ironic's power sync could switch the server on again."""
+
+from hil.swap.run import Run
+from hil.swap.step import Step
+
+
+def _enter(run: Run) -> str:
+    run.claims.enter_maintenance(f"replacing the NIC {', '.join(one.old for one in run.changes)}")
+    run.record.node_state = "in maintenance"
+    return "it was in maintenance already" if run.baseline.taken_maintenance else ""
+
+
+def _describe_entering(run: Run) -> list[str]:
+    node = f"Ironic's node {run.baseline.node_uuid}"
+    if run.baseline.taken_maintenance:
+        return [f"lock {node}, and work under the maintenance that it is in"]
+    return [f"lock the node, and put {node} in maintenance"]
+
+
+def _describe_leaving(run: Run) -> list[str]:
+    if run.baseline.taken_maintenance:
+        return ["unlock the node, and leave its maintenance as it is"]
+    return ["end the maintenance and unlock the node"]
+
+
+MAINTENANCE_ON = Step("maintenance-on", _enter, _describe_entering)
+MAINTENANCE_OFF = Step(
+    "maintenance-off", lambda run: run.claims.leave_maintenance(), _describe_leaving
+)
