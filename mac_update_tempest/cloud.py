@@ -1,55 +1,125 @@
-"""The harness's view of Ironic and Neutron, on tempest.lib's clients."""
+"""The harness's view of Ironic, Neutron and Nova, on tempest.lib's clients."""
 
 import contextlib
+import copy
 import http.client
-import urllib.parse
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+import json
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import urllib3
 from tempest.lib import exceptions
+from tempest.lib.common import rest_client
 from tempest.lib.services.network import PortsClient
 
-from hil.errors import CloudError, CloudUnavailable
-from hil.model import Mac
-from hil.snapshot import IronicNic, IronicNode, Port
+from hil import bmc_address
+from hil.errors import CloudError, CloudUnavailable, HilError, InputError, PortChanged
+from hil.model import Mac, Power
+from hil.snapshot import Instance, IronicNic, IronicNode, Port, Rights
+from mac_update_tempest import release
 from mac_update_tempest.services.ironic import IronicClient, Resource, fault_string
 
 IPMI_PORT = 623
 HTTPS_PORT = 443
 GATEWAY_ERRORS = (502, 503, 504)
+# With those, a request timeout and a rate limit.
+PASSING_STATUSES = (408, 429, *GATEWAY_ERRORS)
 # Ironic's words for a node that it will be able to work on shortly.
 PASSING_TROUBLES = ("is locked by host", "No conductor service", "free conductor workers")
+# The first to show both disable_power_off (1.95) and dynamic port groups.
+_IRONIC_MICROVERSION = "1.111"
+# The first with a reason for a lock.
+_NOVA_HEADERS = {"X-OpenStack-Nova-API-Version": "2.73", "Content-Type": "application/json"}
+# A longer wait is the run's, which can be stopped and looks at its claims again before it writes.
+_NODE_LOCK_TIMEOUT = 2
+_POWER = {"power on": Power.ON, "power off": Power.OFF}
 
 
 @dataclass(frozen=True)
 class OpenStack:
-    """Implements `hil.protocols.Cloud`."""
+    """Implements `hil.protocols.WholeCloud`."""
 
     ironic: IronicClient
     ports: PortsClient
+    compute: rest_client.RestClient | None = None
+    token: Callable[[], Rights | None] = lambda: None  # the one that Ironic is given
+    identity: Callable[[], Mapping[str, str]] = dict  # the cloud's endpoint and region
+
+    @cached_property
+    def _ironic(self) -> IronicClient:
+        client = copy.copy(self.ironic)
+        client.microversion, client.node_lock_timeout = _IRONIC_MICROVERSION, _NODE_LOCK_TIMEOUT
+        return client
+
+    def describe(self) -> Mapping[str, str]:
+        return self.identity()
+
+    def release(self, configured: str | None, option: str) -> release.Release:
+        if configured:
+            return release.learn(configured, option=option)
+        aliases = []
+        with contextlib.suppress(HilError), asking("Neutron", "list its extensions"):
+            listed = self.ports.list_resources("/extensions").get("extensions", ())
+            aliases = [extension["alias"] for extension in listed]
+        return release.learn(ironic=release.version_document(self.ironic), extensions=aliases)
+
+    def rights(self) -> Rights | None:
+        rights = self.token()
+        if not (rights and rights.project):
+            return rights
+        try:
+            # By default only the system may. A project that may has a policy that trusts it.
+            with asking("Ironic", "list its conductors"):
+                self._ironic.list_resources("conductors")
+        except CloudError as error:
+            if error.status != 403:
+                raise
+            return rights
+        return replace(rights, project=None)
 
     def node(self, name_or_uuid: str) -> IronicNode:
-        with asking("Ironic", f"show node {name_or_uuid}"):
-            node = self.ironic.show_resource("nodes", name_or_uuid)
+        try:
+            with asking("Ironic", f"show node {name_or_uuid}"):
+                node = self._ironic.show_resource("nodes", name_or_uuid)
+        except CloudError as error:
+            if error.status not in (403, 404):
+                raise
+            raise CloudError(
+                f"{str(error).rstrip('.')}. If the node exists, the token's scope hides it: Ironic "
+                "shows a project only the nodes that it owns or leases. Name a system-scoped "
+                "entry of clouds.yaml with --os-ironic-cloud",
+                error.status,
+            ) from None
+        bmcs, system = bmc_address.from_driver_info(node.get("driver", ""), node["driver_info"])
+        state = node["provision_state"]
+        # A failed state keeps its target, although nothing is moving.
+        target = None if state.endswith(("failed", "error")) else node["target_provision_state"]
         return IronicNode(
             uuid=node["uuid"],
-            provision_state=node["provision_state"],
-            busy_with=node["target_provision_state"] or node["target_power_state"],
+            provision_state=state,
+            busy_with=target or node["target_power_state"],
             instance=node["instance_uuid"],
-            protected=node["protected"],
+            protected=node.get("protected", False),
             maintenance=node["maintenance"],
             maintenance_reason=node["maintenance_reason"],
-            bmcs=_bmcs(node["driver_info"]),
+            bmcs=bmcs,
+            bmc_system=system,
+            power=_POWER.get(node.get("power_state") or ""),
+            fault=node.get("fault"),
+            always_on=bool(node.get("disable_power_off")),
+            owner=node.get("owner"),
+            lessee=node.get("lessee"),
         )
 
     def nics(self, node: str) -> list[IronicNic]:
         with asking("Ironic", f"list the ports of node {node}"):
-            return [self._nic(port) for port in self.ironic.list_resources("ports", node=node)]
+            return [self._nic(port) for port in self._ironic.list_resources("ports", node=node)]
 
     def _nic(self, port: Resource) -> IronicNic:
         group_id = port["portgroup_uuid"]
-        group = self.ironic.show_resource("portgroups", group_id) if group_id else None
+        group = self._ironic.show_resource("portgroups", group_id) if group_id else None
         # A member of a group may still be used on its own.
         if group and not _vif(group):
             group = None
@@ -60,7 +130,14 @@ class OpenStack:
             vif=_vif(group or port),
             group=group["uuid"] if group else None,
             group_mac=Mac(group["address"]) if group and group["address"] else None,
+            dynamic_group=bool(group and group.get("dynamic_portgroup")),
+            smart=bool(port.get("is_smartnic")),
+            infiniband="client-id" in (port.get("extra") or {}),
         )
+
+    def subnet(self, subnet_id: str) -> Mapping[str, Any]:
+        with asking("Neutron", f"show subnet {subnet_id}"):
+            return dict(self.ports.show_resource(f"/subnets/{subnet_id}")["subnet"])
 
     def port(self, port_id: str) -> Port:
         with asking("Neutron", f"show port {port_id}"):
@@ -74,8 +151,10 @@ class OpenStack:
             found = {
                 holder["uuid"]: f"Ironic {label} {holder['uuid']} of node {holder['node_uuid']}"
                 for kind, label in (("ports", "port"), ("portgroups", "port group"))
-                for holder in self.ironic.list_resources(kind, address=mac)
+                for holder in self._ironic.list_resources(kind, address=mac)
             }
+        if not network_id:
+            return found
         with asking("Neutron", f"look up {mac}"):
             ports = self.ports.list_ports(mac_address=mac, network_id=network_id, fields="id")
         return found | {port["id"]: f"Neutron port {port['id']}" for port in ports["ports"]}
@@ -83,49 +162,71 @@ class OpenStack:
     def set_maintenance(self, node: str, reason: str | None) -> None:
         with asking("Ironic", f"change the maintenance of node {node}"):
             if reason is None:
-                self.ironic.clear_maintenance(node)
+                self._ironic.clear_maintenance(node)
             else:
-                self.ironic.set_maintenance(node, reason)
+                self._ironic.set_maintenance(node, reason)
 
     def set_nic_mac(self, nic: str, mac: Mac) -> None:
         with asking("Ironic", f"give port {nic} the address {mac}"):
-            self.ironic.update_resource("ports", nic, address=mac)
+            self._ironic.update_resource("ports", nic, address=mac)
 
     def set_group_mac(self, group: str, mac: Mac) -> None:
         with asking("Ironic", f"give port group {group} the address {mac}"):
-            self.ironic.update_resource("portgroups", group, address=mac)
+            self._ironic.update_resource("portgroups", group, address=mac)
 
     def set_nic_link(self, nic: str, link: Mapping[str, str]) -> None:
         with asking("Ironic", f"change the switch port of port {nic}"):
-            self.ironic.update_resource("ports", nic, local_link_connection=dict(link))
+            self._ironic.update_resource("ports", nic, local_link_connection=dict(link))
 
     def attach_vif(self, node: str, vif: str, nic: IronicNic) -> None:
         placement = {"portgroup_uuid": nic.group} if nic.group else {"port_uuid": nic.uuid}
         with asking("Ironic", f"attach VIF {vif}"):
-            self.ironic.attach_vif(node, vif, **placement)
+            self._ironic.attach_vif(node, vif, **placement)
 
     def detach_vif(self, node: str, vif: str) -> None:
         with asking("Ironic", f"detach VIF {vif}"):
-            self.ironic.detach_vif(node, vif)
+            self._ironic.detach_vif(node, vif)
 
-    def update_port(self, port_id: str, changes: Port) -> None:
+    def set_power(self, node: str, state: Power) -> None:
+        with asking("Ironic", f"set the power of node {node}"):
+            self._ironic.set_power_state(node, f"power {state.value}")
+
+    def update_port(self, port_id: str, changes: Port, revision: int | None = None) -> None:
+        url, body = f"{self.ports.uri_prefix}/ports/{port_id}", json.dumps({"port": changes})
+        condition = {} if revision is None else {"If-Match": f"revision_number={revision}"}
         with asking("Neutron", f"update {', '.join(changes)} of port {port_id}"):
-            self.ports.update_port(port_id, **changes)
+            self.ports.put(url, body, headers=condition, extra_headers=True)
+
+    def instance(self, instance_id: str) -> Instance | None:
+        try:
+            server = self._ask_nova("show", instance_id, "GET").get("server")
+        except InputError:
+            return None  # The catalog has no Nova.
+        except CloudError as error:
+            if error.status != 404:
+                raise
+            return None
+        return Instance(server["status"], server["locked"], server["locked_reason"]) if server else None
+
+    def set_instance_lock(self, instance_id: str, reason: str | None) -> None:
+        action = "lock" if reason else "unlock"
+        body = json.dumps({action: {"locked_reason": reason} if reason else None})
+        self._ask_nova(action, instance_id, "POST", "/action", body)
+
+    def _ask_nova(
+        self, verb: str, instance_id: str, method: str, path: str = "", body: str | None = None
+    ) -> Resource:
+        if not self.compute:
+            return {}
+        with asking("Nova", f"{verb} the instance {instance_id}"):
+            url = f"servers/{instance_id}{path}"
+            _, answer = self.compute.request(method, url, headers=dict(_NOVA_HEADERS), body=body)
+        return dict(json.loads(answer or "{}"))
 
 
 def _vif(holder: Resource) -> str | None:
     vif = holder["internal_info"].get("tenant_vif_port_id")
     return str(vif) if vif else None
-
-
-def _bmcs(driver_info: Resource) -> dict[str, tuple[str, int]]:
-    found = {}
-    if host := driver_info.get("ipmi_address"):
-        found["ipmi"] = (host, int(driver_info.get("ipmi_port") or IPMI_PORT))
-    if address := driver_info.get("redfish_address"):
-        url = urllib.parse.urlsplit(address if "//" in address else f"//{address}")
-        found["redfish"] = (url.hostname or address, url.port or HTTPS_PORT)
-    return found
 
 
 @contextlib.contextmanager
@@ -137,9 +238,11 @@ def asking(service: str, request: str) -> Iterator[None]:
         response = getattr(error, "resp", None)
         status = int(response.status) if response else None
         words = _words(error)
-        passing = status in GATEWAY_ERRORS or any(text in words for text in PASSING_TROUBLES)
-        kind = CloudUnavailable if passing else CloudError
+        passing = status in PASSING_STATUSES or any(text in words for text in PASSING_TROUBLES)
+        kind = PortChanged if status == 412 else CloudUnavailable if passing else CloudError
         raise kind(f"{service} would not {request}: {status} {words}", status) from None
+    except json.JSONDecodeError:
+        raise CloudUnavailable(f"{service} gave no JSON when asked to {request}") from None
     except (urllib3.exceptions.HTTPError, http.client.HTTPException, OSError) as error:
         raise CloudUnavailable(
             f"{service} did not answer a request to {request}: {error}"

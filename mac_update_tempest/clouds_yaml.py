@@ -1,5 +1,7 @@
 """Reach a cloud with the credentials in clouds.yaml or OS_* variables, as other tools do."""
 
+import logging
+import os
 import urllib.parse
 from typing import Any, TypeVar
 
@@ -11,11 +13,14 @@ from tempest.lib.common import rest_client
 from tempest.lib.services.network import PortsClient
 
 from hil.errors import CloudError, CloudUnavailable, InputError
-from mac_update_tempest.cloud import GATEWAY_ERRORS, OpenStack
+from hil.snapshot import Rights
+from mac_update_tempest.cloud import PASSING_STATUSES, OpenStack
 from mac_update_tempest.services.ironic import IronicClient
 
 # Binding a port can include a login to a physical switch.
 REQUEST_TIMEOUT = 180
+
+_LOG = logging.getLogger(__name__)
 
 Client = TypeVar("Client", bound=rest_client.RestClient)
 
@@ -25,13 +30,27 @@ def connect(name: str | None = None, ironic_name: str | None = None) -> OpenStac
     region = _load(name)
     ironic_region = _load(ironic_name) if ironic_name else region
     return OpenStack(
-        _client(IronicClient, ironic_region, "baremetal"), _client(PortsClient, region, "network")
+        _client(IronicClient, ironic_region, "baremetal"),
+        _client(PortsClient, region, "network"),
+        _client(rest_client.RestClient, region, "compute"),
+        _Keystoneauth(ironic_region, "baremetal").rights,
+        lambda: _identity(region, ironic_region),
     )
+
+
+def _identity(region: Any, ironic_region: Any) -> dict[str, str]:
+    url = region.config["auth"].get("auth_url")
+    parts = urllib.parse.urlsplit(url or _Keystoneauth(ironic_region, "baremetal").base_url())
+    endpoint = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+    return {"endpoint": endpoint} | ({"region": region.region_name} if region.region_name else {})
 
 
 def _load(name: str | None) -> Any:
     try:
-        region = sdk_config.OpenStackConfig().get_one(cloud=name, api_timeout=REQUEST_TIMEOUT)
+        # The loader reads OS_REGION_NAME only for the cloud that OS_* variables make up.
+        region = sdk_config.OpenStackConfig().get_one(
+            cloud=name, region_name=os.environ.get("OS_REGION_NAME", ""), api_timeout=REQUEST_TIMEOUT
+        )
         region.get_session()
     except yaml.YAMLError as error:
         # The error's own text quotes the line, which may hold the password.
@@ -72,15 +91,32 @@ class _Keystoneauth:
         self._service = service
 
     def base_url(self, filters: object = None) -> str:
+        session = self._region.get_session()
         try:
-            url = self._region.get_endpoint(self._service) or (
-                self._region.get_endpoint_from_catalog(self._service)
-            )
+            url = self._region.get_endpoint(self._service)
+            if not url and hasattr(session.auth, "get_access"):
+                url = self._region.get_endpoint_from_catalog(self._service)
+            elif not url and self._service == "baremetal":
+                # A login without Keystone, such as Bifrost's http_basic, names Ironic itself.
+                url = session.auth.get_endpoint(session)
+        except keystone_errors.EndpointNotFound:
+            url = None
         except keystone_errors.ClientException as error:
             raise self._translated(error) from None
         if not url:
-            raise InputError(f"the cloud's catalog has no {self._service} endpoint")
+            where = f" in the region {self._region.region_name}" if self._region.region_name else ""
+            raise InputError(f"the cloud's catalog has no {self._service} endpoint{where}")
         return str(url).rstrip("/").removesuffix("/v2.0")
+
+    def rights(self) -> Rights | None:
+        session = self._region.get_session()
+        if not hasattr(session.auth, "get_access"):
+            return None
+        try:
+            access = session.auth.get_access(session)
+        except keystone_errors.ClientException as error:
+            raise self._translated(error) from None
+        return Rights(frozenset(access.role_names), access.project_id)
 
     def auth_request(
         self, method: str, url: str, headers: object, body: object, filters: object
@@ -95,7 +131,9 @@ class _Keystoneauth:
                 url, method, headers=headers, data=body, raise_exc=False
             )
         except keystone_errors.ClientException as error:
+            _LOG.debug("%s %s: %s", method, url, type(error).__name__)
             raise self._translated(error) from None
+        _LOG.debug("%s %s %s: %d", method, url, body or "", response.status_code)
         return _Response(response), response.content
 
     def _translated(self, error: Exception) -> CloudError:
@@ -103,7 +141,7 @@ class _Keystoneauth:
         if status == 401:
             return CloudError("Keystone refused the cloud's credentials; check them", status)
         down = keystone_errors.ConnectionError, keystone_errors.DiscoveryFailure
-        passing = status in GATEWAY_ERRORS or (
+        passing = status in PASSING_STATUSES or (
             isinstance(error, down) and not isinstance(error, keystone_errors.SSLError)
         )
         # What follows the URL is the connection library's long account of its retries.

@@ -1,10 +1,9 @@
 """Takes a procedure's steps, and sees that however they end the node is safe."""
 
 import contextlib
-import traceback
 from collections.abc import Callable, Iterable
-from pathlib import Path
 
+from hil._explain import explain
 from hil.errors import HilError, Refused, Unavailable
 from hil.secret import redact
 from hil.swap import _judging
@@ -63,15 +62,6 @@ def go_back(run: Run, procedure: Procedure) -> None:
     run.journal.rolling_back = True
     _take(run, (undoing for step in begun for undoing in step.undo))
     _decide(run, Ending.RESTORED)
-
-
-def explain(error: Exception) -> str:
-    if isinstance(error, HilError):
-        return redact(str(error))
-    if isinstance(error, OSError) and error.strerror:
-        return redact(": ".join(map(str, filter(None, [error.filename, error.strerror]))))
-    place = traceback.extract_tb(error.__traceback__)[-1]
-    return redact(f"unexpected {error!r} at {Path(place.filename).name}:{place.lineno}")
 
 
 def _pass_through(run: Run, procedure: Procedure) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from hil._explain import explain
 from hil.catalog import Tolerance
 from hil.checks.registry import NOT_REACHED
 from hil.clock import CLOCK, Clock
@@ -125,7 +126,7 @@ class Operator:
         except HilError as error:
             record.error = redact(f"refused: {error}")
         except Exception as error:
-            record.error = engine.explain(error)
+            record.error = explain(error)
         except Interrupted:
             record.interrupted = True
             self.say("interrupted before anything was changed")

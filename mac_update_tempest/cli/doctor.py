@@ -5,14 +5,12 @@ import dataclasses
 import json
 from dataclasses import dataclass
 
-from hil.errors import HilError
+from hil._explain import explain
 from hil.secret import redact
-from hil.swap import scenario
 from hil.swap.guard import Finding, Level, Survey
-from hil.swap.locks import needs_recovery
+from hil.swap.locks import Claim, needs_recovery
 from hil.swap.procedure import Operator
 from hil.swap.rig import Rig
-from hil.swap.run import Interrupted
 from mac_update_tempest.cli import harness
 from mac_update_tempest.cli.main import EXIT_FAIL
 
@@ -48,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def examine(args: argparse.Namespace, opted_in_only: bool) -> list[Examination]:
-    chosen = scenario.load(args.scenario)
+    chosen = harness.chosen_scenario(args)
 
     def look(operator: Operator, rig: Rig) -> Examination:
         survey = operator.survey(rig, chosen)
@@ -59,18 +57,20 @@ def examine(args: argparse.Namespace, opted_in_only: bool) -> list[Examination]:
 
     with harness.Harness.from_args(args) as rack:
         nodes = harness.choose_nodes(rack.inventory, args.nodes, opted_in_only)
-        try:
-            return rack.each([rack.rig(node, args.nic) for node in nodes], look, args.concurrency)
-        except Interrupted:
-            raise KeyboardInterrupt from None
+        return rack.each([rack.rig(node, args.nic) for node in nodes], look, args.concurrency)
 
 
 def _lock(operator: Operator, survey: Survey) -> Finding:
-    node = survey.rig.node
+    rig = survey.rig
+
+    def claims_on_it() -> list[Claim]:
+        node = survey.node or rig.cloud.node(rig.node.ironic_node or rig.node.name)
+        return operator.locks.claims(node.uuid)
+
     try:
-        claims = operator.locks.claims(survey.rig.cloud.node(node.ironic_node or node.name).uuid)
-    except HilError as error:
-        return Finding("lock", Level.REFUSAL, f"cannot tell who holds it: {error}")
+        claims = rig.clock.abandonable(claims_on_it)
+    except Exception as error:
+        return Finding("lock", Level.REFUSAL, f"cannot tell who holds it: {explain(error)}")
     if claims:
         return Finding("lock", Level.REFUSAL, needs_recovery(claims[0]))
     return Finding("lock", Level.OK, "no run holds it")

@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import dataclasses
+import functools
 import os
 import signal
 import sys
@@ -14,6 +15,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from hil import inventory
+from hil._explain import explain
+from hil.drivers import local
 from hil.errors import InputError
 from hil.model import Inventory, Node
 from hil.secret import redact
@@ -21,14 +24,18 @@ from hil.swap import journal, scenario
 from hil.swap.locks import Locks
 from hil.swap.procedure import Operator
 from hil.swap.rig import Rig
+from hil.swap.run import Interrupted
 from mac_update_tempest import clouds_yaml
 from mac_update_tempest.cli.main import EXIT_INCOMPLETE
 from mac_update_tempest.cli.runs import add_state_argument
+from mac_update_tempest.cloud import OpenStack
 
 T = TypeVar("T")
 
 DEFAULT_CONCURRENCY = 8
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+# Supervisors send SIGTERM to a process and to its group, so one request can arrive twice.
+_ECHO_SECONDS = 2
 
 
 def add_cloud_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,13 +50,6 @@ def add_cloud_arguments(parser: argparse.ArgumentParser) -> None:
 def add_node_arguments(parser: argparse.ArgumentParser, which: str) -> None:
     parser.add_argument("inventory", type=Path, metavar="INVENTORY")
     parser.add_argument("nodes", nargs="*", metavar="NODE", help=f"default: {which}")
-    parser.add_argument("--nic", metavar="NAME", help="the NIC to swap (default: a node's first)")
-    parser.add_argument(
-        "--scenario",
-        default=scenario.DEFAULT,
-        metavar="NAME_OR_FILE",
-        help=f"a file of your own, or one of {', '.join(scenario.built_in())}",
-    )
     parser.add_argument(
         "--concurrency",
         type=_positive,
@@ -57,9 +57,44 @@ def add_node_arguments(parser: argparse.ArgumentParser, which: str) -> None:
         metavar="N",
         help="how many nodes to work on at once (default: %(default)s)",
     )
+    parser.add_argument(
+        "--pins",
+        choices=[choice.value for choice in scenario.Pins],
+        help="what to do about a guest whose settings name the old MAC and would cut it off "
+        "(default: the scenario's choice, which is usually to refuse)",
+    )
+    add_scenario_arguments(parser)
+
+
+def add_scenario_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--nic", metavar="NAME", help="a NIC of the card to work on (default: a node's first)"
+    )
+    parser.add_argument(
+        "--scenario",
+        default=scenario.DEFAULT,
+        metavar="NAME_OR_FILE",
+        help=f"a file of your own, or one of {', '.join(scenario.built_in())}",
+    )
+    parser.add_argument(
+        "--take-maintenance",
+        action="store_true",
+        help="work under someone else's maintenance, and leave it with its reason as it was",
+    )
     add_cloud_arguments(parser)
     add_state_argument(parser)
     parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def chosen_scenario(args: argparse.Namespace) -> scenario.Scenario:
+    """The scenario, with the flags laid over it."""
+    chosen, flags = scenario.load(args.scenario), vars(args)
+    return dataclasses.replace(
+        chosen,
+        pins=scenario.Pins(flags.get("pins") or chosen.pins),
+        take_maintenance=chosen.take_maintenance or flags.get("take_maintenance", False),
+        workaround=chosen.workaround and not flags.get("no_workaround"),
+    )
 
 
 def choose_nodes(rack: Inventory, names: Sequence[str], opted_in_only: bool) -> list[Node]:
@@ -99,15 +134,19 @@ class Harness(contextlib.ExitStack):
     @classmethod
     def from_journal(cls, run: journal.Journal, args: argparse.Namespace) -> "Harness":
         given = {
-            "inventory": args.inventory and str(args.inventory),
+            "inventory": args.inventory and str(args.inventory.absolute()),
             "cloud": args.os_cloud,
             "ironic_cloud": args.os_ironic_cloud,
         }
         return cls(run.origin | {key: name for key, name in given.items() if name}, args.state_dir)
 
-    def rig(self, node: Node, nic: str | None) -> Rig:
+    @functools.cached_property
+    def cloud(self) -> OpenStack:
         origin = self.operator.origin
-        return Rig(node, clouds_yaml.connect(origin.get("cloud"), origin.get("ironic_cloud")), nic)
+        return clouds_yaml.connect(origin.get("cloud"), origin.get("ironic_cloud"))
+
+    def rig(self, node: Node, nic: str | None) -> Rig:
+        return Rig(node, self.cloud, nic)
 
     def each(
         self, rigs: Sequence[Rig], work: Callable[[Operator, Rig], T], concurrency: int = 1
@@ -115,12 +154,21 @@ class Harness(contextlib.ExitStack):
         """Work on the nodes side by side, with their progress on standard error."""
 
         def one(rig: Rig) -> T:
-            with rig:
-                return work(dataclasses.replace(self.operator, say=self._voice(rig.node)), rig)
+            say = self._voice(rig.node)
+            try:
+                return work(dataclasses.replace(self.operator, say=say), rig)
+            finally:
+                try:
+                    rig.close()
+                except Exception as error:
+                    say(f"warning: a connection did not close: {explain(error)}")
 
         with _stopping(self.operator.stop), ThreadPoolExecutor(concurrency) as pool:
             futures = [pool.submit(one, rig) for rig in rigs]
-        return [future.result() for future in futures]
+        try:
+            return [future.result() for future in futures]
+        except Interrupted:
+            raise KeyboardInterrupt from None
 
     def _voice(self, node: Node) -> Callable[[str], None]:
         def say(message: str) -> None:
@@ -138,14 +186,21 @@ def _tell(message: str) -> None:
 
 @contextlib.contextmanager
 def _stopping(stop: threading.Event) -> Iterator[None]:
-    """The first signal asks the runs to clean up. A second Ctrl-C leaves that to `recover`."""
+    """The first signal asks the runs to clean up. A second one leaves that to `recover`."""
+    first_at = 0.0
 
     def handle(number: int, frame: object) -> None:
-        if stop.is_set() and number == signal.SIGINT:
+        nonlocal first_at
+        if not stop.is_set():
+            first_at = time.monotonic()
+            stop.set()
+            _tell("Cleaning up. Another Ctrl-C or SIGTERM stops at once.")
+        elif number == signal.SIGINT or (
+            number == signal.SIGTERM and time.monotonic() - first_at > _ECHO_SECONDS
+        ):
+            local.kill_children()
             _tell("Stopped without cleaning up. See 'mac-update status'.")
             os._exit(EXIT_INCOMPLETE)
-        stop.set()
-        _tell("Cleaning up. Another Ctrl-C stops at once.")
 
     # A signal that is ignored, as under nohup, stays ignored.
     heeded = [number for number in STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]

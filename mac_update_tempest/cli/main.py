@@ -12,6 +12,7 @@ import sys
 from collections.abc import Sequence
 from importlib import metadata
 
+from hil._explain import explain
 from hil.errors import HilError, InputError, missing_extra
 from hil.secret import redact
 
@@ -28,6 +29,7 @@ COMMANDS = {
     "doctor": ("hil", "look at each node without changing anything"),
     "plan": ("hil", "print what a swap would do"),
     "swap": ("hil", "replace NICs and check the cloud"),
+    "adopt": ("hil", "put the cloud right for a card that is already in"),
     "status": ("hil", "show unfinished swaps and the state of their nodes"),
     "confirm": ("hil", "tell a waiting swap that the new card is in"),
     "resume": ("hil", "finish an interrupted swap"),
@@ -49,7 +51,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Libraries log tracebacks of errors that we go on to explain in one line.
     logging.getLogger().addHandler(logging.NullHandler())
     try:
-        args = _parser(arguments[0] if arguments else None).parse_args(arguments)
+        chosen = next((word for word in arguments if word != "--debug"), None)
+        args = _parser(chosen).parse_args(arguments)
+        if "debug" in args:
+            _log_to_stderr()
         return int(args.run(args))
     except HilError as error:
         print(f"mac-update: {redact(str(error))}", file=sys.stderr)
@@ -61,6 +66,32 @@ def main(argv: Sequence[str] | None = None) -> int:
         # The reader has gone, as with `| head`. Keep Python from failing on its last flush.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return EXIT_INCOMPLETE
+    except Exception as error:
+        print(f"mac-update: {explain(error)}. --debug shows where", file=sys.stderr)
+        return EXIT_FAIL
+
+
+class _Masking(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return redact(super().format(record))
+
+
+def _log_to_stderr() -> None:
+    """Only our own loggers: those of the libraries below them print tokens."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Masking("debug %(asctime)s %(name)s: %(message)s"))
+    for logger in map(logging.getLogger, ("hil", "mac_update_tempest")):
+        logger.setLevel(logging.DEBUG)
+        logger.addHandler(handler)
+
+
+def _add_debug_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--debug",
+        action="store_true",
+        default=argparse.SUPPRESS,
+        help="log each request and command on standard error, without secrets",
+    )
 
 
 def _parser(chosen: str | None) -> argparse.ArgumentParser:
@@ -72,6 +103,7 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
     parser.add_argument(
         "--version", action="version", version=metadata.version("mac-update-tempest")
     )
+    _add_debug_flag(parser)
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for name, (extra, summary) in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)
@@ -81,5 +113,6 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
             except ModuleNotFoundError as error:
                 raise missing_extra(error, extra) from None
             module.add_arguments(command)
+            _add_debug_flag(command)
             command.set_defaults(run=module.run)
     return parser

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from hil.swap.journal import Journal
+from hil.swap.probes.bmc import CONSOLE_FILE
 from hil.swap.procedure import Operator
 from hil.swap.rig import Rig
 from mac_update_tempest import certify
@@ -29,7 +30,9 @@ def run(args: argparse.Namespace) -> int:
     if args.out:
         certify.check_destination(args.out)
     journal, capture = reopen(args, Operator.resume)
-    return swap.report([(journal.record, capture)], journal.tolerance, args)
+    console = journal.directory / CONSOLE_FILE
+    consoles = {journal.run_id: console.read_bytes()} if console.exists() else {}
+    return swap.report([(journal.record, capture)], journal.tolerance, args, consoles)
 
 
 def reopen(

@@ -42,12 +42,12 @@ def read_all(state_dir: Path) -> tuple[list[Journal], list[str]]:
 
 
 def find(state_dir: Path, wanted: str | None) -> Journal:
+    if wanted and wanted in (directory.name for directory in journal.run_directories(state_dir)):
+        return Journal.load(journal.run_directory(state_dir, wanted))
     runs, problems = read_all(state_dir)
     for problem in problems:
         print(f"warning: {problem}", file=sys.stderr)
-    matches = [run for run in runs if run.run_id == wanted] or [
-        run for run in runs if not run.closed and wanted in (None, run.record.node)
-    ]
+    matches = [run for run in runs if not run.closed and wanted in (None, run.record.node)]
     if not matches:
         which = f"run {wanted!r}" if wanted else "unfinished run"
         raise InputError(f"there is no {which} in {state_dir}")

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from hil._explain import explain
 from hil.drivers import technician
-from hil.errors import HilError
-from hil.secret import redact
 from hil.snapshot import addresses_of, mac_of
+from hil.swap._technician_watch import ALARM
 from hil.swap.journal import Journal, is_running
 from hil.swap.rig import Rig
 from mac_update_tempest.cli import harness, runs
@@ -33,9 +33,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     journals, problems = runs.read_all(args.state_dir)
     unfinished = [journal for journal in journals if not journal.closed]
-    rows = [
-        describe(journal) | ({} if args.offline else _look(journal, args)) for journal in unfinished
-    ]
+    rows = [describe(one) | ({} if args.offline else _look(one, args)) for one in unfinished]
+    for row in rows:
+        # The run may be dead, and its last word out of date.
+        if row["technician"] and row.get("power") in ("on", "off"):
+            row["alarm"] = ALARM if row["power"] == "on" else None
     if args.inventory:
         rows += _other_runners(args, {journal.run_id for journal in journals})
     if args.json:
@@ -54,8 +56,10 @@ def describe(journal: Journal) -> dict[str, Any]:
         "node": record.node,
         "state": journal.ending.value if journal.closed and journal.ending else state,
         "step": f"in {journal.pending}" if journal.pending else f"after {record.steps[-1].name}",
+        "alarm": journal.state.alarm if technician.pending_request(journal.directory) else None,
         "old_mac": record.old_mac,
         "new_mac": record.new_mac,
+        "other_macs": ", ".join(f"{one.old} to {one.new or '?'}" for one in journal.changes[1:]),
         "left": record.node_state,
         "error": record.error,
         "technician": technician.pending_request(journal.directory),
@@ -74,31 +78,36 @@ def _look(journal: Journal, args: argparse.Namespace) -> dict[str, str]:
                     "ironic": _or_why_not(lambda: _ironic(rig, journal)),
                     "neutron": _or_why_not(lambda: _neutron(rig, journal)),
                 }
-    except HilError as error:
+    except Exception as error:
         return dict.fromkeys(("power", "ironic", "neutron"), _unknown(error))
 
 
 def _ironic(rig: Rig, journal: Journal) -> str:
     node = rig.cloud.node(journal.baseline.node_uuid)
-    macs = [nic.mac for nic in rig.cloud.nics(node.uuid) if nic.uuid == journal.baseline.nic.uuid]
+    ours = {change.nic.uuid for change in journal.changes if change.nic}
+    macs = [nic.mac for nic in rig.cloud.nics(node.uuid) if nic.uuid in ours]
     flag = f"in maintenance ({node.maintenance_reason})" if node.maintenance else "in service"
-    return f"{macs[0] if macs else 'its port is gone'}, {flag}"
+    return f"{', '.join(macs) or 'its port is gone'}, {flag}"
 
 
 def _neutron(rig: Rig, journal: Journal) -> str:
-    port = rig.cloud.port(journal.baseline.port["id"])
-    return ", ".join([mac_of(port), *addresses_of(port), f"vif_type {port['binding:vif_type']}"])
+    ports = [rig.cloud.port(change.vif.id) for change in journal.changes if change.vif]
+    lines = [
+        ", ".join([mac_of(port), *addresses_of(port), f"vif_type {port['binding:vif_type']}"])
+        for port in ports
+    ]
+    return "\n".join(lines) or "it has no VIF"
 
 
 def _or_why_not(read: Callable[[], str]) -> str:
     try:
         return read()
-    except HilError as error:
+    except Exception as error:
         return _unknown(error)
 
 
-def _unknown(error: HilError) -> str:
-    return f"unknown: {redact(str(error))}"
+def _unknown(error: Exception) -> str:
+    return f"unknown: {explain(error)}"
 
 
 def _other_runners(args: argparse.Namespace, own: set[str]) -> list[dict[str, Any]]:

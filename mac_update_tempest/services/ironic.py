@@ -1,6 +1,7 @@
 """The few Ironic calls that the tests and the harness need."""
 
 import json
+import re
 import urllib.parse
 from collections.abc import Mapping
 from typing import Any
@@ -14,10 +15,16 @@ Resource = dict[str, Any]
 
 MICROVERSION = "1.80"
 NODE_LOCK_TIMEOUT = 60
+_HIGHEST_HEADER = "x-openstack-ironic-api-maximum-version"
 
 
 class IronicClient(rest_client.RestClient):
-    """`kind` is a collection: nodes, ports, portgroups or drivers."""
+    """`kind` is a collection: nodes, ports, portgroups or drivers.
+
+    `microversion` is the highest that is wanted. An older Ironic is spoken to in its own highest.
+    """
+
+    node_lock_timeout: float = NODE_LOCK_TIMEOUT
 
     def __init__(self, *args: Any, microversion: str = MICROVERSION, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -76,20 +83,35 @@ class IronicClient(rest_client.RestClient):
         self._call("DELETE", _path("nodes", node, "vifs", vif))
 
     def _call(self, method: str, path: str, body: object = None) -> Resource:
-        headers = {**self.get_headers(), "X-OpenStack-Ironic-API-Version": self.microversion}
         # A catalog may list the endpoint with or without its version.
         url = path if self.base_url.rstrip("/").endswith("/v1") else f"v1/{path}"
         payload = None if body is None else json.dumps(body)
-        for _ in CLOCK.attempts(NODE_LOCK_TIMEOUT, interval=0.5):
+        for _ in CLOCK.attempts(self.node_lock_timeout, interval=0.5):
             try:
-                response, answer = self.request(method, url, headers=headers, body=payload)
-                return rest_client.ResponseBody(response, json.loads(answer or "{}"))
+                return self._negotiating(method, url, payload)
             except exceptions.Conflict as error:
                 # Ironic's periodic tasks lock nodes. Every other conflict is a real answer.
                 if "is locked by host" not in fault_string(error):
                     raise
                 locked = error
         raise locked
+
+    def _negotiating(self, method: str, url: str, payload: str | None) -> Resource:
+        headers = {**self.get_headers(), "X-OpenStack-Ironic-API-Version": self.microversion}
+        try:
+            response, answer = self.request(method, url, headers=headers, body=payload)
+        except exceptions.UnexpectedResponseCode as error:
+            highest = error.resp.get(_HIGHEST_HEADER, "")
+            if error.resp.status != 406 or not _is_lower(highest, self.microversion):
+                raise
+            self.microversion = highest
+            return self._negotiating(method, url, payload)
+        return rest_client.ResponseBody(response, json.loads(answer or "{}"))
+
+
+def _is_lower(version: str, other: str) -> bool:
+    one, two = (re.fullmatch(r"1\.(\d{1,4})", text) for text in (version, other))
+    return bool(one and two and int(one[1]) < int(two[1]))
 
 
 def fault_string(error: exceptions.RestClientException) -> str:

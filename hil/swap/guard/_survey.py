@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from hil import bmc_address, guest
+from hil._explain import explain
 from hil.change import NicChange
-from hil.errors import CloudError, HilError, Refused, Unavailable
+from hil.errors import CloudError, Refused, Unavailable
 from hil.model import Fidelity, Mac, Power
 from hil.protocols import SwapJob
 from hil.record import Sighting
@@ -239,5 +240,5 @@ def _look(topic: str, look: Callable[[], str]) -> Finding:
         return Finding(topic, Level.OK, look())
     except Caution as caution:
         return Finding(topic, Level.WARNING, str(caution))
-    except HilError as error:
-        return Finding(topic, Level.REFUSAL, str(error))
+    except Exception as error:
+        return Finding(topic, Level.REFUSAL, explain(error))
