@@ -178,5 +178,8 @@ class WholeCloud(Cloud, Protocol):
     def set_instance_lock(self, instance_id: str, reason: str | None) -> None:
         """None unlocks it."""
 
+    def reboot_instance(self, instance_id: str) -> None:
+        """Gently, as `openstack server reboot` does."""
+
     def describe(self) -> Mapping[str, str]:
         """Which cloud this is, for a report: its endpoint and region."""

@@ -49,6 +49,7 @@ class CheckResult:
     blame: Blame | None = None  # set on a failure
     deviation: str | None = None  # the known deviation seen, tolerated or not
     skipped: bool = False  # it applies, and was not run by the user's own choice
+    seen: str | None = None  # with a deviation: what was seen, without the verdict on it
 
 
 @dataclass(frozen=True)

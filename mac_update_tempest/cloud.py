@@ -206,12 +206,20 @@ class OpenStack:
             if error.status != 404:
                 raise
             return None
-        return Instance(server["status"], server["locked"], server["locked_reason"]) if server else None
+        return (
+            Instance(server["status"], server["locked"], server["locked_reason"])
+            if server
+            else None
+        )
 
     def set_instance_lock(self, instance_id: str, reason: str | None) -> None:
         action = "lock" if reason else "unlock"
         body = json.dumps({action: {"locked_reason": reason} if reason else None})
         self._ask_nova(action, instance_id, "POST", "/action", body)
+
+    def reboot_instance(self, instance_id: str) -> None:
+        body = json.dumps({"reboot": {"type": "SOFT"}})
+        self._ask_nova("reboot", instance_id, "POST", "/action", body)
 
     def _ask_nova(
         self, verb: str, instance_id: str, method: str, path: str = "", body: str | None = None

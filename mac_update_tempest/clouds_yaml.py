@@ -49,7 +49,9 @@ def _load(name: str | None) -> Any:
     try:
         # The loader reads OS_REGION_NAME only for the cloud that OS_* variables make up.
         region = sdk_config.OpenStackConfig().get_one(
-            cloud=name, region_name=os.environ.get("OS_REGION_NAME", ""), api_timeout=REQUEST_TIMEOUT
+            cloud=name,
+            region_name=os.environ.get("OS_REGION_NAME", ""),
+            api_timeout=REQUEST_TIMEOUT,
         )
         region.get_session()
     except yaml.YAMLError as error:

@@ -48,6 +48,11 @@ class Observed:
     # By old MAC: what a probe was offered as that MAC, and as the new one.
     offers: dict[Mac, tuple[str | None, str | None]] = field(default_factory=dict)
 
+    # One more reboot, through Nova.
+    reboot_wanted: bool = False
+    reboot_trouble: tuple[Blame, str] | None = None
+    rebooted: bool = False
+
     # The cloud, by id.
     nics: Mapping[str, IronicNic] = field(default_factory=dict)
     ports: Mapping[str, Port] = field(default_factory=dict)

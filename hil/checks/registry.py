@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from importlib import metadata
 
 from hil import catalog
-from hil.checks import cloud, guest, ipv6, new_mac, other_nics, reach, subports, wire
+from hil.checks import cloud, guest, ipv6, new_mac, other_nics, reach, reboot, subports, wire
 from hil.checks.observed import Observed
 from hil.checks.results import Check
 from hil.errors import InputError
@@ -23,6 +23,7 @@ _BUILT_IN = (
     *guest.CHECKS,
     *new_mac.CHECKS,
     *other_nics.CHECKS,
+    *reboot.CHECKS,
 )
 
 

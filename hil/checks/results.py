@@ -35,12 +35,15 @@ class Check:
         return dataclasses.replace(self.not_run(reason), skipped=True)
 
     def deviated(self, deviation: str, seen: str, tolerance: Tolerance) -> CheckResult:
+        result = CheckResult(
+            self.name, self.requirement, Outcome.DEVIATION, seen, deviation=deviation, seen=seen
+        )
         if objection := tolerance.objection(deviation):
             message = f"{seen}; this is the deviation {deviation}, but {objection}"
-            return CheckResult(
-                self.name, self.requirement, Outcome.FAIL, message, Blame.CLOUD, deviation
+            return dataclasses.replace(
+                result, outcome=Outcome.FAIL, message=message, blame=Blame.CLOUD
             )
-        return CheckResult(self.name, self.requirement, Outcome.DEVIATION, seen, None, deviation)
+        return result
 
 
 def worst(parts: Iterable[CheckResult | None]) -> CheckResult | None:

@@ -318,6 +318,11 @@ class Claims:
         self._cloud.set_instance_lock(instance_id, self._prefix + reason)
         return True
 
+    def reboot_instance(self, instance_id: str) -> None:
+        self._look_at_the_server()
+        self._require_nobody_at_the_server()
+        self._cloud.reboot_instance(instance_id)
+
     def unlock_instance(self, instance_id: str) -> None:
         self._require_nobody_at_the_server()
         instance = self._cloud.instance(instance_id)

@@ -6,6 +6,8 @@ from hil.swap.run import Run
 
 # Firmware that is still starting ignores a request to shut down, so it is made again.
 ASK_AGAIN_AFTER = 10
+# Some BMCs accept a power-on soon after a power-off, and drop it.
+_COMMAND_AGAIN_AFTER = 30
 
 
 def switch_off(run: Run) -> str:
@@ -52,12 +54,15 @@ def _may_cut(run: Run) -> bool:
 
 
 def _command(run: Run, state: Power) -> None:
-    run.claims.set_power(state)
-    if not _reaches(run, state, run.timeouts.power):
-        raise DeadlineExceeded(
-            f"the BMC took the command, but the power is not {state.value} "
-            f"after {run.timeouts.power:g} s"
-        )
+    deadline = run.clock.monotonic() + run.timeouts.power
+    while (left := deadline - run.clock.monotonic()) > 0:
+        run.claims.set_power(state)
+        if _reaches(run, state, min(left, _COMMAND_AGAIN_AFTER)):
+            return
+    raise DeadlineExceeded(
+        f"the BMC took the command, but the power is not {state.value} "
+        f"after {run.timeouts.power:g} s"
+    )
 
 
 def _reaches(run: Run, state: Power, timeout: float) -> bool:

@@ -77,7 +77,9 @@ class Operator:
             # A run that goes on towards a pass is judged by how it ends.
             if not failed:
                 record.error, record.interrupted = None, False
-            self._conduct(rig, journal, engine.go_back if journal.rolling_back else engine.go_forward)
+            self._conduct(
+                rig, journal, engine.go_back if journal.rolling_back else engine.go_forward
+            )
         return journal
 
     def recover(self, rig: Rig, directory: Path) -> Journal:

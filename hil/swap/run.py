@@ -78,10 +78,11 @@ class Run:
             has_login=bool(login),
             address=self.address or None,
             answered_before=baseline.answered,
-            known_host_key=baseline.host_key or (login and login.host_key),
+            known_host_key=baseline.host_key or (login.host_key if login else None),
             pins=baseline.pins,
             other_macs=baseline.other_macs,
             last_ping=self.journal.last_ping,
+            reboot_wanted=self.scenario.reboot_through_nova,
         )
 
     @property
@@ -116,7 +117,9 @@ class Run:
     def swapper(self) -> NicSwapper:
         """Work that was given to a person stays theirs, whatever the inventory says by now."""
         by_hand = SwapperChoice("technician")
-        given = self.record.swapper == by_hand.driver or technician.was_asked(self.journal.directory)
+        given = self.record.swapper == by_hand.driver or technician.was_asked(
+            self.journal.directory
+        )
         return self.rig.drivers.swapper(by_hand) if given else self.rig.swapper
 
     def job(self, change: NicChange | None = None) -> SwapJob:

@@ -61,6 +61,7 @@ class Scenario:
     announce: bool = True
     lock_instance: bool = True
     take_maintenance: bool = False
+    reboot_through_nova: bool = False
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Scenario":

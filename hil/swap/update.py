@@ -106,7 +106,9 @@ def _patch_and_judge(run: Run, change: NicChange, before: Port | None) -> CheckR
     return _UPDATE.passed(f"Ironic took the new MAC of a port that was {state}")
 
 
-def _judge_refusal(run: Run, vif: Vif | None, before: Port | None, error: CloudError) -> CheckResult:
+def _judge_refusal(
+    run: Run, vif: Vif | None, before: Port | None, error: CloudError
+) -> CheckResult:
     if vif and before and is_bound(before) and error.status == 500:
         after = run.claims.port(vif)
         unchanged = all(before.get(key) == after.get(key) for key in ("mac_address", *BINDING))

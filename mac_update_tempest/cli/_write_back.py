@@ -35,7 +35,9 @@ def finish(args: argparse.Namespace, run_id: str) -> bool:
     changes = " and ".join(f"from {one.old} to {one.fitted}" for one in journal.changes)
     if journal.origin.get(_WANTED) and path:
         try:
-            inventory.write_macs(Path(path), node, {one.name: one.fitted for one in journal.changes})
+            inventory.write_macs(
+                Path(path), node, {one.name: one.fitted for one in journal.changes}
+            )
         except InputError as error:
             print(f"mac-update: {error}", file=sys.stderr)
         else:

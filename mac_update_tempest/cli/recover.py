@@ -83,7 +83,7 @@ def _give_up_damaged(args: argparse.Namespace) -> int:
     with contextlib.closing(Locks(rack, args.state_dir)) as locks:
         if not (args.inventory or any(claim.run_id == args.wanted for claim in locks.claims())):
             raise InputError(
-                f"the journal of run {args.wanted} is damaged, so name its inventory with --inventory"
+                f"the journal of {args.wanted} is damaged, so name its inventory with --inventory"
             )
         Operator(args.state_dir, locks).give_up_damaged(run_directory(args.state_dir, args.wanted))
     _say_given_up(args, "Its node is unlocked, and the damaged journal has been put aside.")

@@ -80,7 +80,9 @@ def conduct(
         rack.operator.cloud = {"release_source": release.source}
         tolerance = catalog.Tolerance(release.name, strict=args.strict)
         swapped = rack.each(
-            rigs, lambda operator, rig: (start(operator, rig, tolerance), rig.capture()), concurrency
+            rigs,
+            lambda operator, rig: (start(operator, rig, tolerance), rig.capture()),
+            concurrency,
         )
     consoles = {one[0].run_id: rig.console_log for one, rig in zip(swapped, rigs, strict=True)}
     return report(swapped, tolerance, args, consoles)

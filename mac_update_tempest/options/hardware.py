@@ -20,6 +20,12 @@ OPTIONS = [
         help="Swap the old NIC back afterwards, so that the inventory stays true for the next run.",
     ),
     cfg.BoolOpt(
+        "reboot_through_nova",
+        default=False,
+        help="With the new NIC in, have Nova reboot the node's instance once more, and see the "
+        "server come back. The inventory must name the instance.",
+    ),
+    cfg.BoolOpt(
         "system_scope",
         default=True,
         help="Call Ironic as a system administrator. Turn it off where the project's "

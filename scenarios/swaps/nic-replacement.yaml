@@ -13,6 +13,7 @@ pins: refuse            # a guest that its settings tie to the old MAC: refuse, 
 announce: true          # tell the server's peers its new MAC, once it has its address
 lock_instance: true     # lock the node's Nova instance, so that its user cannot switch it on
 take_maintenance: false # work under someone else's maintenance, and leave it as it is
+reboot_through_nova: false  # after the checks, have Nova reboot the instance and see it come back
 skip_checks: []         # any of dhcp-lease, old-mac-refused, wire-mac, guest-mac
 commands: {}            # your own checks, run in the server: {name: [program, argument]}
 

@@ -13,6 +13,7 @@ from hil.swap.steps import (
     match_power,
     power_off,
     power_on,
+    reboot,
     swap_nic,
     unpin,
     update_cloud,
@@ -38,6 +39,7 @@ REPLACE = Procedure(
         await_address.AWAIT_ADDRESS,
         announce.ANNOUNCE,
         check_server.CHECK_SERVER,
+        reboot.REBOOT,
         check_cloud.CHECK_CLOUD,
     ),
     closing=(
