@@ -5,7 +5,6 @@ import os
 import pytest
 from support.world import NODE, World
 
-from hil import guest
 from hil.catalog import Tolerance
 from hil.model import Inventory
 from hil.swap import journal
@@ -15,11 +14,10 @@ from hil.swap.scenario import Scenario
 
 
 @pytest.fixture
-def world(monkeypatch):
-    monkeypatch.setattr(guest, "interfaces", lambda shell: shell.interfaces())
-    monkeypatch.setattr(guest, "find_pins", lambda shell, mac: shell.world.pins)
+def world(monkeypatch, request):
+    """Parametrize it indirectly to give `World` its arguments."""
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
-    pretend = World()
+    pretend = World(**getattr(request, "param", {}))
     yield pretend
     assert not pretend.hazards
 

@@ -64,7 +64,7 @@ def test_ironic_can_forbid_a_swap(world, operator, swap, fields, cause):
         (lambda world: world.taken.update({NEW: "port 7"}), "in use by port 7"),
         (lambda world: world.down.update(bmc=float("inf")), "bmc is down"),
         (lambda world: setattr(world, "fitted", OTHER), f"the fitted NIC has {OTHER}"),
-        (lambda world: setattr(world, "leased", False), "does not work before the swap"),
+        (lambda world: world.held.clear(), "does not work before the swap"),
         (lambda world: setattr(world, "powered", False), "not known to be on"),
     ],
 )

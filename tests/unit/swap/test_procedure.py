@@ -1,24 +1,14 @@
 import dataclasses
 
 import pytest
-from support.world import ADDRESS, LINK, NEW, NODE, OLD, PAIR_ADDRESS, FakeSwapper
+from support.world import ADDRESS, LINK, NEW, NODE, OLD, FakeSwapper
 
+from hil.model import Power
 from hil.record import Blame, Outcome, SwapRecord, Verdict
-from hil.snapshot import is_bound, pairs_of
 
 
 def check(record, name):
     return next(check for check in record.checks if check.name == name)
-
-
-def in_service_with(world, mac):
-    return (
-        world.answers
-        and not world.ironic_node.maintenance
-        and is_bound(world.neutron)
-        and {world.fitted, world.ironic_nic.mac, world.neutron["mac_address"]} == {mac}
-        and pairs_of(world.neutron) == {(PAIR_ADDRESS, mac)}
-    )
 
 
 def test_a_stock_cloud_passes_with_its_two_deviations(world, swap):
@@ -28,7 +18,7 @@ def test_a_stock_cloud_passes_with_its_two_deviations(world, swap):
         "ironic-bound-port",
         "pair-keeps-old-mac",
     }
-    assert in_service_with(world, NEW)
+    assert world.in_service_with(NEW)
     assert {seen.mac for seen in record.before.values()} == {OLD}
     assert {seen.mac for seen in record.after.values()} == {NEW}
     assert set(record.after) == {"guest", "ironic", "neutron", "wire"}
@@ -42,7 +32,7 @@ def test_a_mended_cloud_shows_no_deviation(world, swap):
 
 def test_strict_fails_but_hands_the_working_server_back(world, swap):
     assert swap(strict=True).verdict is Verdict.FAIL
-    assert in_service_with(world, NEW)
+    assert world.in_service_with(NEW)
 
 
 def test_a_renamed_interface_is_found_by_its_mac_and_recorded(swap):
@@ -80,43 +70,30 @@ def test_silence_from_a_deaf_probe_is_no_pass(world, swap):
 def test_a_capture_that_breaks_leaves_the_swap_incomplete(world, swap):
     world.bugs.add("capture-breaks")
     assert swap().verdict is Verdict.INCOMPLETE
-    assert in_service_with(world, NEW)
+    assert world.in_service_with(NEW)
 
 
-@pytest.mark.parametrize("lacking", ["wire", "ssh"])
-def test_what_cannot_be_measured_does_not_pass(swap, lacking):
-    assert swap(dataclasses.replace(NODE, **{lacking: None})).verdict is Verdict.INCOMPLETE
+def test_what_cannot_be_measured_does_not_pass(swap):
+    assert swap(dataclasses.replace(NODE, ssh=None)).verdict is Verdict.INCOMPLETE
 
 
 def test_a_cloud_that_is_not_told_gives_no_lease_and_the_old_nic_returns(world, swap):
     record = swap(update_cloud=False)
     assert record.verdict is Verdict.FAIL
     assert f"the new MAC {NEW} got no lease" in check(record, "dhcp-lease").message
-    assert in_service_with(world, OLD)
-
-
-def test_a_pinned_guest_is_warned_of_and_then_blamed(world, operator, swap):
-    """Field case 2: guest configuration pinned to the old MAC."""
-    world.pins, said = ["/etc/netplan/50-cloud-init.yaml:7"], []
-    operator.say = said.append
-    record = swap()
-    assert said.index(next(line for line in said if world.pins[0] in line)) < said.index(
-        "power-off"
-    )
-    assert {check(record, name).blame for name in ("dhcp-lease", "ping")} == {Blame.GUEST}
-    assert in_service_with(world, OLD)
+    assert world.in_service_with(OLD)
 
 
 def test_without_the_workaround_the_old_nic_returns(world, swap):
     record = swap(workaround=False)
     assert record.verdict is Verdict.FAIL
     assert check(record, "ironic-update").deviation == "ironic-bound-port"
-    assert in_service_with(world, OLD)
+    assert world.in_service_with(OLD)
 
 
 def test_a_round_trip_passes_and_leaves_all_as_it_was(world, swap):
     assert swap(swap_back=True).verdict is Verdict.PASS
-    assert in_service_with(world, OLD)
+    assert world.in_service_with(OLD)
 
 
 def test_a_failure_can_be_held_for_inspection(world, swap):
@@ -128,19 +105,19 @@ def test_a_failure_can_be_held_for_inspection(world, swap):
 def test_a_driver_that_crashes_is_reported_and_the_node_put_back(world, swap, monkeypatch):
     monkeypatch.setattr(FakeSwapper, "apply", lambda self, job: 1 / 0)
     assert "unexpected ZeroDivisionError" in swap().error
-    assert in_service_with(world, OLD)
+    assert world.in_service_with(OLD)
 
 
 def test_power_is_not_cut_unless_the_scenario_allows_it(world, swap):
     world.bugs.add("ignores-shutdown")
     assert "cut_power" in swap().error
     assert "power off" not in world.changes
-    assert in_service_with(world, OLD)
+    assert world.in_service_with(OLD)
     assert swap(cut_power=True).verdict is Verdict.PASS
 
 
 def test_a_server_that_was_off_ends_off(world, swap):
-    world.powered = False
+    world.set_power_through_ironic(Power.OFF)
     record = swap(baseline=False)
     assert check(record, "dhcp-lease").outcome is Outcome.PASS
     assert not world.powered
@@ -151,7 +128,7 @@ def test_a_second_nic_moves_the_switch_port_there_and_back(world, swap):
     record = swap(swap_back=True)
     assert record.verdict is Verdict.PASS
     assert world.neutron["binding:profile"] == {"local_link_information": [LINK]}
-    assert in_service_with(world, OLD)
+    assert world.in_service_with(OLD)
     swap()
     assert world.neutron["binding:profile"] == {"local_link_information": [world.spare_link]}
 

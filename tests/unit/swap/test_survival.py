@@ -212,7 +212,7 @@ def test_a_run_has_one_owner_and_one_end(world, operator, swap, last_run):
     [
         (lambda text: text[: len(text) // 2], "damaged"),
         (lambda text: "[]", "damaged"),
-        (lambda text: json.dumps({**json.loads(text), "version": 2}), "needs a newer"),
+        (lambda text: json.dumps({**json.loads(text), "version": 3}), "needs a newer"),
     ],
 )
 def test_an_unreadable_journal_is_named(swap, last_run, spoil, cause):
