@@ -12,7 +12,7 @@ from hil.swap.steps.check_restored import CHECK_RESTORED
 
 
 def _power_off(run: Run) -> str:
-    if not run.state.disturbed:
+    if not run.state.disturbed or run.state.shutting_down:
         reach.note_last_ping(run)
     return power.switch_off(run)
 

@@ -28,7 +28,7 @@ def assert_refused(world, operator, record, cause):
     ("node", "cause"),
     [
         (replace(NODE, allow_swap=False), "has not opted in"),
-        (with_bmc(uuid="0" * 32), "but the inventory's uuid is"),
+        (with_bmc(uuid="7d0e5f31-93aa-4c1b-8f02-6b1d2c9e4a57"), "but the inventory's uuid is"),
         (with_bmc(serial="ABC123"), "but the inventory's serial is"),
         (with_bmc(uuid=None), "no uuid or serial"),
         (with_bmc(address="192.0.2.2"), "Ironic has its BMC at 192.0.2.1:623"),

@@ -13,7 +13,7 @@ from hil.drivers import technician
 from hil.errors import InputError, Refused
 from hil.model import Mac, SwapperChoice
 from hil.record import Verdict
-from hil.snapshot import is_bound, pairs_of
+from hil.snapshot import pairs_of
 from hil.swap import journal
 from hil.swap.journal import Ending, Journal
 from hil.swap.scenario import Scenario
@@ -46,10 +46,7 @@ def killed_at(moment, world):
 
 def assert_in_service(world, mac):
     assert not world.hazards
-    assert world.answers
-    assert not world.ironic_node.maintenance
-    assert is_bound(world.neutron)
-    assert {world.fitted, world.ironic_nic.mac, world.neutron["mac_address"]} == {mac}
+    assert world.in_service_with(mac)
     assert pairs_of(world.neutron) == {(PAIR_ADDRESS, mac)}
 
 
