@@ -103,6 +103,9 @@ class Locks:
         return True
 
     def _let_go(self, lock: Any) -> None:
+        if self._in_files:
+            # Tooz counts a refused attempt as a hold, and would complain of it at exit.
+            lock.ref = 1
         # If the lock server has gone, the lock expires by itself.
         with contextlib.suppress(HilError), self._asking():
             lock.release()

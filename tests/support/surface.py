@@ -14,6 +14,7 @@ import re
 import unittest
 from unittest import mock
 
+from hil import catalog
 from mac_update_tempest import config, plugin
 from mac_update_tempest.cli import main
 
@@ -157,7 +158,13 @@ def _command_words(current, chosen=None, words="command mac-update"):
             position += not action.option_strings
             for flag in action.option_strings or [f"ARGUMENT-{position}"]:
                 yield f"{words} {flag}"
-                yield from (f"{words} {flag} {choice}" for choice in action.choices or ())
+                yield from (f"{words} {flag} {choice}" for choice in _choices(action))
+
+
+def _choices(action):
+    if action.type is catalog.release_name:
+        return map(action.type, catalog.RELEASES)
+    return action.choices or ()
 
 
 @functools.cache

@@ -38,7 +38,9 @@ def test_doctor_and_plan_change_nothing(server):
     doctor = server.run("doctor", *server.arguments(), "--json")
     plan = server.run("plan", *server.arguments())
     assert (doctor.returncode, plan.returncode) == (0, 0), doctor.stdout + plan.stdout
-    assert {one["level"] for one in json.loads(doctor.stdout)["nodes"][0]["findings"]} == {"ok"}
+    findings = json.loads(doctor.stdout)["nodes"][0]["findings"]
+    # The lab's token is that of the project which owns the node, and not the system's.
+    assert [one["topic"] for one in findings if one["level"] != "ok"] == ["rights"]
     assert server.first["port"]["id"] in plan.stdout
     assert server.footprint() == before
 
