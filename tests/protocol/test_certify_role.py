@@ -87,10 +87,11 @@ def test_a_stream_of_skips_fails_the_play_and_its_report_is_published(play, tmp_
     assert command("verify", tmp_path / "logs/mac-update") == 0
 
 
-def test_a_full_run_passes_the_play(play):
+def test_a_full_run_passes_the_play(play, tmp_path):
     green, printed = play(passed(*api()))
     assert green, printed
     assert "PASS  The cloud meets the profile." in printed
+    assert f"Report: {tmp_path}/logs/mac-update/report.html" in printed
 
 
 @pytest.mark.slow

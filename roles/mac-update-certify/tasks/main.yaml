@@ -54,7 +54,9 @@
 
     - name: Show the summary
       ansible.builtin.debug:
-        msg: "{{ _mac_update_verdict.stdout_lines }}"
+        msg: >-
+          {{ _mac_update_verdict.stdout_lines
+             | map('replace', _mac_update_bundle, mac_update_report_dir) | list }}
       when: _mac_update_files.matched > 0
 
     - name: Fail unless the verdict is a pass
