@@ -10,8 +10,8 @@ from hil.errors import InputError
 from hil.model import BmcAccess
 from hil.snapshot import IronicNode
 
-_IPMI_PORT, _HTTP_PORT, _HTTPS_PORT = 623, 80, 443
-_USUAL_PORTS = (_IPMI_PORT, _HTTP_PORT, _HTTPS_PORT)
+IPMI_PORT, _HTTP_PORT, _HTTPS_PORT = 623, 80, 443
+USUAL_PORTS = (IPMI_PORT, _HTTP_PORT, _HTTPS_PORT)
 _SYSTEMS = "/redfish/v1/Systems/"
 _BRIDGED = "IPMB target"
 # For each protocol, the keys of Ironic's driver_info that hold its address and its port.
@@ -37,10 +37,10 @@ class Location(NamedTuple):
 def locate(access: BmcAccess) -> Location:
     """The one reading of an inventory's address, for the drivers and for `compare`."""
     if access.protocol == "ipmi":
-        return Location(access.address.strip("[]"), access.port or _IPMI_PORT)
+        return Location(access.address.strip("[]"), access.port or IPMI_PORT)
     if "@" in access.address:
         raise InputError("a BMC's address must not hold a username or password")
-    found = _from_url(access.address, access.port)
+    found = from_url(access.address, access.port)
     if not found:
         raise InputError(f"{access.address!r} is neither a host nor an http or https URL")
     if access.port and found.port != access.port:
@@ -98,7 +98,7 @@ def compare(access: BmcAccess, node: IronicNode) -> tuple[str, str] | None:
         return "refuse", both
     if reason := _other_system(access.protocol, ours.system, node.bmc_system):
         return "refuse", reason
-    if not alike and not {ours.port, *ports} <= set(_USUAL_PORTS):
+    if not alike and not {ours.port, *ports} <= set(USUAL_PORTS):
         return "warn", f"{both}: that host may serve several BMCs, so they cannot be compared"
     return None
 
@@ -117,7 +117,7 @@ def _other_system(protocol: str, ours: str | None, theirs: str | None) -> str | 
     return None
 
 
-def _from_url(address: str, port: int | None) -> Location | None:
+def from_url(address: str, port: int | None) -> Location | None:
     if "://" not in address:
         bare_ipv6 = address.count(":") > 1 and "[" not in address and "@" not in address
         address = f"https://[{address}]" if bare_ipv6 else f"https://{address}"
@@ -136,8 +136,8 @@ def _from_ironic(protocol: str, address: str, given_port: object) -> Location:
     with contextlib.suppress(ValueError):
         port = int(str(given_port))
     if protocol == "ipmi":
-        return Location(address.strip("[]"), port or _IPMI_PORT)
-    return _from_url(address, port) or Location(address.rpartition("@")[2], port or _HTTPS_PORT)
+        return Location(address.strip("[]"), port or IPMI_PORT)
+    return from_url(address, port) or Location(address.rpartition("@")[2], port or _HTTPS_PORT)
 
 
 def _canonical(host: str) -> str | ipaddress.IPv4Address | ipaddress.IPv6Address:

@@ -21,7 +21,8 @@ def card_macs(client: RedfishClient, system: Resource) -> tuple[Mac, ...]:
         if is_card(each)
     ]
     if not any(macs):
-        macs = list(_adapter_macs(client, system))
+        # Lenovo's XCC may list a card under its chassis alone.
+        macs = [mac for each in adapters(client, system) for mac in port_macs(client, each)]
     excluded = {None, *USB_LINK_MACS}
     with client.optional():
         excluded |= bmc_macs(client, system)
@@ -65,10 +66,12 @@ def under_managers(*paths: str) -> bool:
     return any("managers" in unquote(path).lower().split("/") for path in paths)
 
 
-def _adapter_macs(client: RedfishClient, system: Resource) -> Iterator[Mac | None]:
-    """Lenovo's XCC may list a card under its chassis alone."""
+def adapters(client: RedfishClient, system: Resource) -> Iterator[Resource]:
     for chassis in own_chassis(client, system):
-        for adapter in client.members(chassis, "NetworkAdapters"):
-            for port in client.members(adapter, "Ports") or client.members(adapter, "NetworkPorts"):
-                listed = port.items("Ethernet", "AssociatedMACAddresses")
-                yield from map(usable_mac, listed or port.items("AssociatedNetworkAddresses"))
+        yield from client.members(chassis, "NetworkAdapters")
+
+
+def port_macs(client: RedfishClient, adapter: Resource) -> Iterator[Mac | None]:
+    for port in client.members(adapter, "Ports") or client.members(adapter, "NetworkPorts"):
+        listed = port.items("Ethernet", "AssociatedMACAddresses")
+        yield from map(usable_mac, listed or port.items("AssociatedNetworkAddresses"))

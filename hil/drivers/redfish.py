@@ -6,7 +6,7 @@ from typing import NoReturn
 from hil.drivers._redfish_account import lacking_right
 from hil.drivers._redfish_identity import read_identity
 from hil.drivers._redfish_interfaces import card_macs, shown_mac
-from hil.drivers.redfish_client import Overdue, RedfishClient, Refused, Resource
+from hil.drivers.redfish_client import HttpError, Overdue, RedfishClient, Resource
 from hil.errors import BmcError, BmcUnavailable
 from hil.model import BmcAccess, BmcIdentity, Mac, Power
 
@@ -112,7 +112,7 @@ def _reset(client: RedfishClient, reset_types: tuple[str, ...]) -> None:
         if _state(client, client.system()) in reached:
             return
         # iDRAC 10 answers so to "On" for a while after the power has gone off.
-        if isinstance(error, Refused) and error.status == 409:
+        if isinstance(error, HttpError) and error.status == 409:
             raise BmcUnavailable(str(error)) from None
         raise
 
@@ -123,7 +123,7 @@ def _post_first_known(client: RedfishClient, target: str, reset_types: list[str]
     for reset_type in reset_types:
         try:
             return client.post(target, {"ResetType": reset_type})
-        except Refused as refusal:
+        except HttpError as refusal:
             if not _UNKNOWN_VALUE.search(str(refusal)):
                 raise
             refusals.append(refusal)
@@ -197,7 +197,7 @@ def _light(client: RedfishClient, resource: Resource, lit: bool) -> bool:
     for change in changes:
         try:
             client.patch(resource, change)
-        except Refused as refusal:
+        except HttpError as refusal:
             if refusal.status not in UNSUPPORTED:
                 raise
         else:

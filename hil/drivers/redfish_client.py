@@ -28,10 +28,15 @@ ROOT = "/redfish/v1/"
 SYSTEMS = f"{ROOT}Systems"
 
 
-class Refused(BmcError):
+class HttpError(BmcError):
+    """The BMC answered with an error that asking again will not change."""
+
     def __init__(self, message: str, status: int) -> None:
         super().__init__(message)
         self.status = status
+
+
+Refused = HttpError  # its released name
 
 
 class Overdue(BmcUnavailable):
@@ -82,13 +87,13 @@ class RedfishClient:
         try:
             self._system = self._system or self._only_system()
             system = self.get(self._system)
-        except (Refused, _NoResource) as error:
-            missing = not isinstance(error, Refused) or error.status == 404
+        except (HttpError, _NoResource) as error:
+            missing = not isinstance(error, HttpError) or error.status == 404
             # After its cords were pulled, a BMC's web server is up before its resources are.
             if missing and self._has_seen_system:
                 raise BmcUnavailable(str(error)) from None
-            if isinstance(error, Refused) and missing and self._system:
-                raise Refused(f"{error}{self._known_systems()}", error.status) from None
+            if isinstance(error, HttpError) and missing and self._system:
+                raise HttpError(f"{error}{self._known_systems()}", error.status) from None
             raise
         self._has_seen_system = True
         return system
@@ -243,19 +248,21 @@ class RedfishClient:
         said = complaint(answer.content)
         # Never "not yet": wrong logins in a row lock the account.
         if answer.status == 401:
-            raise Refused(
+            raise HttpError(
                 f"{self.name} refused the login of {self._access.username!r}: check the "
                 f"username, and the password in the {self._access.password}. It said: {said}",
                 answer.status,
             )
         message = f"{self.name} answered {answer.status} to {method} {path}: {said}"
-        raise BmcUnavailable(message) if means_not_yet(answer) else Refused(message, answer.status)
+        raise (
+            BmcUnavailable(message) if means_not_yet(answer) else HttpError(message, answer.status)
+        )
 
 
 @contextlib.contextmanager
 def _unless_refused(statuses: tuple[int, ...]) -> Iterator[None]:
     try:
         yield
-    except Refused as refusal:
+    except HttpError as refusal:
         if refusal.status not in statuses:
             raise

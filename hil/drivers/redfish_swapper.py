@@ -6,7 +6,7 @@ from typing import Any
 from hil.drivers._redfish_interfaces import bmc_macs, is_card, under_managers
 from hil.drivers.hooks import FIDELITY, TEXT, check_options, unexpected, wanted_mac
 from hil.drivers.redfish import RedfishBmc, current_mac
-from hil.drivers.redfish_client import Overdue, RedfishClient, Refused, Resource
+from hil.drivers.redfish_client import HttpError, Overdue, RedfishClient, Resource
 from hil.errors import BmcUnavailable, InputError, SwapperError
 from hil.model import Fidelity, FittedNic, Mac
 from hil.protocols import SwapJob
@@ -53,7 +53,7 @@ class RedfishSwapper:
         change: dict[str, Any] = {"MACAddress": mac}
         try:
             client.patch(interface, {"Ethernet": change} if interface.at("Ethernet") else change)
-        except Refused as refusal:
+        except HttpError as refusal:
             raise SwapperError(str(refusal)) from None
 
         def read_back() -> Mac | BmcUnavailable | None:

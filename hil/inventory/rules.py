@@ -5,8 +5,8 @@ import re
 import uuid
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any
-from urllib.parse import urlsplit
 
+from hil import bmc_address
 from hil.errors import InputError
 from hil.model import Mac
 from hil.userfile import Keys
@@ -14,7 +14,6 @@ from hil.userfile import Keys
 Problems = Iterator[tuple[Keys, str]]
 
 _HOST_NAME = re.compile(r"(?:[a-z0-9_][a-z0-9_-]{0,62}\.)*[a-z0-9_][a-z0-9_-]{0,62}\.?")
-_DEFAULT_PORTS = {"ipmi": 623, "http": 80, "https": 443}
 _ONLY_FOR = {
     "cipher_suite": "ipmi",
     "system": "redfish",
@@ -114,26 +113,22 @@ def _host(text: str) -> str | None:
 
 def _endpoint(bmc: dict[str, Any]) -> tuple[str, int, str]:
     """The host, port and system that a BMC entry leads to."""
-    address, port, path = bmc["address"], bmc.get("port"), ""
-    scheme = "ipmi" if bmc["protocol"] == "ipmi" else "https"
+    address, port = bmc["address"], bmc.get("port")
     if "@" in address:
         raise InputError("holds a login: give it as username and password")
-    if scheme == "https" and not _host(address):
-        try:
-            url = urlsplit(address if "://" in address else f"https://{address}")
-            scheme, address, path, url_port = url.scheme, url.hostname or "", url.path, url.port
-        except ValueError:
-            raise InputError("is not a valid host or URL") from None
-        if scheme not in ("http", "https"):
-            raise InputError("must be a host, or an http or https URL")
-        if port and url_port and port != url_port:
-            raise InputError("names another port than the key `port`")
-        port = port or url_port
-    if not (host := _host(address)):
+    if bmc["protocol"] == "ipmi":
+        place = bmc_address.Location(address, port or bmc_address.IPMI_PORT)
+    elif found := bmc_address.from_url(address, port):
+        place = found
+    else:
+        raise InputError("must be a host, or an http or https URL")
+    if port and place.port != port:
+        raise InputError("names another port than the key `port`")
+    if not (host := _host(place.host)):
         raise InputError("must be a host name or an IP address (no leading zeros, port or prefix)")
-    system = bmc.get("system") or (path if "/Systems/" in path else "")
+    system = bmc.get("system") or place.system or ""
     # On its standard ports, a BMC is the same one whichever protocol reaches it.
-    port = 0 if port in (None, _DEFAULT_PORTS[scheme]) else port
+    port = 0 if place.port in bmc_address.USUAL_PORTS else place.port
     return host, port, system.rstrip("/").rpartition("/")[2]
 
 

@@ -58,7 +58,7 @@ def parse_yaml(text: str, source: str, schema: Mapping[str, Any] | None = None) 
 
 
 def refuse(problems: Iterable[str]) -> None:
-    """Raise one error for all the problems, so that one edit can mend them."""
+    """Raise one error for all the problems, so that one edit can correct them."""
     found = list(itertools.islice(problems, _MOST_SOUGHT))
     lines = list(dict.fromkeys(found))
     if len(lines) > MOST_PROBLEMS:

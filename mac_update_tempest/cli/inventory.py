@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     source = convert.add_mutually_exclusive_group(required=True)
     source.add_argument("file", metavar="FILE", nargs="?")
     source.add_argument("--from-ironic", action="store_true", help="read Ironic's nodes and ports")
-    convert.add_argument("--format", choices=importers.FORMATS, help="default: told from the text")
+    convert.add_argument("--format", choices=importers.FORMATS, help="default: detect it")
     convert.add_argument(
         "--column",
         metavar="HEADING=FIELD",

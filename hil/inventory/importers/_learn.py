@@ -159,7 +159,7 @@ def note_unplaced(draft: Draft) -> None:
             )
 
 
-def take_cards(entry: Entry, cards: Mapping[str, Iterable[str]], teller: str) -> None:
+def take_cards(entry: Entry, cards: Mapping[str, Iterable[str]], source: str) -> None:
     for slot, macs in cards.items():
         ports = set(map(canonical, macs))
         nics = [nic for nic in entry.data["nics"] if nic["mac"] in ports]
@@ -168,7 +168,7 @@ def take_cards(entry: Entry, cards: Mapping[str, Iterable[str]], teller: str) ->
             for nic in nics:
                 nic["slot"] = slot
             names = " and ".join(nic["name"] for nic in nics)
-            entry.notes.append(f"learnt from {teller}: the card in {slot} has {names}")
+            entry.notes.append(f"learnt from {source}: the card in {slot} has {names}")
             if unlisted := ports - {nic["mac"] for nic in nics} - {None}:
                 others = ", ".join(sorted(map(str, unlisted)))
                 entry.notes.append(f"that card also has {others}: add it to nics if it is cabled")
