@@ -1,7 +1,6 @@
 """Metal3's BareMetalHost, with the Secret and HardwareData that belong to it."""
 
 import base64
-import contextlib
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -95,7 +94,7 @@ def _add_host(draft: Draft, line: int, host: dict[str, Any], known: Mapping[Key,
         entry.notes.append("has no namespace: set ironic_node to NAMESPACE~NAME")
     bmc = dict(_at(host, "spec", "bmc") or {})
     secret = known.get(("Secret", namespace, bmc.pop("credentialsName", None)))
-    _add_bmc(draft, entry, bmc, _username(secret))
+    _add_bmc(draft, entry, bmc, _username(secret, entry))
     if "bmc" in entry.data:
         entry.data["bmc"] |= filled(serial=_at(hardware, "systemVendor", "serialNumber"))
     rest = host | {"spec": (host.get("spec") or {}) | {"bmc": bmc}}
@@ -126,12 +125,15 @@ def _nics(host: Mapping[str, Any], hardware: Any) -> list[dict[str, Any]]:
     return list(nics.values())
 
 
-def _username(secret: Any) -> str | None:
+def _username(secret: Any, entry: Entry) -> str | None:
     if plain := _at(secret, "stringData", "username"):
         return str(plain).strip()
-    with contextlib.suppress(ValueError):
-        return base64.b64decode(_at(secret, "data", "username") or "").decode().strip()
-    return None
+    encoded = "".join((_at(secret, "data", "username") or "").split())
+    try:
+        return base64.b64decode(encoded, validate=True).decode().strip()
+    except ValueError:
+        entry.notes.append("not read: its Secret's data.username, which is not text in base64")
+        return None
 
 
 def _add_bmc(draft: Draft, entry: Entry, bmc: dict[str, Any], username: str | None) -> None:

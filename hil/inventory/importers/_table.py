@@ -16,7 +16,15 @@ MOST_HEADINGS = 1000
 MAC_LIKE = re.compile(r"(?i)([0-9a-f]{2}[:-]){5}|([0-9a-f]{4}\.){2}|\b[0-9a-f]{12}\b")
 
 _NOTHING = {"-", "--", "\u2013", "\u2014", "?", "n/a", "#n/a", "na", "nan", "none", "null", "tbd"}
-_MANGLED = re.compile(r"[0-9][.,][0-9]+E\+[0-9]+|#(REF!|VALUE!|NAME\?|DIV/0!|#+)", re.IGNORECASE)
+_MANGLED = re.compile(
+    r"[0-9][.,][0-9]+E\+[0-9]+|#(REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|SPILL!|#+)|Err:5[0-9]{2}",
+    re.IGNORECASE,
+)
+# Between other scripts' letters, or emoji, a joiner is part of the text.
+_INVISIBLE = re.compile(
+    "[\u200b\u200e\u200f\u2060\xad]|(?<![^\0-~])[\u200c\u200d]+|[\u200c\u200d](?![^\0-~])"
+)
+_LOOKALIKE = re.compile(r"[^\S ]|[\uff01-\uff5e]")  # odd spaces, and full-width ASCII
 
 Row = tuple[int, list[str]]  # its number, from 1, and its cells
 
@@ -51,8 +59,9 @@ def find_header(rows: Iterable[Row], chosen: Mapping[str, str]) -> Header | None
 
 
 def clean(cell: str) -> str:
-    # NFKC turns no-break spaces and full-width letters into the usual ones.
-    cell = unicodedata.normalize("NFKC", re.sub("[\u200b-\u200f\u2060\xad]", "", cell)).strip()
+    cell = unicodedata.normalize("NFC", _INVISIBLE.sub("", cell))
+    # NFKC on the whole cell would also respell the user's own text: m² as m2.
+    cell = _LOOKALIKE.sub(lambda found: unicodedata.normalize("NFKC", found[0]), cell).strip()
     # People write ="..." or '... to keep a spreadsheet from taking a MAC for a number.
     if match := re.fullmatch(r"""="(.*)"|'(.*?)'?""", cell):
         return (match[1] or match[2] or "").strip()

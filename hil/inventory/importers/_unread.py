@@ -13,9 +13,16 @@ _MAC = re.compile(
     r"(?i)(?<![\w:.-])(?:[0-9a-f]{2}(?:[:-][0-9a-f]{2}){5}|(?:[0-9a-f]{4}\.){2}[0-9a-f]{4})(?![\w:-])"
 )
 _MAC_KEY = re.compile(r"(?i)(^|_)macs?($|_|addr)|hwaddr")
-_BMC_KEY = re.compile(r"(?i)(pm|bmc|ipmi|redfish|i?drac|ilo|irmc|ibmc|xclarity|cimc|snmp)([_-]|$)")
+# Ironic's iLO driver names three of its keys without a prefix.
+_BMC_KEY = re.compile(
+    r"(?i)(pm|bmc|ipmi|redfish|i?drac|ilo|irmc|ibmc|xclarity|cimc|snmp)([_-]|$)"
+    r"|(client_port|client_timeout|ca_file)$"
+)
 # No password is ever copied. The other keys choose the protocol, or get a note of their own.
-_SETTLED = re.compile(r"(?i).*(password|passphrase|_key|community)|pm_type|redfish_verify_ca")
+# IPMI's BMC key is a secret too, but the driver cannot log in to a BMC that demands it.
+_SETTLED = re.compile(
+    r"(?i).*(password|passphrase|(?<!_kg)_key|community)|pm_type|redfish_verify_ca"
+)
 
 
 def notes(source: object, taken: Mapping[str, Any]) -> list[str]:

@@ -1,17 +1,35 @@
-"""A program: prints the sheets of the workbook that it is given, as JSON.
+"""A program: prints the sheets of a workbook as JSON. It is given a copy, which it rewrites.
 
 A few bytes of a workbook can stand for gigabytes of cells, and the library builds them all
 before it returns. In a process of its own, it can be held to a limit.
 """
 
+import io
 import json
+import re
 import resource
 import sys
+import zipfile
+from pathlib import Path
 from typing import Any
 
 MEMORY = 512 * 2**20
 MOST_CELLS = 2_000_000  # from A1 to each sheet's last cell, the empty ones included
 MOST_CHARACTERS = 16_000_000
+
+
+def show_errors(copy: Path) -> None:
+    """The library reads a formula's #REF! as an empty cell, which would drop a MAC in silence."""
+    with zipfile.ZipFile(io.BytesIO(copy.read_bytes())) as old, zipfile.ZipFile(copy, "w") as new:
+        for name in dict.fromkeys(old.namelist()):
+            content = old.read(name)
+            if name.startswith("xl/worksheets/"):
+                content = content.replace(b' t="e"', b' t="str"')
+            elif name == "content.xml":
+                content = re.sub(
+                    rb' (office:string-value=""|calcext:value-type="error")', b"", content
+                )
+            new.writestr(name, content)
 
 
 def sheets(path: str) -> dict[str, Any]:
@@ -43,5 +61,7 @@ def sheets(path: str) -> dict[str, Any]:
 if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY, MEMORY))
+    if Path(sys.argv[1]).read_bytes().startswith(b"PK"):
+        show_errors(Path(sys.argv[1]))
     answer = sheets(sys.argv[1])
     sys.stdout.write(json.dumps(answer, default=lambda moment: {"date": str(moment)}))

@@ -67,6 +67,9 @@ def test_every_form_of_that_file_reads_the_same(run):
     [
         ({"driver_info": {"ipmi_address": "a", "ipmi_priv_level": "USER"}}, "ipmi_priv_level"),
         ({"driver_info": {"ipmi_address": "a", "redfish_address": "b"}}, "redfish_address"),
+        ({"driver_info": {"ipmi_address": "a", "ipmi_hex_kg_key": "planted-secret"}}, "kg_key"),
+        ({"driver_info": {"ilo_address": "a", "client_port": 8443}}, "driver_info.client_port"),
+        ({"driver_info": {"ilo_address": "a", "ca_file": "/etc/ilo.pem"}}, "driver_info.ca_file"),
         ({"driver_info": {"snmp_address": "192.0.2.9"}}, "driver_info.snmp_address"),
         ({"pm_addr": "a", "driver_info": {"ipmi_address": "b"}}, "driver_info.ipmi_address"),
         ({"extra": {"spare": SECOND}}, "extra.spare"),
@@ -120,6 +123,12 @@ def test_metal3(run):
     assert "n1: its certificate was not verified" in notes
     assert "n2: no BMC user is given" in notes
     assert "not read" not in notes
+
+
+def test_a_secret_that_is_not_base64_is_named(run):
+    (n1, _), notes = run(METAL3.replace("b3BlcmF0b3I", "b3BlcmF0.b3I"))
+    assert n1.bmc.username == ""
+    assert "n1: not read: its Secret's data.username" in notes
 
 
 def test_metal3_as_kubectl_lists_it_and_with_separate_hardware_data(run):

@@ -115,6 +115,30 @@ def test_a_serial_stored_as_a_number_is_read_and_its_cell_named(run, book):
     assert "the column of cell G2 is not read" in notes
 
 
+def test_a_formulas_error_is_refused_and_not_read_as_an_empty_cell(run):
+    def marked(book, member, plain, error):
+        text = zipfile.ZipFile(io.BytesIO(book)).read(member).decode()
+        assert plain in text
+        return {member: text.replace(plain, error)}
+
+    rows = ["Name", "MAC 1", "MAC 2"], ["n1", MAC, "#REF!"]
+    in_xlsx = '"inlineStr"><is><t>#REF!</t></is>', '"e"><f>#REF!</f><v>#REF!</v>'
+    in_ods = "><text:p>#REF!", ' office:string-value="" calcext:value-type="error"><text:p>#REF!'
+    for content in (
+        "\n".join(map(",".join, rows)),
+        with_parts("rack.xlsx", marked(xlsx(*rows), "xl/worksheets/sheet2.xml", *in_xlsx)),
+        with_parts("rack.ods", marked(ods(*rows), "content.xml", *in_ods)),
+    ):
+        assert "has spoilt cell C2, under 'MAC 2'" in run(content, status=2)
+
+
+def test_a_cells_own_text_is_kept_and_its_lookalikes_are_read(run):
+    rack = "\u2116 5, 24 m\xb2 \U0001f469\u200d\U0001f4bb"
+    mac = "\u200d\uff10\uff12\uff1a00:5e\u200b:10:00:01\u200c\xa0"
+    [node], _ = run(xlsx(["Name", "MAC", "Rack"], ["n1", mac, rack]))
+    assert (node.nics[0].mac, node.rack) == (MAC, rack)
+
+
 def test_every_sheet_is_read_or_named(run):
     book = ods_of(
         table("R1", HEADER, ROW)
