@@ -2,14 +2,14 @@
 
 from oslo_config import cfg
 
-from mac_update_tempest.options import api, cloud, dataplane, hardware, netboot
+from mac_update_tempest.options import api, cloud, dataplane, hardware, model, netboot
 
 
 def list_opts() -> list[tuple[cfg.OptGroup, list[cfg.Opt]]]:
     return [
         (
             cfg.OptGroup("mac_update", "MAC update tests"),
-            [*cloud.OPTIONS, *api.OPTIONS, *dataplane.OPTIONS],
+            [*cloud.OPTIONS, *api.OPTIONS, *model.OPTIONS, *dataplane.OPTIONS],
         ),
         (
             cfg.OptGroup("mac_update_feature_enabled", "What the cloud under test has"),

@@ -1,16 +1,20 @@
-"""mac-update faults: list the bugs that the lab can inject, or score the tests on them."""
+"""mac-update faults: list the lab's bugs, or score the tests on them or on mutants."""
 
 import argparse
+import contextlib
 import importlib.util
 import json
 import os
+import re
+import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
 from hil.errors import InputError
 from hil.lab import faults, launch, options
-from hil.lab.faults import score
-from hil.lab.faults.bugs.kit import API_SUITE, Fault
+from hil.lab.faults import mutate, score
+from hil.lab.faults.bugs.kit import API_LAB, API_SUITE, Fault
+from hil.lab.faults.bugs.mutation import Mutant
 from hil.lab.instance import Lab
 from mac_update_tempest.cli.lab import timed_progress
 from mac_update_tempest.cli.main import EXIT_FAIL
@@ -40,12 +44,38 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="also score neutron-tempest-plugin's two tests of MAC updates",
     )
-    scoring.add_argument(
-        "--name",
-        help="use this running lab, started with --switchable-faults, and start none",
+    mutating = actions.add_parser(
+        "mutate",
+        help="run the API tests against mechanical mutants of Neutron and Ironic; "
+        "exit 1 unless all harmful ones are caught",
     )
-    for command in (listing, scoring):
+    mutating.set_defaults(action=_mutate)
+    mutating.add_argument("mutants", nargs="*", metavar="MUTANT", help="by default, a sample")
+    mutating.add_argument("--seed", type=int, default=1, help="of the sample (default: 1)")
+    mutating.add_argument("--count", type=_count, default=60, help="its size (default: 60)")
+    for command in (scoring, mutating):
+        command.add_argument(
+            "--tests", type=_regex, default="", metavar="REGEX", help="use only tests that match"
+        )
+        command.add_argument(
+            "--name",
+            help="use this running lab, started with --switchable-faults, and start none",
+        )
+    for command in (listing, scoring, mutating):
         command.add_argument("--json", action="store_true", help="print JSON")
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 1 or more")
+    return int(text)
+
+
+def _regex(text: str) -> str:
+    try:
+        return re.compile(text).pattern
+    except re.error as error:
+        raise argparse.ArgumentTypeError(f"{text!r} is no regular expression: {error}") from None
 
 
 def run(args: argparse.Namespace) -> int:
@@ -73,7 +103,7 @@ def _score(args: argparse.Namespace) -> int:
         raise InputError("--upstream needs upstream's tests: pip install neutron-tempest-plugin")
     width = max(len(fault.name) for fault in chosen)
     rows = []
-    for row in _rows(chosen, args.name, args.upstream):
+    for row in _rows(chosen, args):
         rows.append(row)
         if not args.json:
             print(_line(row, width), flush=True)
@@ -81,24 +111,43 @@ def _score(args: argparse.Namespace) -> int:
     return 0 if all(ours.verdict == score.CAUGHT for _, ours, _ in rows) else EXIT_FAIL
 
 
-def _rows(chosen: Sequence[Fault], lab_name: str | None, upstream: bool) -> Iterator[Row]:
-    if lab_name:
-        lab = Lab(lab_name)
+@contextlib.contextmanager
+def _lab(name: str | None, flags: Sequence[str]) -> Iterator[Lab]:
+    """The running lab of that name, or else a new one with those flags."""
+    if name:
+        lab = Lab(name)
         if lab.pid and not (lab.directory / "faults").is_dir():
-            raise InputError(f"lab {lab_name} was started without --switchable-faults")
-        yield from _score_on(lab, chosen, upstream)
+            raise InputError(f"lab {name} was started without --switchable-faults")
+        yield lab
         return
     parser = argparse.ArgumentParser()
     options.add_arguments(parser)
-    for flags in dict.fromkeys(tuple(fault.lab) for fault in chosen):
-        wanted = options.LabOptions.from_args(parser.parse_args([*flags, "--switchable-faults"]))
-        with launch.running(Lab(f"faults-{os.getpid()}"), wanted, timed_progress()) as lab:
-            yield from _score_on(lab, [f for f in chosen if tuple(f.lab) == flags], upstream)
+    wanted = options.LabOptions.from_args(parser.parse_args([*flags, "--switchable-faults"]))
+    with launch.running(Lab(f"faults-{os.getpid()}"), wanted, timed_progress()) as lab:
+        yield lab
 
 
-def _score_on(lab: Lab, chosen: Sequence[Fault], upstream: bool) -> Iterator[Row]:
+def _tests(lab: Lab, *patterns: str) -> list[str]:
+    listed = score.list_tests(lab, *MacUpdatePlugin().load_tests())
+    if not (tests := score.Scorer(lab, listed).matching(*patterns)):
+        raise InputError(f"--tests {patterns[0]!r} matches no test that could be scored")
+    return tests
+
+
+def _rows(chosen: Sequence[Fault], args: argparse.Namespace) -> Iterator[Row]:
+    by_lab: dict[tuple[str, ...], list[Fault]] = {}
+    for fault in chosen:
+        by_lab.setdefault(() if args.name else tuple(fault.lab), []).append(fault)
+    for flags, group in by_lab.items():
+        with _lab(args.name, flags) as lab:
+            yield from _score_on(lab, group, _tests(lab, args.tests), args.upstream)
+
+
+def _score_on(
+    lab: Lab, chosen: Sequence[Fault], tests: Sequence[str], upstream: bool
+) -> Iterator[Row]:
     progress = timed_progress()
-    ours = score.Scorer(lab, score.list_tests(lab, *MacUpdatePlugin().load_tests()))
+    ours = score.Scorer(lab, tests)
     theirs = score.Scorer(lab, UPSTREAM_TESTS)
     likeliest = {fault.name: ours.matching(fault.suite, fault.tests) for fault in chosen}
     controls = sorted({test for tests in likeliest.values() for test in tests})
@@ -132,3 +181,51 @@ def _json(rows: Sequence[Row]) -> str:
         for fault, ours, theirs in rows
     ]
     return json.dumps({"version": FORMAT_VERSION, "faults": scores}, indent=2)
+
+
+def _mutate(args: argparse.Namespace) -> int:
+    progress, harmless, scores = timed_progress(), mutate.harmless(), {}
+    with _lab(args.name, API_LAB) as lab:
+        tests = _tests(lab, args.tests, API_SUITE)
+        campaign = mutate.Campaign(lab, tests)
+        progress(f"building the mutants in, and running {len(tests)} tests without one")
+        reached = campaign.prepare()
+        for test in campaign.scorer.failing_anyway():
+            progress(f"fails without a mutant, so it can catch none: {test}")
+        chosen = _chosen(reached, args)
+        for number, mutant in enumerate(chosen, 1):
+            progress(f"mutant {number} of {len(chosen)}, from {len(reached)}: {mutant.name}")
+            scores[mutant] = campaign.score(mutant)
+            if not args.json:
+                print(_mutant_lines(mutant, scores[mutant], harmless.get(mutant.name)), flush=True)
+    left = [mutant for mutant, one in scores.items() if one.verdict != score.CAUGHT]
+    harmful = [mutant for mutant in left if mutant.name not in harmless]
+    if args.json:
+        rows = [
+            {**asdict(mutant), **asdict(one), "harmless": harmless.get(mutant.name)}
+            for mutant, one in scores.items()
+        ]
+        head = {"version": FORMAT_VERSION, "seed": args.seed, "reached": len(reached)}
+        print(json.dumps({**head, "mutants": rows}, indent=2))
+    else:
+        print(
+            f"Caught {len(scores) - len(left)} of {len(scores)} mutants. Of the others, "
+            f"{len(left) - len(harmful)} are model-labelled as harmless and {len(harmful)} are not."
+        )
+    return EXIT_FAIL if harmful else 0
+
+
+def _chosen(reached: Sequence[Mutant], args: argparse.Namespace) -> list[Mutant]:
+    if not reached:
+        raise InputError("those tests update no MAC, so they reach no mutant; widen --tests")
+    by_name = {mutant.name: mutant for mutant in reached}
+    if unknown := [name for name in args.mutants if name not in by_name]:
+        raise InputError(f"the tests reach no mutant named {', '.join(unknown)}")
+    named = [by_name[name] for name in dict.fromkeys(args.mutants)]
+    return named or mutate.sample(reached, args.seed, args.count)
+
+
+def _mutant_lines(mutant: Mutant, result: score.Score, harmless: str | None) -> str:
+    remark = result.detail.rpartition(".")[2] or (f"harmless: {harmless}" if harmless else "")
+    where = f"    {mutant.module}:{mutant.line}  {textwrap.shorten(mutant.change, 120)}"
+    return f"{mutant.name}  {result.verdict}  {remark}".rstrip() + "\n" + where

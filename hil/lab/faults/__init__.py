@@ -10,6 +10,7 @@ from pathlib import Path
 
 from hil.errors import InputError
 from hil.lab.faults import bugs
+from hil.lab.faults.bugs import mutation
 from hil.lab.faults.bugs.kit import CRASHED, FIRED, SELECTED, Fault
 
 # The services have environments of their own, without this project in them.
@@ -45,8 +46,8 @@ def environment(directory: Path) -> dict[str, str]:
 
 
 def select(directory: Path, name: str | None) -> None:
-    """Switch to that fault, or to none, from the services' next call on."""
-    if name is not None:
+    """Switch to that fault or mutant, or to none, from the services' next call on."""
+    if name is not None and not name.startswith(mutation.PREFIX):
         find(name)
     draft = directory / f"{SELECTED}.new"
     draft.write_text(name or "")

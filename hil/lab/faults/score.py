@@ -15,6 +15,7 @@ import testtools
 from hil.errors import HilError
 from hil.lab import faults
 from hil.lab.faults.bugs.kit import Fault
+from hil.lab.faults.bugs.mutation import Mutant
 from hil.lab.instance import Lab
 
 RUN_TIMEOUT = 3600
@@ -41,12 +42,14 @@ class Scorer:
         self._tests = tests
         self._directory = lab.directory / "faults"
         self._without_fault: dict[str, str] = {}
+        # When each test began and ended, in its run without a fault.
+        self.spans: dict[str, tuple[float, float]] = {}
 
     def establish(self, tests: Sequence[str]) -> None:
         """Learn how these tests end without a fault. One run for many is quicker than one each."""
         if unknown := sorted(set(tests) - self._without_fault.keys()):
             faults.select(self._directory, None)
-            statuses = self._run(unknown)
+            statuses = run_subunit(self._lab, unknown, spans=self.spans)
             self._without_fault.update({test: statuses.get(test, "not run") for test in unknown})
 
     def failing_anyway(self) -> list[str]:
@@ -55,7 +58,9 @@ class Scorer:
     def matching(self, *patterns: str) -> list[str]:
         return [test for test in self._tests if all(re.search(each, test) for each in patterns)]
 
-    def score(self, fault: Fault, likeliest: Sequence[str], rest: Sequence[str] = ()) -> Score:
+    def score(
+        self, fault: Fault | Mutant, likeliest: Sequence[str], rest: Sequence[str] = ()
+    ) -> Score:
         """Stop at the first test that fails with the fault and ends well without it."""
         fired, unsound = False, ""
         for batch in (likeliest, [test for test in rest if test not in likeliest]):
@@ -78,30 +83,32 @@ class Scorer:
             return Score(NOT_FIRED)
         return Score(UNSOUND, unsound) if unsound else Score(MISSED)
 
-    def _run_with(self, fault: Fault, tests: Sequence[str]) -> tuple[dict[str, str], bool, str]:
+    def _run_with(
+        self, fault: Fault | Mutant, tests: Sequence[str]
+    ) -> tuple[dict[str, str], bool, str]:
         faults.select(self._directory, fault.name)
         try:
-            statuses = self._run(tests, "--failfast")
+            statuses = run_subunit(self._lab, ["--failfast", *tests])
             fired = faults.has_fired(self._directory, fault.name)
             return statuses, fired, faults.crash(self._directory)
         finally:
             faults.select(self._directory, None)
-
-    def _run(self, tests: Sequence[str], *flags: str) -> dict[str, str]:
-        return run_subunit(self._lab, [*flags, *tests])
 
 
 def list_tests(lab: Lab, folder: str, top_level: str) -> list[str]:
     return sorted(run_subunit(lab, ["discover", "--list", "-s", folder, "-t", top_level]))
 
 
-def run_subunit(lab: Lab, arguments: Sequence[str]) -> dict[str, str]:
+def run_subunit(
+    lab: Lab, arguments: Sequence[str], spans: dict[str, tuple[float, float]] | None = None
+) -> dict[str, str]:
     """Each test's status. This is the runner that `tempest run` starts, without its discovery."""
     with tempfile.TemporaryDirectory() as scratch:
         try:
             done = subprocess.run(
                 lab.command([sys.executable, "-m", "subunit.run", *arguments]),
-                env=lab.environment(),
+                # Nobody reads a model-based test's failure here, so it need not be shrunk.
+                env={**lab.environment(), "OS_MAC_UPDATE__MODEL_SHRINK_TIME": "0"},
                 cwd=scratch,
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
@@ -112,7 +119,11 @@ def run_subunit(lab: Lab, arguments: Sequence[str]) -> dict[str, str]:
     statuses: dict[str, str] = {}
 
     def note(test: Any) -> None:
-        statuses[test["id"].partition("[")[0]] = test["status"]
+        name = test["id"].partition("[")[0]
+        statuses[name] = test["status"]
+        start, end = test["timestamps"]
+        if spans is not None and start and end:
+            spans[name] = start.timestamp(), end.timestamp()
 
     result = testtools.StreamToDict(note)
     result.startTestRun()

@@ -27,7 +27,7 @@ def test_the_verdict(without, with_fault, record, verdict, tmp_path, monkeypatch
     folder = tmp_path / "faults"
     folder.mkdir()
 
-    def run(lab, arguments):
+    def run(lab, arguments, spans=None):
         if not (folder / kit.SELECTED).read_text():
             return {"test": without}
         if record:

@@ -3,6 +3,7 @@
 A wrapper asks at every call which fault is selected, so switching needs no restart.
 """
 
+import dataclasses
 import functools
 import importlib.machinery
 import inspect
@@ -13,6 +14,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from . import mutation
 from .kit import CRASHED, FIRED, SELECTED, Call, Fault
 
 # A fault that raises one of these by itself is broken, and a test that then fails proves nothing.
@@ -29,19 +31,25 @@ class _Finder:
         # {module: {attribute: {name: fault}}}
         self._targets: dict[str, dict[str, dict[str, Fault]]] = {}
         for fault in faults.values():
-            module, _, attribute = fault.target.partition(":")
-            self._targets.setdefault(module, {}).setdefault(attribute, {})[fault.name] = fault
+            for target, body in {**fault.helpers, fault.target: fault.body}.items():
+                module, _, attribute = target.partition(":")
+                wrapped = self._targets.setdefault(module, {}).setdefault(attribute, {})
+                wrapped[fault.name] = dataclasses.replace(fault, body=body)
 
     def find_spec(self, name: str, path: Any, target: Any = None) -> Any:
-        if name not in self._targets:
+        mutable = name in mutation.MODULES and (self._directory / mutation.FOLDER).exists()
+        if name not in self._targets and not mutable:
             return None
         spec: Any = importlib.machinery.PathFinder.find_spec(name, path)
         if spec is not None:
+            if mutable:
+                entries = mutation.MODULES[name]
+                spec.loader = mutation.Loader(name, spec.origin, self._directory, entries)
             execute = spec.loader.exec_module
 
             def execute_and_wrap(module: ModuleType) -> None:
                 execute(module)
-                for attribute, faults in self._targets[name].items():
+                for attribute, faults in self._targets.get(name, {}).items():
                     self._wrap(module, attribute, faults)
 
             spec.loader.exec_module = execute_and_wrap

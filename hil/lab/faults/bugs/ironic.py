@@ -8,6 +8,7 @@ from .kit import Call, fault
 NETWORK = "ironic.drivers.modules.network.common:NeutronVIFPortIDMixin"
 SET_ADDRESS = "ironic.common.neutron:update_port_address"
 VIF = "tenant_vif_port_id"
+MODEL = "IronicModelTest"
 
 
 def _new_address(nic: Any) -> bool:
@@ -127,4 +128,37 @@ def ironic_detach_keeps_mac(call: Call) -> Any:
     if call["reset_mac"]:
         call.fire()
         call["reset_mac"] = False
+    return call.proceed()
+
+
+@fault(f"{NETWORK}.port_changed", MODEL)
+def ironic_extra_hides_address(call: Call) -> Any:
+    """Neutron is not told of an address that comes with a change to the port's extra."""
+    nic = call["port_obj"]
+    if _new_address(nic) and "extra" in nic.obj_what_changed() and VIF in nic.internal_info:
+        return call.fire()
+    return call.proceed()
+
+
+@fault(f"{NETWORK}.port_changed", MODEL)
+def ironic_split_never_heals(call: Call) -> Any:
+    """After a duplicate has split the services, which is a known deviation, the NIC is stuck."""
+    from ironic import objects
+    from ironic.common import exception, neutron
+
+    nic, context = call["port_obj"], call["task"].context
+    if _new_address(nic) and (vif := nic.internal_info.get(VIF)):
+        stored = objects.Port.get_by_id(context, nic.id).address
+        if neutron.get_client(context=context).get_port(vif).mac_address != stored:
+            call.fire()
+            raise exception.FailedToUpdateMacOnPort(port_id=vif)
+    return call.proceed()
+
+
+@fault(f"{NETWORK}.portgroup_changed", MODEL)
+def ironic_members_address_not_passed_on(call: Call) -> Any:
+    """A port group's new address stays in Ironic if one of its members has it too."""
+    bond = call["portgroup_obj"]
+    if _new_address(bond) and any(nic.address == bond.address for nic in call["task"].ports):
+        return call.fire()
     return call.proceed()

@@ -1,8 +1,8 @@
 """What a fault is written with."""
 
 import inspect
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -58,6 +58,8 @@ class Fault:
     tests: str  # a regular expression for the tests that are likeliest to catch it
     suite: str = API_SUITE  # and for all that may
     lab: Sequence[str] = API_LAB  # the options of `lab up` that it needs
+    # Further functions that it stands in for, by target, such as one that takes notes for it.
+    helpers: Mapping[str, Body] = field(default_factory=dict)
 
 
 REGISTRY: dict[str, Fault] = {}
@@ -70,13 +72,18 @@ def register(new: Fault) -> None:
 
 
 def fault(
-    target: str, tests: str, suite: str = API_SUITE, lab: Sequence[str] = API_LAB
+    target: str,
+    tests: str,
+    suite: str = API_SUITE,
+    lab: Sequence[str] = API_LAB,
+    helpers: Mapping[str, Body] | None = None,
 ) -> Callable[[Body], Body]:
     """Make the function a fault. Its name is the fault's, and its docstring the summary."""
 
     def decorate(body: Body) -> Body:
         summary = " ".join((body.__doc__ or "").split())
-        register(Fault(body.__name__.replace("_", "-"), summary, target, body, tests, suite, lab))
+        name = body.__name__.replace("_", "-")
+        register(Fault(name, summary, target, body, tests, suite, lab, helpers or {}))
         return body
 
     return decorate

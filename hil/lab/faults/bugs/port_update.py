@@ -7,6 +7,9 @@ from typing import Any
 from .kit import Body, Call, fault
 
 PLUGIN = "neutron.plugins.ml2.plugin:Ml2Plugin"
+MODEL = "NeutronModelTest"
+HOST = "binding:host_id"
+PAIRS = "allowed_address_pairs"
 Port = dict[str, Any]
 
 
@@ -33,15 +36,16 @@ class Update:
         self.request.update({**attributes, **self.request})
         return dict(self.proceed())
 
-    def execute(self, statement: str, **values: object) -> None:
-        """Change the database behind Neutron's back. `:id` is the port's."""
+    def execute(self, statement: str, **values: object) -> int:
+        """Change the database behind Neutron's back, and count the rows. `:id` is the port's."""
         import sqlalchemy
         from neutron_lib.db import api
 
         with api.CONTEXT_WRITER.using(self.context):
-            self.context.session.execute(
+            result = self.context.session.execute(
                 sqlalchemy.text(statement), {"id": self.old["id"], **values}
             )
+            return int(result.rowcount)
 
     def others(self, **filters: object) -> list[Port]:
         wanted = {name: [value] for name, value in filters.items()}

@@ -1,0 +1,35 @@
+"""Ironic and Neutron against a model of the spec. See docs/model-tests.md."""
+
+from dataclasses import replace
+
+from tempest import config
+from tempest.lib import decorators
+
+from hil.model import Mac
+from mac_update_tempest.tests.api.ironic.base import IronicTest
+from mac_update_tempest.tests.api.model import dealer, ironic_moves
+from mac_update_tempest.tests.api.model.base import ModelTest
+from mac_update_tempest.tests.api.model.live import LiveIronic
+from mac_update_tempest.tests.marks import needs, proves
+
+CONF = config.CONF
+
+
+class IronicModelTest(ModelTest, IronicTest):
+    @proves("nic-replacement", "valid-unique")
+    @needs("ironic", "fake-hardware")
+    @decorators.idempotent_id("5c1e9d37-84a2-4f6b-b0d3-2e7f9a6c4d18")
+    def test_sequences_match_the_model(self) -> None:
+        """Seeded sequences on ports, port groups and VIFs, with both services read after each."""
+        stage, known = self.set_stage(set(), ipv6_modes=1)
+        # Locally administered, so that no real card in the cloud's inventory has one of them.
+        stage = replace(stage, mac_prefix=Mac.random("3e")[:8])
+        known["$node"] = self.active_node()
+        rounds = CONF.mac_update.model_rounds
+        self.explore(
+            LiveIronic(stage, known, self.caller, self.ironic()),
+            lambda seed: dealer.deal(
+                stage, seed, rounds, ironic_moves.opening, ironic_moves.DECK, ironic_moves.LATER
+            ),
+            {"$node": ironic_moves.NODE_COMMANDS},
+        )
