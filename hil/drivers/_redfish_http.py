@@ -9,7 +9,7 @@ import threading
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from hil.bmc_address import locate
+from hil._bmc_address import locate
 from hil.errors import BmcError, BmcUnavailable, HilError, InputError
 from hil.model import BmcAccess
 from hil.secret import redact

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from hil.bmc_identity import mismatch
+from hil._bmc_identity import mismatch
 from hil.drivers.identity import make_identity
 from hil.drivers.redfish_client import ROOT, SYSTEMS, RedfishClient, Resource
 from hil.model import BmcAccess, BmcIdentity

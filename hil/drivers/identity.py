@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from hil.bmc_identity import is_blank, is_placeholder
+from hil._bmc_identity import is_blank, is_placeholder
 from hil.model import BmcIdentity
 
 # The names that hypervisors and emulators give as a server's maker or model.

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from typing import TypeVar
 
-from hil.bmc_address import locate
+from hil._bmc_address import locate
 from hil.drivers._ipmi_client import Client
 from hil.drivers._ipmi_console import Console
 from hil.drivers._ipmi_session import SUITES, Failure

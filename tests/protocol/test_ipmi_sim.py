@@ -12,7 +12,7 @@ import pytest
 from support.ipmi_sim import PASSWORD, fru, simulator
 from support.rack import PATIENCE
 
-from hil.bmc_identity import mismatch
+from hil._bmc_identity import mismatch
 from hil.clock import CLOCK
 from hil.drivers import _ipmi_console, _ipmi_session, ipmi
 from hil.errors import BmcError, BmcUnavailable

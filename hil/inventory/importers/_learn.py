@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from hil import bmc_address, bmc_identity
+from hil import _bmc_address, _bmc_identity
 from hil.drivers import open_bmc
 from hil.drivers._redfish_cards import read_cards
 from hil.errors import HilError
@@ -44,13 +44,13 @@ def pin_certificates(draft: Draft) -> list[str]:
     return [entry.data["name"] for (entry, _), ok in zip(unpinned, pinned, strict=True) if not ok]
 
 
-def _over_https(draft: Draft) -> list[tuple[Entry, bmc_address.Location]]:
+def _over_https(draft: Draft) -> list[tuple[Entry, _bmc_address.Location]]:
     pairs = zip(draft.entries, draft.inventory().nodes, strict=True)
-    located = [(entry, bmc_address.locate(node.bmc)) for entry, node in pairs if node.bmc]
+    located = [(entry, _bmc_address.locate(node.bmc)) for entry, node in pairs if node.bmc]
     return [(entry, place) for entry, place in located if place.secure]
 
 
-def _pin(entry: Entry, place: bmc_address.Location) -> bool:
+def _pin(entry: Entry, place: _bmc_address.Location) -> bool:
     try:
         shown = ssl.get_server_certificate((place.host, place.port), timeout=HANDSHAKE_TIMEOUT)
     except OSError as error:
@@ -101,7 +101,7 @@ def _ask(access: BmcAccess, cards: bool) -> _Answer | HilError:
 def _doubt(node: Node, access: BmcAccess, answer: _Answer) -> str | None:
     """The identity guards against a wrong address, so it must not be learnt through one."""
     if access.uuid or access.serial:
-        return bmc_identity.mismatch(access, answer.identity)
+        return _bmc_identity.mismatch(access, answer.identity)
     listed = {*answer.macs, *(mac for macs in answer.cards.values() for mac in macs)}
     if listed and not listed & {nic.mac for nic in node.nics}:
         return (
@@ -124,7 +124,7 @@ def _take_identity(entry: Entry, identity: BmcIdentity, seen: Mapping[Any, int])
 
 def _numbers(identity: BmcIdentity) -> dict[str, str]:
     reported = filled(uuid=identity.uuid, serial=identity.serial)
-    return {key: text for key, text in reported.items() if not bmc_identity.is_placeholder(text)}
+    return {key: text for key, text in reported.items() if not _bmc_identity.is_placeholder(text)}
 
 
 def _shown(numbers: Mapping[str, str]) -> str:

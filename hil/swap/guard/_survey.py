@@ -5,7 +5,7 @@ import enum
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from hil import bmc_address, guest
+from hil import _bmc_address, guest
 from hil._explain import explain
 from hil.change import NicChange
 from hil.errors import CloudError, Refused, Unavailable
@@ -129,7 +129,7 @@ class Survey:
         else:
             self.changes = _card.to_replace(rig, nics)
         self._begin_baseline(node, nics)
-        if rig.node.bmc and (difference := bmc_address.compare(rig.node.bmc, node)):
+        if rig.node.bmc and (difference := _bmc_address.compare(rig.node.bmc, node)):
             raise Caution(difference[1])
         ports = [
             f"Neutron's port {vif.id} has {', '.join(addresses_of(vif.port)) or 'no address'} "
