@@ -1,4 +1,4 @@
-"""Debian's own netplan, udev, NetworkManager and cloud-init, for a box to lay over its /usr.
+"""Debian's own netplan, udev, NetworkManager and ifupdown, for a box to lay over its /usr.
 
 They are unpacked and never installed: installed, they would take over this machine's network.
 """
@@ -9,7 +9,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-PACKAGES = ("cloud-init", "ifupdown", "netplan.io", "network-manager", "udev")
+PACKAGES = ("ifupdown", "netplan.io", "network-manager", "udev")
 UNPACK = """
 mkdir -p debs/partial root/etc root/usr/bin root/usr/sbin root/usr/lib
 for folder in bin sbin lib; do ln -s usr/$folder root/$folder; done

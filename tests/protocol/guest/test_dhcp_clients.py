@@ -3,6 +3,8 @@
 import time
 
 import pytest
+from support import debian_tools
+from support.guest_box import open_box
 
 from hil import guest
 from hil.guest import GuestError, leases
@@ -11,6 +13,17 @@ OLD, NEW = "02:00:5e:10:00:01", "02:00:5e:10:00:02"
 ADDRESS, SERVER = "192.0.2.10", "192.0.2.1"
 HOOK = "#!/bin/sh\ncase $1 in bound|renew) ip addr replace $ip/24 dev $interface;; esac\n"
 DHCPCD = "dhcpcd --nodev --noipv4ll --noarp --nodelay --script /bin/true --config /dev/null"
+
+
+@pytest.fixture
+def tools():
+    return None
+
+
+@pytest.fixture
+def box(tools):
+    with open_box(tools() if tools else "") as opened:
+        yield opened
 
 
 def serve(box, mac=OLD, leased="", link="up"):
@@ -60,8 +73,8 @@ def start_network_manager(box):
     box.start("NetworkManager --debug")
 
 
-def client(name, start, lease_file=None, server=SERVER, *, label=None, marks=()):
-    return pytest.param(name, start, lease_file, server, id=label or name, marks=marks)
+def client(name, start, lease_file=None, server=SERVER, *, label=None, tools=None, marks=()):
+    return pytest.param(name, start, lease_file, server, tools, id=label or name, marks=marks)
 
 
 CLIENTS = [
@@ -79,12 +92,13 @@ CLIENTS = [
         start_network_manager,
         "/var/lib/NetworkManager/*.lease",
         server=None,
+        tools=debian_tools.unpacked,
         marks=pytest.mark.slow,
     ),
 ]
 
 
-@pytest.mark.parametrize(("name", "start", "lease_file", "server"), CLIENTS)
+@pytest.mark.parametrize(("name", "start", "lease_file", "server", "tools"), CLIENTS)
 def test_the_running_client_is_found_and_renews(box, name, start, lease_file, server):
     serve(box)
     start(box)
