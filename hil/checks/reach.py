@@ -39,7 +39,7 @@ def _judge_outage(seen: Observed) -> CheckResult | None:
     message = f"a peer was cut off for {outage.seconds:.1f} s"
     if outage.stale_arp_seconds is not None:
         message += f", {outage.stale_arp_seconds:.1f} s of it after the server had its lease"
-    if seen.announced_by:
+    if seen.announced_by and any(change.leads for change in seen.changes):
         message += f". The harness announced the new MAC {seen.announced_by}"
         if seen.events is not None and not _cloud_announced(seen):
             message += "; until then the cloud had not (no-gratuitous-arp)"

@@ -32,19 +32,24 @@ def leases_to(events: Sequence[WireEvent], mac: Mac) -> list[WireEvent]:
 
 
 def dhcp_lease(
-    events: Sequence[WireEvent], mac: Mac, addresses: Sequence[str], pins: Sequence[str]
+    events: Sequence[WireEvent],
+    mac: Mac,
+    addresses: Sequence[str],
+    pins: Sequence[str],
+    *,
+    is_new: bool = True,
 ) -> CheckResult:
     """`pins` says where the guest's configuration named the old MAC."""
-    check = results.DHCP_LEASE
+    check, named = results.DHCP_LEASE, _named(mac, is_new)
     leased = {lease.address for lease in leases_to(events, mac)}
     if strange := leased - set(addresses):
         return check.failed(
             Blame.CLOUD,
-            f"the new MAC {mac} was leased {min(map(str, strange))}, not {addresses[0]}",
+            f"{named} was leased {min(map(str, strange))}, not {addresses[0]}",
         )
     if leased:
-        return check.passed(f"the new MAC {mac} was leased {', '.join(sorted(map(str, leased)))}")
-    missing = f"the new MAC {mac} got no lease"
+        return check.passed(f"{named} was leased {', '.join(sorted(map(str, leased)))}")
+    missing = f"{named} got no lease"
     if requests := requests_from(events, mac):
         return check.failed(Blame.CLOUD, f"{missing}: it asked {len(requests)} times in vain")
     if pins:
@@ -58,6 +63,10 @@ def dhcp_lease(
     return check.failed(
         Blame.LAB, f"{missing}: it never asked. Check the card, its label and its cable{asked}"
     )
+
+
+def _named(mac: Mac, is_new: bool) -> str:
+    return f"the new MAC {mac}" if is_new else f"the bond's unchanged MAC {mac}"
 
 
 def old_mac_refused(old: Mac, offered: str | None, control: str | None) -> CheckResult:
@@ -139,9 +148,11 @@ def _judge_lease(seen: Observed, change: NicChange) -> CheckResult:
     events = seen.events or ()
     # A server that was not restarted may have had its lease before the capture began.
     if captured(seen, change) and (seen.restarted or leases_to(events, mac)):
-        result = dhcp_lease(events, mac, addresses, seen.pins)
+        result = dhcp_lease(events, mac, addresses, seen.pins, is_new=change.leads)
         if result.blame is Blame.LAB and seen.console_blame:
-            cause = f"the new MAC {mac} got no lease: it never asked. {seen.console_blame}"
+            cause = (
+                f"{_named(mac, change.leads)} got no lease: it never asked. {seen.console_blame}"
+            )
             return check.failed(Blame.GUEST, cause)
         return result
     if seen.interfaces is None:

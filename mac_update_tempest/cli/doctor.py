@@ -50,7 +50,8 @@ def examine(args: argparse.Namespace, opted_in_only: bool) -> list[Examination]:
 
     def look(operator: Operator, rig: Rig) -> Examination:
         survey = operator.survey(rig, chosen)
-        findings = [*survey.findings(), _lock(operator, survey)]
+        findings = list(survey.findings())
+        findings.append(_lock(operator, survey, findings))
         return Examination(
             survey, [dataclasses.replace(one, message=redact(one.message)) for one in findings]
         )
@@ -60,7 +61,7 @@ def examine(args: argparse.Namespace, opted_in_only: bool) -> list[Examination]:
         return rack.each([rack.rig(node, args.nic) for node in nodes], look, args.concurrency)
 
 
-def _lock(operator: Operator, survey: Survey) -> Finding:
+def _lock(operator: Operator, survey: Survey, earlier: list[Finding]) -> Finding:
     rig = survey.rig
 
     def claims_on_it() -> list[Claim]:
@@ -70,7 +71,9 @@ def _lock(operator: Operator, survey: Survey) -> Finding:
     try:
         claims = rig.clock.abandonable(claims_on_it)
     except Exception as error:
-        return Finding("lock", Level.REFUSAL, f"cannot tell who holds it: {explain(error)}")
+        cause = explain(error)
+        cause = next((f"see {one.topic}" for one in earlier if one.message == cause), cause)
+        return Finding("lock", Level.REFUSAL, f"cannot tell who holds it: {cause}")
     if claims:
         return Finding("lock", Level.REFUSAL, needs_recovery(claims[0]))
     return Finding("lock", Level.OK, "no run holds it")

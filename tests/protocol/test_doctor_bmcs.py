@@ -93,7 +93,8 @@ def test_the_neighbouring_system_of_a_shared_bmc_is_refused(rack, refusals):
 def test_a_node_that_ironic_hides_points_at_the_tokens_scope(rack, refusals):
     fault = {"error_message": json.dumps({"faultstring": "Node n1 could not be found."})}
     rack.tree[NODE] = lambda request: request.answer(404, fault)
-    said = refusals()["cloud"]
+    said, of_lock = refusals().values()
+    assert of_lock == "cannot tell who holds it: see cloud"
     assert all(words in said for words in ("could not be found", "scope", "--os-ironic-cloud"))
 
 
