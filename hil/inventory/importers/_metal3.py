@@ -93,7 +93,10 @@ def _add_host(draft: Draft, line: int, host: dict[str, Any], known: Mapping[Key,
     if not namespace:
         entry.notes.append("has no namespace: set ironic_node to NAMESPACE~NAME")
     bmc = dict(_at(host, "spec", "bmc") or {})
-    secret = known.get(("Secret", namespace, bmc.pop("credentialsName", None)))
+    credentials = bmc.pop("credentialsName", None)
+    secret = known.get(("Secret", namespace, credentials))
+    if credentials and not secret:
+        entry.notes.append("its BMC's user is in a Secret, and the file has none of that name")
     _add_bmc(draft, entry, bmc, _username(secret, entry))
     if "bmc" in entry.data:
         entry.data["bmc"] |= filled(serial=_at(hardware, "systemVendor", "serialNumber"))

@@ -125,7 +125,9 @@ def test_metal3(run):
     assert "not read" not in notes
 
 
-def test_a_secret_that_is_not_base64_is_named(run):
+def test_a_secret_that_is_absent_or_not_base64_is_named(run):
+    _, notes = run(METAL3.replace("kind: Secret", "kind: SealedSecret"))
+    assert "n1, n2: its BMC's user is in a Secret, and the file has none" in notes
     (n1, _), notes = run(METAL3.replace("b3BlcmF0b3I", "b3BlcmF0.b3I"))
     assert n1.bmc.username == ""
     assert "n1: not read: its Secret's data.username" in notes
