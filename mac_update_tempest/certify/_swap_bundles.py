@@ -14,8 +14,18 @@ from mac_update_tempest.evidence import CloudFacts
 from mac_update_tempest.report import _stored, bundle, scrub, swaps
 from mac_update_tempest.report.model import Result, Status, modifications
 
-# The tests that make a swap of their own, and assert nothing but its checks.
-_SWAP_TESTS = "scenario.test_baremetal.NicReplacementTest."
+# The tests that make a swap of their own, and the checks of it that each asserts.
+SWAP_TESTS = "scenario.test_baremetal.NicReplacementTest."
+CHECKS_OF = {
+    "test_server_keeps_its_address": (
+        *("ironic-mac", "neutron-mac", "port-kept", "binding-kept"),
+        *("ping", "same-machine", "guest-mac"),
+    ),
+    "test_ironic_updates_the_port_unaided": ("ironic-update",),
+    "test_new_nic_is_leased_the_same_address": ("dhcp-lease", "wire-mac"),
+    "test_old_nic_is_offered_nothing": ("old-mac-refused",),
+    "test_address_pairs_follow_the_nic": ("address-pairs",),
+}
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
 
 
@@ -90,23 +100,26 @@ def judged(swap: SwapRecord, tolerance: catalog.Tolerance) -> tuple[SwapRecord, 
 
 
 def stand_in(results: Sequence[Result], records: Sequence[SwapRecord]) -> Iterator[Result]:
-    """Excuse a swap test that did not run, where a swap that passed showed all that it proves."""
+    """Excuse a swap test that did not run, where a swap that passed made all of its checks."""
     shown = {
-        swap.run_id: {c.requirement for c in swap.checks if swaps.STATUS[c.outcome].shown}
+        swap.run_id: {check.name for check in swap.checks if swaps.STATUS[check.outcome].shown}
         for swap in records
         if swap.verdict is Verdict.PASS
     }
     for result in results:
+        wanted = CHECKS_OF.get(result.name.removeprefix(SWAP_TESTS))
         ran = any(attempt.status is not Status.NOT_SHOWN for attempt in result.attempts)
-        by = next((run for run, proved in shown.items() if proved.issuperset(result.proves)), None)
-        if not result.name.startswith(_SWAP_TESTS) or ran or not shown:
+        if not wanted or ran or not shown:
             yield result
-        elif by:
-            message = f"It did not run. The checks of the swap {by} stand in for it."
-            yield replace(result, status=Status.NOT_SHOWN, message=message)
+            continue
+        lacking = {run: [one for one in wanted if one not in made] for run, made in shown.items()}
+        closest = min(lacking, key=lambda run: len(lacking[run]))
+        if lacking[closest]:
+            cause = f"The swap {closest} did not check {', '.join(lacking[closest])} either."
+            yield replace(result, message=f"{result.message}\n{cause}")
         else:
-            lacking = f"No swap that was given has shown {' and '.join(result.proves)} either."
-            yield replace(result, message=f"{result.message}\n{lacking}")
+            message = f"It did not run. The checks of the swap {closest} stand in for it."
+            yield replace(result, status=Status.NOT_SHOWN, message=message)
 
 
 def _difference(swap: SwapRecord, cloud: CloudFacts, release: str | None) -> str | None:

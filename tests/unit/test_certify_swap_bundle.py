@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from dataclasses import replace
 
 import pytest
 from support import results
@@ -10,12 +11,13 @@ from support.results import API, CLOUD, IRONIC, PCAP, case, certify, command, fa
 from hil.model import Fidelity
 from hil.record import CheckResult, Outcome
 from mac_update_tempest.certify import report_swaps
+from mac_update_tempest.certify._swap_bundles import SWAP_TESTS
 
-SWAP = case("scenario.test_baremetal.NicReplacementTest.test_lease", "dhcp", "nic-replacement")
+SWAP = case(f"{SWAP_TESTS}test_new_nic_is_leased_the_same_address", "dhcp", "nic-replacement")
 TESTED = {**CLOUD, "endpoint": "https://cloud.example.org/identity/v3", "region": "north"}
 SWAPPED = {"endpoint": "https://Cloud.example.org:443/identity/", "region": "north"}
-LEASE = CheckResult("lease", "dhcp", Outcome.PASS, "Leased.")
-PING = CheckResult("ping", "nic-replacement", Outcome.PASS, "It answers.")
+LEASE = CheckResult("dhcp-lease", "dhcp", Outcome.PASS, "Leased.")
+WIRE = CheckResult("wire-mac", "nic-replacement", Outcome.PASS, "It was heard.")
 BOUND = CheckResult("x", "nic-replacement", Outcome.DEVIATION, "500", None, "ironic-bound-port")
 NO_INVENTORY = results.skipped(results.fixture("setUp", SWAP), "inventory is not set")
 
@@ -25,7 +27,7 @@ def run(tmp_path, monkeypatch):
     monkeypatch.setattr(results, "CASES", (*API, IRONIC, SWAP))
 
     def swap_and_certify(profile="hardware", ending=NO_INVENTORY, cloud=(), then=None, **fields):
-        fields = {"fidelity": Fidelity.PHYSICAL, "checks": [LEASE, PING], **fields}
+        fields = {"fidelity": Fidelity.PHYSICAL, "checks": [LEASE, WIRE], **fields}
         record = swap(cloud={**SWAPPED, "release": "2026.2", **dict(cloud)}, **fields)
         report_swaps([record], {"run-1": PCAP}, tmp_path / "swap", consoles={"run-1": b"login:"})
         options = ["--swap", tmp_path / "swap", *((then and then(tmp_path / "swap")) or ())]
@@ -39,7 +41,7 @@ def test_a_physical_swap_certifies_hardware(run, tmp_path):
     assert run() == 0
     record = json.loads((tmp_path / "bundle/record.json").read_text())
     statuses = {one["name"]: one["status"] for one in record["results"]}
-    assert (statuses[SWAP.name], statuses["node-0: lease"]) == ("not shown", "pass")
+    assert (statuses[SWAP.name], statuses["node-0: dhcp-lease"]) == ("not shown", "pass")
     assert record["inputs"][-1]["name"] == "swap"
     assert (tmp_path / "bundle/captures/run-1.pcap").read_bytes() == PCAP
     assert (tmp_path / "bundle/consoles/run-1.txt").read_text() == "login:"
@@ -55,10 +57,11 @@ def test_a_physical_swap_certifies_hardware(run, tmp_path):
         ({"fidelity": Fidelity.VIRTUAL, "profile": "baremetal"}, 0),
         ({"held": True}, 3),
         ({"error": "The BMC is gone."}, 1),
-        ({"checks": [PING]}, 3),
-        ({"checks": [PING, CheckResult("lease", "dhcp", Outcome.NOT_RUN, "", skipped=True)]}, 3),
-        ({"checks": [LEASE, BOUND]}, 0),
-        ({"checks": [LEASE, BOUND], "profile": "hardware+strict"}, 1),
+        ({"checks": [WIRE]}, 3),
+        ({"checks": [WIRE, replace(LEASE, outcome=Outcome.NOT_RUN, skipped=True)]}, 3),
+        ({"checks": [LEASE, replace(WIRE, name="ping")]}, 3),
+        ({"checks": [LEASE, WIRE, BOUND]}, 0),
+        ({"checks": [LEASE, WIRE, BOUND], "profile": "hardware+strict"}, 1),
         ({"ending": failed(SWAP, cloud=TESTED)}, 1),
         ({"cloud": {"release": "2026.1 or 2026.2", "region": ""}}, 0),
     ],
