@@ -31,7 +31,8 @@ def write_settings(site: Site) -> None:
         fault=site.options.fault or "",
         versions=tuple(map(":".join, _versions(site).items())),
     )
-    tempest = merge([{"tempest": site.tempest}, site.plan.settings])["tempest"]
+    learnt = [{"tempest": settings} for settings in site.for_tempest]
+    tempest = merge([*learnt, site.plan.settings])["tempest"]
     site.write(ETC / "tempest.conf", render(tempest))
     users = CLOUDS | {name: user for part in site.plan.parts for name, user in part.clouds.items()}
     clouds = {
@@ -45,7 +46,7 @@ def write_settings(site: Site) -> None:
     environment = {
         "OS_CLOUD": CLOUD,
         "OS_CLIENT_CONFIG_FILE": str(ETC / "clouds.yaml"),
-        "OS_AUTH__ADMIN_PASSWORD": site.passwords["admin"],
+        "OS_AUTH__ADMIN_PASSWORD": site.password("admin"),
         "TEMPEST_CONFIG_DIR": str(ETC),
         "TEMPEST_CONFIG": "tempest.conf",
         "MAC_UPDATE_LAB_DIR": str(folder),

@@ -3,23 +3,20 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
-if TYPE_CHECKING:
-    from hil.lab.site import Site
+from hil.lab._context import Context
+from hil.lab._paths import ETC, FILES, LAB
+from hil.lab._values import Given, Ini, Value
 
-# Inside its namespaces every lab has its folder here too. So commands and settings are the same
-# for all, socket paths stay short, and nothing needs quoting.
-LAB = Path("/run/lab")
-ETC = LAB / "etc"
-FILES = LAB / "files"
+__all__ = ["ETC", "FILES", "HOST", "LAB", "Ini", "Part", "Probe", "Service", "Step", "Store"]
+
 HOST = "lab"
+READY_TIMEOUT = 300
 
-# A command line, split as a shell would but not run by one; or a function.
-Step = str | Callable[["Site"], object]
-Probe = Callable[["Site"], object]
-# {section: {option: value}}. Where parts set one option, tuples are joined; else the last wins.
-Ini = Mapping[str, Mapping[str, object]]
+# A command line, split as a shell would but not run by one; or a function, which may give values.
+Step = str | Callable[[Context], Given | None]
+Probe = Callable[[Context], object]
 
 
 @dataclass(frozen=True)
@@ -35,12 +32,15 @@ class Service:
     ready: Probe | None = None
     finish: tuple[Step, ...] = ()
     # Daemons that can be named only once `prepare` has run.
-    brings: Callable[["Site"], list["Service"]] = lambda _: []
+    brings: Callable[[Context], list["Service"]] = lambda _: []
     # Seconds between probes.
     interval: float = 0.05
     # The pinned environment of an OpenStack service. Faults and --source apply to these.
     venv: str | None = None
     env: Mapping[str, str] = field(default_factory=dict)
+    # The values that its steps read, and those that they return. It waits for what it needs.
+    needs: tuple[Value[Any], ...] = ()
+    gives: tuple[Value[Any], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,8 @@ class Part:
     """
 
     services: tuple[Service, ...] = ()
-    # By file name, without ".conf".
+    # By file name, without ".conf". Where parts set one option, tuples are joined; else the
+    # last wins.
     settings: Mapping[str, Ini] = field(default_factory=dict)
     # Other files, by absolute path inside the lab. One that starts with "#!" is executable.
     files: Mapping[Path, str] = field(default_factory=dict)

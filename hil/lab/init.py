@@ -10,16 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-PID_FILE = "init.pid"
-
-
-def start_time(pid: int | str) -> str | None:
-    """When a live process started. With its id, that tells it from any later one."""
-    try:
-        state, *fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    except OSError:
-        return None
-    return None if state == "Z" else fields[18]
+from hil.lab._process import PID_FILE, start_time
 
 
 def main() -> int:

@@ -11,10 +11,11 @@ from pathlib import Path
 from hil.clock import CLOCK
 from hil.errors import HilError
 from hil.lab import cache
-from hil.lab.definition import LAB, Service, Store
+from hil.lab._context import Context
+from hil.lab._logs import log_tail
+from hil.lab._values import ADMIN_PASSWORD, Given
+from hil.lab.definition import LAB, READY_TIMEOUT, Service, Store
 from hil.lab.probes import accepts
-from hil.lab.site import Site
-from hil.lab.supervisor import READY_TIMEOUT, log_tail
 
 TOOLS = {
     "mariadbd": "mariadb-server-core",
@@ -39,6 +40,7 @@ def database_service(store: Store, after: tuple[str, ...] = ()) -> Service:
         after=after,
         prepare=(partial(_restore, store),),
         ready=accepts(store.socket),
+        gives=(ADMIN_PASSWORD,) if "keystone" in store.databases else (),
     )
 
 
@@ -58,15 +60,15 @@ def _server(store: Store) -> str:
     )
 
 
-def _restore(store: Store, site: Site) -> None:
+def _restore(store: Store, site: Context) -> Given:
     entry = cache.cache_folder("snapshots") / f"{store.name}-{_key(store, site)}"
     cache.ensure(entry, partial(_build, store, site), _describe)
     shutil.copytree(entry / "data", _data(store))
-    if "keystone" in store.databases:
-        site.passwords["admin"] = (entry / "password").read_text()
+    password = (entry / "password").read_text()
+    return {ADMIN_PASSWORD: password} if "keystone" in store.databases else {}
 
 
-def _key(store: Store, site: Site) -> str:
+def _key(store: Store, site: Context) -> str:
     server = Path(shutil.which("mariadbd") or "").stat()
     installed = next(site.venvs[store.venv].glob("lib/*/site-packages"))
     # A checkout that leaves the schema alone shares the release's snapshot.
@@ -95,7 +97,7 @@ def _describe(entry: Path) -> str:
     return str([(str(path.relative_to(entry)), path.stat().st_size) for path in files])
 
 
-def _build(store: Store, site: Site, entry: Path) -> None:
+def _build(store: Store, site: Context, entry: Path) -> None:
     site.progress(f"making the databases of {', '.join(store.databases)} (once)")
     site.run(f"mariadb-install-db {_options(store)} --skip-test-db")
     password = secrets.token_hex(16)

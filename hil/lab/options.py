@@ -5,12 +5,12 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from hil.catalog import BACKENDS
 from hil.errors import InputError
 from hil.lab import faults, fixes, rack
 from hil.lab.rack import RackOptions
 from hil.lab.venvs import RELEASES
 
-BACKENDS = ("ovn", "ovs", "ovs-dvr")
 SOURCES = ("neutron", "ironic")
 NO_RACK_OPTIONS = (RackOptions(), RackOptions(nodes=0))
 SETTING = re.compile(r"([\w-]+):([^.\s\[\]]+)\.([\w-]+)=(.*)")

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from hil.errors import InputError
+from hil.errors import HilError, InputError
 from hil.lab.definition import Ini, Part, Service
 from hil.lab.options import LabOptions
 from hil.lab.parts import choose_parts
@@ -22,6 +22,15 @@ class Plan:
     tools: dict[str, str]
     venvs: list[str]
     needs_image: bool
+
+    def waits_for(self, name: str) -> list[str]:
+        """The services that must be ready before this one starts."""
+        service = self.services[name]
+        givers = {value: each.name for each in self.services.values() for value in each.gives}
+        for value in set(service.needs) - givers.keys():
+            raise HilError(f"{name} needs {value.name}, which no service of this lab gives")
+        earlier = [other for other in service.after if other in self.services]
+        return earlier + [givers[value] for value in service.needs]
 
 
 def make_plan(options: LabOptions) -> Plan:

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 import shlex
 import signal
 import subprocess
@@ -12,14 +11,11 @@ from graphlib import TopologicalSorter
 
 from hil.clock import CLOCK
 from hil.errors import DeadlineExceeded, HilError, InputError
-from hil.lab.definition import LAB, Service, Step
+from hil.lab._logs import log_tail
+from hil.lab.definition import LAB, READY_TIMEOUT, Service, Step
 from hil.lab.site import Site
 
-READY_TIMEOUT = 300
 STOP_TIMEOUT = 5
-TAIL_LINES = 15
-# The indented and empty lines of a traceback, bare or logged. They would crowd out the cause.
-STACK_FRAME = re.compile(r"([\d :.-]+ ERROR \S+ )?(  |$)")
 
 
 class Supervisor:
@@ -31,10 +27,7 @@ class Supervisor:
         self._stopped: set[str] = set()
 
     def boot(self) -> None:
-        needs = {
-            name: [other for other in service.after if other in self._services]
-            for name, service in self._services.items()
-        }
+        needs = {name: self._site.plan.waits_for(name) for name in self._services}
         pool = ThreadPoolExecutor(len(needs))
         jobs: dict[str, Future[None]] = {}
         for name in TopologicalSorter(needs).static_order():
@@ -58,12 +51,12 @@ class Supervisor:
         self._await_ready(service)
 
     def _await_ready(self, service: Service) -> None:
-        name = service.name
+        name, context = service.name, self._site.context_of(service)
 
         def ready() -> object:
             if service.command:
                 self._expect_running(name)
-            return service.ready is None or service.ready(self._site)
+            return service.ready is None or service.ready(context)
 
         try:
             CLOCK.wait_for(f"{name} to be ready", ready, READY_TIMEOUT, service.interval)
@@ -108,13 +101,14 @@ class Supervisor:
             job.result()
         service = self._services[name]
         self._run(service, service.prepare)
-        for daemon in service.brings(self._site):
+        for daemon in service.brings(self._site.context_of(service)):
             self._services[daemon.name] = daemon
             self._spawn(daemon)
         if service.command:
             self._spawn(service)
         self._await_ready(service)
         self._run(service, service.finish)
+        self._site.expect_given(service)
         self._site.progress(f"{name} is ready")
 
     def _run(self, service: Service, steps: tuple[Step, ...]) -> None:
@@ -122,7 +116,7 @@ class Supervisor:
             if isinstance(step, str):
                 self._site.run(step, service.venv)
             else:
-                step(self._site)
+                self._site.accept(service, step(self._site.context_of(service)) or {})
 
     def _spawn(self, service: Service) -> None:
         environment = {**self._site.environment(service.venv), **service.env}
@@ -139,9 +133,3 @@ class Supervisor:
                 stderr=log,
                 start_new_session=True,
             )
-
-
-def log_tail(name: str) -> str:
-    text = (LAB / f"log/{name}.log").read_text(errors="replace")
-    lines = [line for line in text.splitlines() if not STACK_FRAME.match(line)]
-    return "\n".join(f"    {line[:300]}" for line in lines[-TAIL_LINES:]) or "    (it is empty)"

@@ -2,18 +2,20 @@
 
 from pathlib import Path
 
+from hil.lab._context import Context
+from hil.lab._values import Given, Value
 from hil.lab.definition import Part, Service
 from hil.lab.parts.core import PHYSNET
 from hil.lab.parts.switch import PHYSICAL_BRIDGE, VSCTL
 from hil.lab.probes import accepts
 from hil.lab.rack import keys
 from hil.lab.rack.node import REAL_SWITCH, VLAN_PROBE
-from hil.lab.site import Site
 
 PORT = 2223
 HOME = Path("/run/switch")
 VLAN = 1100
 VLAN_NETWORK = "rack"
+VLAN_NETWORK_ID = Value[str]("the id of the servers' VLAN network")
 VLAN_CIDR = "10.30.0.0/24"
 VLAN_GATEWAY = "10.30.0.1"
 
@@ -26,17 +28,17 @@ exec dropbear -F -E -s -r {HOME}/host-key -P {HOME}/pid -p 127.0.0.1:{PORT}
 """
 
 
-def _allow_login(site: Site) -> None:
+def _allow_login(site: Context) -> None:
     site.write(HOME / ".ssh/authorized_keys", keys.write_login_key(HOME / "login") + "\n")
 
 
-def _create_network(site: Site) -> None:
+def _create_network(site: Context) -> Given:
     segment = {"network_type": "vlan", "physical_network": PHYSNET, "segmentation_id": VLAN}
     fields = {"name": VLAN_NETWORK, **{f"provider:{key}": value for key, value in segment.items()}}
     network = site.create("network", "/v2.0/networks", "network", fields)["id"]
     subnet = {"network_id": network, "ip_version": 4, "cidr": VLAN_CIDR, "gateway_ip": VLAN_GATEWAY}
     site.create("network", "/v2.0/subnets", "subnet", {"name": VLAN_NETWORK, **subnet})
-    site.vlan_id = network
+    return {VLAN_NETWORK_ID: network}
 
 
 NETMIKO = Part(
@@ -58,6 +60,7 @@ NETMIKO = Part(
                 f"ip link set {VLAN_PROBE} up",
                 _create_network,
             ),
+            gives=(VLAN_NETWORK_ID,),
         ),
     ),
     settings={

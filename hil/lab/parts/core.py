@@ -4,15 +4,17 @@ import base64
 import os
 
 from hil.lab import mariadb
+from hil.lab._context import REGION, Context
+from hil.lab._values import ADMIN_PASSWORD, CATALOG, TEMPEST, Given, Value
 from hil.lab.definition import ETC, FILES, HOST, LAB, Part, Service, Store
 from hil.lab.probes import accepts
-from hil.lab.site import REGION, Site
 
 IDENTITY = "http://127.0.0.1:5000/v3"
 PHYSNET = "physnet1"
 PROVIDER_NETWORK = "provider"
 PROVIDER_CIDR = "10.20.0.0/24"
 PROVIDER_GATEWAY = "10.20.0.1"
+PROVIDER_ID = Value[str]("the provider network's id")
 KEYS = LAB / "keys"
 
 LOGGING = {"use_stderr": True, "log_color": False}
@@ -59,33 +61,33 @@ STORE = Store(
 )
 
 
-def write_keys(_: Site) -> None:
+def write_keys(_: Context) -> None:
     """What "keystone-manage fernet_setup" would write, without its seconds of imports."""
     KEYS.mkdir(mode=0o700)
     for number in "01":
         (KEYS / number).write_bytes(base64.urlsafe_b64encode(os.urandom(32)))
 
 
-def fill_keystone(site: Site) -> None:
+def fill_keystone(site: Context) -> Given:
     def create(resource: str, **body: object) -> str:
         return str(site.create("identity", f"/{resource}s", resource, body)["id"])
 
     project = create("project", name="service")
-    user = create("user", name="service", password=site.passwords["service"])
+    user = create("user", name="service", password=site.password("service"))
     for role in site.call("identity", "GET", "/roles")["roles"]:
         if role["name"] in ("admin", "service"):
             site.call("identity", "PUT", f"/projects/{project}/users/{user}/roles/{role['id']}")
     # Neutron's policy names this role, but Keystone does not make it.
     create("role", name="advsvc")
-    for kind, url in site.plan.endpoints.items():
+    for kind, url in site.endpoints.items():
         if kind != "identity":
             service = create("service", type=kind, name=kind)
             for face in ("public", "internal"):
                 create("endpoint", service_id=service, interface=face, url=url, region_id=REGION)
-    site.catalog_ready = True
+    return {CATALOG: True}
 
 
-def create_provider_network(site: Site) -> None:
+def create_provider_network(site: Context) -> Given:
     def create(resource: str, body: dict[str, object]) -> dict[str, str]:
         return dict(site.create("network", f"/v2.0/{resource.replace('_', '-')}s", resource, body))
 
@@ -109,11 +111,10 @@ def create_provider_network(site: Site) -> None:
             "allocation_pools": [{"start": "10.20.0.10", "end": "10.20.0.239"}],
         },
     )
-    site.network_id = network["id"]
-    site.tell_tempest("network", public_network_id=network["id"])
+    return {PROVIDER_ID: network["id"], TEMPEST: {"network": {"public_network_id": network["id"]}}}
 
 
-def neutron_answers(site: Site) -> object:
+def neutron_answers(site: Context) -> object:
     """Neutron loads its policy when it first needs it, and refuses requests that come meanwhile.
 
     So one request goes alone: this after a restart, and at first the provider network's creation.
@@ -121,7 +122,7 @@ def neutron_answers(site: Site) -> object:
     return accepts(9696)(site) and site.call("network", "GET", "/v2.0/networks")
 
 
-def agent_alive(site: Site, host: str, binary: str) -> bool:
+def agent_alive(site: Context, host: str, binary: str) -> bool:
     agents = site.call("network", "GET", "/v2.0/agents")["agents"]
     return any(a["alive"] and (a["host"], a["binary"]) == (host, binary) for a in agents)
 
@@ -138,6 +139,8 @@ CORE = Part(
             finish=(fill_keystone,),
             venv="core",
             env={"OS_KEYSTONE_CONFIG_DIR": str(ETC)},
+            needs=(ADMIN_PASSWORD,),
+            gives=(CATALOG,),
         ),
         Service(
             "neutron",
@@ -156,6 +159,7 @@ CORE = Part(
             "provider-network",
             after=("neutron", "rabbitmq"),
             prepare=(create_provider_network,),
+            gives=(PROVIDER_ID,),
         ),
     ),
     settings={

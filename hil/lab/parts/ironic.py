@@ -1,33 +1,35 @@
 """Ironic, and a switch of networking-generic-switch so that bare-metal ports really bind."""
 
+from hil.lab._context import Context
+from hil.lab._values import TEMPEST, Given
 from hil.lab.definition import HOST, LAB, Part, Service
 from hil.lab.parts.core import (
     AUTHTOKEN,
     LOCKS,
     LOGGING,
     PROVIDER_GATEWAY,
+    PROVIDER_ID,
     PROVIDER_NETWORK,
     SERVICE_LOGIN,
     configured,
 )
 from hil.lab.probes import accepts
 from hil.lab.rack.node import FAKE_SWITCH
-from hil.lab.site import Site
 
 PORT = 6385
 SWITCH_NAME = FAKE_SWITCH
 STATE = LAB / "ironic"
 
 
-def has_drivers(site: Site) -> object:
+def has_drivers(site: Context) -> object:
     """The API answers before the conductor has registered."""
     if not accepts(PORT)(site):
         return False
     return site.call("baremetal", "GET", "/v1/drivers", user="system")["drivers"]
 
 
-def name_network(site: Site) -> None:
-    site.tell_tempest("mac_update", baremetal_network_id=site.network_id)
+def name_network(site: Context) -> Given:
+    return {TEMPEST: {"mac_update": {"baremetal_network_id": site[PROVIDER_ID]}}}
 
 
 IRONIC = Part(
@@ -41,7 +43,7 @@ IRONIC = Part(
             interval=0.2,
             venv="core",
         ),
-        Service("baremetal-network", after=("provider-network",), prepare=(name_network,)),
+        Service("baremetal-network", needs=(PROVIDER_ID,), prepare=(name_network,)),
     ),
     settings={
         "neutron": {

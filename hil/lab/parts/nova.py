@@ -4,13 +4,14 @@ import shlex
 import sysconfig
 
 from hil.lab import image, mariadb
+from hil.lab._context import Context
+from hil.lab._values import CATALOG, TEMPEST, Given
 from hil.lab.definition import ETC, HOST, LAB, Ini, Part, Service, Store
 from hil.lab.parts.broker import await_queues, transport_url
 from hil.lab.parts.core import AUTHTOKEN, LOCKS, LOGGING, SERVICE_LOGIN, configured, serve
 from hil.lab.parts.switch import OVSDB
 from hil.lab.probes import accepts
 from hil.lab.rack.host import script
-from hil.lab.site import Site
 
 VENV_ETC = LAB / "venvs/compute/etc"
 NOVA_MANAGE = configured("nova-manage", "nova")
@@ -40,7 +41,7 @@ STORE = Store(
 )
 
 
-def upload(site: Site, name: str, content: bytes, kind: str = "", **properties: str) -> str:
+def upload(site: Context, name: str, content: bytes, kind: str = "", **properties: str) -> str:
     """Add a public image to Glance, and return its id."""
     formats = {"disk_format": kind or "raw", "container_format": kind or "bare"}
     fields = {"name": name, "visibility": "public", **formats, **properties}
@@ -50,18 +51,18 @@ def upload(site: Site, name: str, content: bytes, kind: str = "", **properties: 
     return str(image_id)
 
 
-def upload_image(site: Site) -> None:
+def upload_image(site: Context) -> Given:
     assert site.image
     image_id = upload(site, "guest", site.image.disk().read_bytes())
-    site.tell_tempest("compute", image_ref=image_id, image_ref_alt=image_id)
+    return {TEMPEST: {"compute": {"image_ref": image_id, "image_ref_alt": image_id}}}
 
 
-def create_flavor(site: Site) -> None:
+def create_flavor(site: Context) -> None:
     flavor = {"id": FLAVOR, "name": FLAVOR, "ram": 128, "vcpus": 1, "disk": 1}
     site.create("compute", "/flavors", "flavor", flavor)
 
 
-def has_capacity(site: Site) -> object:
+def has_capacity(site: Context) -> object:
     found = site.call("placement", "GET", f"/resource_providers?name={HOST}")["resource_providers"]
     path = found and f"/resource_providers/{found[0]['uuid']}/inventories"
     return path and site.call("placement", "GET", path)["inventories"]
@@ -93,10 +94,10 @@ def nova_part(kvm: bool) -> Part:
                 interval=1,
                 venv="compute",
             ),
-            Service("guest-image", after=("keystone", "glance"), prepare=(upload_image,)),
-            Service("flavor", after=("keystone", "nova"), prepare=(create_flavor,)),
+            Service("guest-image", after=("glance",), needs=(CATALOG,), prepare=(upload_image,)),
+            Service("flavor", after=("nova",), needs=(CATALOG,), prepare=(create_flavor,)),
         ),
-        settings={"nova": {"libvirt": libvirt}, "tempest": TEMPEST},
+        settings={"nova": {"libvirt": libvirt}, "tempest": TEMPEST_SETTINGS},
         tools=VM_TOOLS,
         programs={"libvirt": "libvirtd"},
         features=("interface-attach", "shelve"),
@@ -214,7 +215,7 @@ SETTINGS: dict[str, Ini] = {
     },
 }
 
-TEMPEST: Ini = {
+TEMPEST_SETTINGS: Ini = {
     "service_available": {"nova": True, "glance": True},
     "compute": {"flavor_ref": FLAVOR, "flavor_ref_alt": FLAVOR},
     # Otherwise Tempest has its guests ask for the metadata address.

@@ -1,42 +1,46 @@
 """The virtual rack, cabled to the provider network and enrolled in Ironic."""
 
 import shlex
-from functools import cache
 
 from hil.lab import image, rack
+from hil.lab._context import Context
+from hil.lab._values import TEMPEST, Given, Value
 from hil.lab.definition import ETC, LAB, Part, Service
 from hil.lab.image.tools import DEBIAN_TOOLS
+from hil.lab.parts._netmiko import VLAN_NETWORK_ID
+from hil.lab.parts.core import PROVIDER_ID
 from hil.lab.parts.switch import PHYSICAL_BRIDGE, PROBE
-from hil.lab.site import Site
 
 INVENTORY = ETC / "inventory.yaml"
+RACK = Value["rack.Rack"]("the cabled rack")
 
 
-@cache
-def _rack(site: Site) -> "rack.Rack":
+def servers_network(options: rack.RackOptions) -> Value[str]:
+    return VLAN_NETWORK_ID if options.switch == "netmiko" else PROVIDER_ID
+
+
+def cable(site: Context) -> Given:
     assert site.image
     accel = "kvm" if site.options.kvm else "tcg"
-    return rack.Rack(LAB / "rack", site.image, site.options.rack, accel, site.debian)
+    built = rack.Rack(LAB / "rack", site.image, site.options.rack, accel, site.debian)
+    built.cable(PHYSICAL_BRIDGE, PROBE)
+    return {RACK: built}
 
 
-def cable(site: Site) -> None:
-    _rack(site).cable(PHYSICAL_BRIDGE, PROBE)
+def daemons(site: Context) -> list[Service]:
+    return [Service(name, shlex.join(argv)) for name, argv in site[RACK].daemons().items()]
 
 
-def daemons(site: Site) -> list[Service]:
-    return [Service(name, shlex.join(argv)) for name, argv in _rack(site).daemons().items()]
+def enrol(site: Context) -> Given:
+    network = site[servers_network(site.options.rack)]
+    site[RACK].enrol(site.session("service"), site[PROVIDER_ID], network)
+    return {TEMPEST: site[RACK].tempest_options()}
 
 
-def enrol(site: Site) -> None:
-    _rack(site).enrol(site.session("service"), site.network_id, site.vlan_id)
-
-
-def _describe(site: Site) -> None:
+def _describe(site: Context) -> None:
     session = site.session("service")
-    _rack(site).await_first_boot(session)
-    _rack(site).write_inventory(INVENTORY, _rack(site).instances(session))
-    for section, options in _rack(site).tempest_options().items():
-        site.tell_tempest(section, **options)
+    site[RACK].await_first_boot(session)
+    site[RACK].write_inventory(INVENTORY, site[RACK].instances(session))
 
 
 def rack_part(options: rack.RackOptions) -> Part:
@@ -44,13 +48,16 @@ def rack_part(options: rack.RackOptions) -> Part:
         return Part()
     return Part(
         services=(
-            Service("cabling", after=("probe",), prepare=(cable,), brings=daemons),
+            Service("cabling", after=("probe",), prepare=(cable,), brings=daemons, gives=(RACK,)),
             Service(
                 "enrolment",
-                after=("cabling", "ironic", "backend", "provider-network", "vlan"),
+                after=("ironic", "backend"),
+                needs=(RACK, PROVIDER_ID, servers_network(options)),
                 prepare=(enrol,),
             ),
-            Service("inventory", after=("enrolment", "deployment"), prepare=(_describe,)),
+            Service(
+                "inventory", after=("enrolment", "deployment"), needs=(RACK,), prepare=(_describe,)
+            ),
         ),
         settings={"tempest": {"mac_update_hil": {"inventory": INVENTORY}}},
         tools={

@@ -80,14 +80,16 @@ class Rack:
             daemons["netboot-http"] = [sys.executable, "-m", "http.server", *served, str(HTTP_PORT)]
         return daemons
 
-    def enrol(self, session: Any, network_id: str, vlan_id: str = "") -> None:
+    def enrol(self, session: Any, network_id: str, servers_network: str = "") -> None:
         """`session` is keystoneauth's, with the admin and service roles.
 
-        The servers are put on the network `vlan_id` if there is one. Netboot never uses it.
+        The servers are put on `servers_network` if it is given. Netboot never uses it.
         """
         self._network_id = network_id
         if self.nodes:
-            Enrolment(session, vlan_id or network_id, self._options.bonded).enrol(self.nodes)
+            Enrolment(session, servers_network or network_id, self._options.bonded).enrol(
+                self.nodes
+            )
 
     def instances(self, session: Any) -> dict[str, str]:
         """Nova's instances, by the name of their node."""

@@ -46,6 +46,18 @@ def test_each_service_waits_only_for_services_that_some_lab_has():
 
 
 @pytest.mark.parametrize("options", COMBINATIONS, ids=label)
+def test_each_lab_gives_what_its_services_need(options):
+    plan = make_plan(options)
+    order = graphlib.TopologicalSorter({name: plan.waits_for(name) for name in plan.services})
+    assert set(order.static_order()) == set(plan.services)
+
+
+@pytest.mark.parametrize("backend", ["ovs", "ovs-dvr"])
+def test_the_dhcp_agent_waits_for_the_agent_that_binds_its_port(backend):
+    assert "openvswitch-agent" in make_plan(LabOptions(backend=backend)).waits_for("dhcp-agent")
+
+
+@pytest.mark.parametrize("options", COMBINATIONS, ids=label)
 def test_tools_demo_installs_all_that_the_lab_asks_for(options):
     profiles = ["ovs"] * (options.backend != "ovn") + ["nova"] * options.nova
     profiles += [options.rack.guest, options.rack.deployer]
