@@ -22,7 +22,9 @@ BOOTSTRAP_TIMEOUT = 3600
 # With fixed addresses, the emulator translates a program once and not at each of its starts.
 CMDLINE = (
     "console=ttyS0 quiet panic=-1 cryptomgr.notests no_timer_check "
-    "norandmaps mitigations=off init_on_alloc=0 audit=0 apparmor=0"
+    "norandmaps mitigations=off init_on_alloc=0 audit=0 apparmor=0 "
+    # On a busy machine, a service that is only slow must not be given up.
+    "systemd.default_timeout_start_sec=900"
 )
 SETTINGS = {"etc/cloud/cloud.cfg.d/90-lab.cfg": "cloud.cfg"}
 # cloud-init's last two stages install and run what user data asks for, and there is none.
