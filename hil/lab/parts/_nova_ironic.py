@@ -102,7 +102,10 @@ def nova_ironic_part(rack: RackOptions) -> Part:
             },
             "nova": {"quota": dict.fromkeys(("instances", "cores", "ram"), -1)},
             "ironic": {"nova": {**SERVICE_LOGIN, "send_power_notifications": True}},
-            "tempest": {"mac_update_hil": {"reboot_through_nova": True}},
+            "tempest": {
+                "service_available": {"nova": True},
+                "mac_update_hil": {"reboot_through_nova": True},
+            },
         },
         clouds={"lab-tenant": TENANT},
     )
