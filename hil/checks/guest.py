@@ -67,6 +67,8 @@ def command_check(name: str) -> Check:
 def _can_log_in(seen: Observed) -> str | None:
     if not seen.address:
         return NO_ADDRESS
+    if seen.adopted and seen.interfaces is not None and not seen.known_host_key:
+        return "the card was in already, and the inventory has no host_key to compare with"
     return None if seen.has_login else f"{NO_LOGIN}, so there is no host key to compare"
 
 

@@ -49,6 +49,7 @@ class Observed:
     offers: dict[Mac, tuple[str | None, str | None]] = field(default_factory=dict)
 
     # One more reboot, through Nova.
+    adopted: bool = False  # the card was in before the run began
     reboot_wanted: bool = False
     reboot_trouble: tuple[Blame, str] | None = None
     rebooted: bool = False

@@ -82,6 +82,7 @@ class Run:
             pins=baseline.pins,
             other_macs=baseline.other_macs,
             last_ping=self.journal.last_ping,
+            adopted=self.record.procedure == "adopt",
             reboot_wanted=self.scenario.reboot_through_nova,
         )
 

@@ -41,7 +41,11 @@ def _announce(run: Run) -> str:
 def _from_capture_host(run: Run, address: str) -> None:
     for change in run.changes:
         # An address that follows the MAC is new, so no peer has an entry for it.
-        if change.leads and change.addresses.get(address) and wire.captured(run.seen, change):
+        if not (change.leads and change.addresses.get(address) and wire.captured(run.seen, change)):
+            continue
+        # If the old card is still in, announcing the new MAC would cut a working server off.
+        events = run.seen.events or ()
+        if wire.sent_by(events, change.port_mac) or not wire.sent_by(events, change.old):
             _send(run, change.port_mac, address)
 
 

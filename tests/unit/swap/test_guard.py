@@ -1,10 +1,11 @@
 from dataclasses import replace
 
 import pytest
-from support.world import NEW, NODE, OLD
+from support.world import LINK, NEW, NODE, OLD, by_hand
 
-from hil.model import Mac, Nic
+from hil.model import Fidelity, Mac, Nic
 from hil.record import Verdict
+from hil.snapshot import Rights
 from hil.swap import journal, plan
 from hil.swap.guard import Level
 from hil.swap.scenario import Scenario
@@ -50,6 +51,8 @@ def test_the_inventory_can_forbid_a_swap(world, operator, swap, node, cause):
         ({"instance": "production"}, "hosts the instance production"),
         ({"protected": True}, "protected"),
         ({"busy_with": "available"}, "to available"),
+        ({"provision_state": "deploy failed"}, "its provision state is 'deploy failed'"),
+        ({"always_on": True}, "disable_power_off"),
     ],
 )
 def test_ironic_can_forbid_a_swap(world, operator, swap, fields, cause):
@@ -64,6 +67,8 @@ def test_ironic_can_forbid_a_swap(world, operator, swap, fields, cause):
         (lambda world: world.taken.update({NEW: "port 7"}), "in use by port 7"),
         (lambda world: world.down.update(bmc=float("inf")), "bmc is down"),
         (lambda world: setattr(world, "fitted", OTHER), f"the fitted NIC has {OTHER}"),
+        (lambda world: world.edit_nic("nic-0", infiniband=True), "is InfiniBand"),
+        (lambda world: world.edit_nic("nic-0", smart=True), "is a smart NIC"),
         (lambda world: world.held.clear(), "does not work before the swap"),
         (lambda world: setattr(world, "powered", False), "not known to be on"),
     ],
@@ -71,6 +76,36 @@ def test_ironic_can_forbid_a_swap(world, operator, swap, fields, cause):
 def test_what_is_seen_can_forbid_a_swap(world, operator, swap, spoil, cause):
     spoil(world)
     assert_refused(world, operator, swap(), cause)
+
+
+@pytest.mark.parametrize(
+    ("roles", "project", "cause"),
+    [
+        ({"reader"}, None, "may only read"),
+        ({"admin"}, "lessee", "only the lessee"),
+        ({"admin"}, "stranger", "not the owner"),
+        ({"member"}, "owner", "an owner may not update"),
+    ],
+)
+def test_a_token_that_could_not_finish_is_refused(world, operator, swap, roles, project, cause):
+    world.edit_node(owner="owner", lessee="lessee")
+    world.rights = Rights(frozenset(roles), project)
+    assert_refused(world, operator, swap(), cause)
+
+
+@pytest.mark.parametrize(
+    ("group", "cause"),
+    [({"group_mac": OLD, "dynamic_group": True}, "would delete it"), ({}, "has no address")],
+)
+def test_a_port_group_that_a_move_would_spoil_is_refused(world, operator, swap, group, cause):
+    world.edit_nic("nic-0", group="bond", **group)
+    world.spare_link = {**LINK, "port_id": "p2"}
+    assert_refused(world, operator, swap(), cause)
+
+
+def test_a_refused_swap_keeps_its_swappers_fidelity(world, swap):
+    world.edit_node(protected=True)
+    assert swap(by_hand()).fidelity is Fidelity.PHYSICAL
 
 
 def test_a_bmc_that_is_down_is_the_only_refusal(world, operator):

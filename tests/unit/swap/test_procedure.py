@@ -1,14 +1,11 @@
 import dataclasses
 
 import pytest
+from support.swaps import check
 from support.world import ADDRESS, LINK, NEW, NODE, OLD, FakeSwapper
 
 from hil.model import Power
 from hil.record import Blame, Outcome, SwapRecord, Verdict
-
-
-def check(record, name):
-    return next(check for check in record.checks if check.name == name)
 
 
 def test_a_stock_cloud_passes_with_its_two_deviations(world, swap):

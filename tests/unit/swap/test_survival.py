@@ -6,6 +6,7 @@ import json
 from dataclasses import replace
 
 import pytest
+from support.swaps import technician_works, when_step_begins
 from support.world import LINK, NEW, NODE, OLD, PAIR_ADDRESS, World
 
 from hil.catalog import Tolerance
@@ -74,11 +75,6 @@ def test_a_crash_at_any_moment_is_mended(operator, tmp_path, remedy, mac, second
     assert moment > 30
 
 
-def when_step_begins(operator, step, action):
-    once = [action]
-    operator.say = lambda message: message == step and once and once.pop()()
-
-
 STEPS = ["maintenance-on", "power-off", "swap-nic", "update-cloud", "power-on", "check-cloud"]
 
 
@@ -141,23 +137,11 @@ def test_what_software_cannot_undo_stays_in_maintenance(world, operator, swap, l
     assert resumed.record.verdict is Verdict.INCOMPLETE
 
 
-def technician_answers(world, last_run, says, fits=NEW, starts_by_itself=False):
-    def answer():
-        if "shut down" in world.changes and technician.pending_request(last_run()):
-            world.clock.now += 4 * 3600
-            world.fitted = fits
-            if starts_by_itself:
-                world.boot()
-            technician.confirm(last_run(), says)
-
-    world.clock.on_sleep = answer
-
-
 @pytest.mark.parametrize("starts_by_itself", [False, True])
 def test_a_technician_is_told_where_to_go(world, operator, swap, last_run, starts_by_itself):
     said = []
     operator.say = said.append
-    technician_answers(world, last_run, NEW, starts_by_itself=starts_by_itself)
+    technician_works(world, last_run, [NEW], meanwhile=lambda: starts_by_itself and world.boot())
     record = swap(BY_HAND, swap_back=True)
     assert (record.verdict, record.fidelity.value) == (Verdict.PASS, "physical")
     assert any("rack A3, unit 17" in line and OLD in line for line in said)
@@ -165,7 +149,7 @@ def test_a_technician_is_told_where_to_go(world, operator, swap, last_run, start
 
 
 def test_a_wrong_answer_is_found_out_and_can_be_corrected(world, operator, swap, last_run):
-    technician_answers(world, last_run, Mac("52:54:00:00:00:03"))
+    technician_works(world, last_run, [NEW], says=[Mac("52:54:00:00:00:03")])
     record = swap(BY_HAND)
     assert record.verdict is Verdict.FAIL
     assert any(f"these MACs did ask: {NEW}" in check.message for check in record.checks)
@@ -178,7 +162,7 @@ def test_a_wrong_answer_is_found_out_and_can_be_corrected(world, operator, swap,
 def test_an_answer_that_is_in_use_never_reaches_the_cloud(world, swap, last_run):
     taken = Mac("52:54:00:00:00:03")
     world.taken[taken] = "port 7"
-    technician_answers(world, last_run, taken)
+    technician_works(world, last_run, [NEW], says=[taken])
     assert "in use by port 7" in swap(BY_HAND).error
     assert world.ironic_nic.mac == world.neutron["mac_address"] == OLD
     assert not world.powered

@@ -1,0 +1,25 @@
+"""Small helpers for the swap's unit tests."""
+
+from hil.drivers import technician
+
+
+def check(record, name):
+    return next(check for check in record.checks if check.name == name)
+
+
+def when_step_begins(operator, step, action):
+    once = [action]
+    operator.say = lambda message: message == step and once and once.pop()()
+
+
+def technician_works(world, last_run, fits, says=None, meanwhile=lambda: None):
+    """Four hours after the request, the card is in and the technician answers."""
+
+    def answer():
+        if "shut down" in world.changes and technician.pending_request(last_run()):
+            world.clock.now += 4 * 3600
+            world.card = list(fits)
+            meanwhile()
+            technician.confirm(last_run(), *(says or fits))
+
+    world.clock.on_sleep = answer
