@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import FrameType
 from typing import TypeVar
 
 from hil import inventory
@@ -122,6 +123,12 @@ class Harness(contextlib.ExitStack):
         self.operator = Operator(state_dir, locks, origin)
         self._started = time.monotonic()
 
+    def __enter__(self) -> "Harness":
+        # Outside `each` no node is being worked on, so any of these signals acts like Ctrl-C.
+        if threading.current_thread() is threading.main_thread():
+            self.enter_context(_handled_by(signal.default_int_handler))
+        return self
+
     @classmethod
     def from_args(cls, args: argparse.Namespace) -> "Harness":
         origin = {
@@ -202,6 +209,12 @@ def _stopping(stop: threading.Event) -> Iterator[None]:
             _tell("Stopped without cleaning up. See 'mac-update status'.")
             os._exit(EXIT_INCOMPLETE)
 
+    with _handled_by(handle):
+        yield
+
+
+@contextlib.contextmanager
+def _handled_by(handle: Callable[[int, FrameType | None], object]) -> Iterator[None]:
     # A signal that is ignored, as under nohup, stays ignored.
     heeded = [number for number in STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
     before = {number: signal.signal(number, handle) for number in heeded}

@@ -100,9 +100,10 @@ class IronicClient(rest_client.RestClient):
         headers = {**self.get_headers(), "X-OpenStack-Ironic-API-Version": self.microversion}
         try:
             response, answer = self.request(method, url, headers=headers, body=payload)
-        except exceptions.UnexpectedResponseCode as error:
-            highest = error.resp.get(_HIGHEST_HEADER, "")
-            if error.resp.status != 406 or not _is_lower(highest, self.microversion):
+        except exceptions.RestClientException as error:
+            refusal = getattr(error, "resp", None) or {}
+            highest = refusal.get(_HIGHEST_HEADER, "")
+            if refusal.get("status") != "406" or not _is_lower(highest, self.microversion):
                 raise
             self.microversion = highest
             return self._negotiating(method, url, payload)

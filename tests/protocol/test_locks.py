@@ -9,6 +9,7 @@ import subprocess
 import sys
 
 import pytest
+from redis import Redis
 
 from hil.clock import CLOCK
 from hil.errors import HilError, Refused
@@ -178,3 +179,17 @@ def test_a_wrong_password_is_an_error_that_does_not_show_it(redis, tmp_path, mon
     with pytest.raises(HilError, match="the locks at redis://127") as caught:
         Locks(redis, tmp_path)
     assert "planted" not in str(caught.value)
+
+
+def test_a_lock_that_has_lapsed_is_taken_again(redis, tmp_path):
+    port = redis.lock_url.rpartition(":")[2]
+    ours, theirs = Locks(redis, tmp_path), Locks(redis, tmp_path)
+    with contextlib.closing(ours), contextlib.closing(theirs), ours.hold("node", "run"):
+        ours.claim("node", "run")
+        server = Redis("127.0.0.1", int(port), password=PASSWORD)
+        assert server.delete(*server.keys("*_lock")) == 1
+        assert ours.still_holds("node", "run")
+        with pytest.raises(Refused, match="locked by run"), theirs.hold("node", "other"):
+            pass
+        theirs.release("run")
+        assert not ours.still_holds("node", "run")

@@ -69,7 +69,7 @@ class History:
     def _arrange(self):
         setting, world = self.setting, self.world
         world.bugs = set() if setting.mended_cloud else world.bugs
-        world.bugs.add({"idle": "idle-swapper"}.get(setting.swapper, setting.nova))
+        world.bugs |= {f"{setting.swapper}-swapper", setting.nova}
         if setting.swapper == "standby" and setting.ports == 1:
             world.spare_link = {**LINK, "port_id": "p2"}
         if setting.swapper == "technician":

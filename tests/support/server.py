@@ -9,7 +9,9 @@ from pathlib import Path
 
 import yaml
 
+from hil import inventory
 from hil.clock import CLOCK
+from hil.drivers import open_bmc
 from hil.lab.rack.node import RackNode
 from hil.model import Mac
 from hil.snapshot import HOST, addresses_of, is_bound, pairs_of
@@ -33,14 +35,19 @@ class Server:
         entry["nics"][0].update(mac=str(self.mac), spare_mac=str(Mac.random("52:54:00")))
         return entry
 
+    def entry_by_hand(self):
+        entry = {**self.entry(), "swapper": {"driver": "technician"}}
+        del entry["nics"][0]["spare_mac"]
+        return entry
+
     @property
     def mac(self):
         return self.rack.fitted()[0]
 
-    def arguments(self, *entries, scenario=None, **inventory):
+    def arguments(self, *entries, scenario=None, **rack):
         """The arguments of doctor, plan or swap for these inventory entries."""
         files = {
-            "inventory.yaml": {"version": 1, "nodes": list(entries or [self.entry()]), **inventory},
+            "inventory.yaml": {"version": 1, "nodes": list(entries or [self.entry()]), **rack},
             "quick.yaml": {**QUICK, **(scenario or {})},
         }
         for name, content in files.items():
@@ -64,6 +71,25 @@ class Server:
     def cloud(self):
         with self.lab.entered():
             yield clouds_yaml.connect()
+
+    def restart_with(self, script):
+        """A namespace server runs its DHCP client's hook as it starts, before any lease."""
+        hook = self.lab.directory / "rack" / self.name / "root/etc/udhcpc/default.script"
+        hook.write_text(f"#!/bin/sh\n{script}\n")
+        self.lab.run(
+            "python", "-m", "hil.lab.rack", "replace-card", self.name, self.mac, check=True
+        )
+
+    def node(self):
+        with self.cloud() as cloud:
+            return cloud.ironic.show_resource("nodes", self.name)
+
+    def real_power(self):
+        with self.lab.entered():
+            nodes = inventory.load(self.lab.directory / "etc/inventory.yaml").nodes
+            [access] = [node.bmc for node in nodes if node.name == self.name]
+            with contextlib.closing(open_bmc(access)) as bmc:
+                return f"power {bmc.power().value}"
 
     def look(self):
         with self.cloud() as cloud:

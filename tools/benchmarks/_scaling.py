@@ -1,7 +1,6 @@
 """Compare a command's time and peak memory on a large input with those on the usual one."""
 
 import os
-import statistics
 import subprocess
 import sys
 import time
@@ -31,8 +30,8 @@ def compare(title: str, usual: Arguments, large: Arguments) -> int:
     rounds = [(measure(usual), measure(large)) for _ in range(ROUNDS)]
     status = 0
     for index, (name, unit) in enumerate((("time", "s"), ("memory", "MB"))):
-        small, big = (statistics.median(run[size][index] for run in rounds) for size in (0, 1))
-        status |= _turns.report(
-            f"{title} {name}, {FACTOR} times the input", big, small, LIMIT, unit
+        pairs = [(big[index], small[index]) for small, big in rounds]
+        status |= _turns.report_rounds(
+            f"{title} {name}, {FACTOR} times the input", pairs, LIMIT, unit
         )
     return status

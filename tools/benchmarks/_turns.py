@@ -1,8 +1,9 @@
 """Time two things in turns, so that a change in the machine's speed hits both alike."""
 
+import statistics
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 Side = Callable[[], object]
 
@@ -18,16 +19,22 @@ def seconds(side: Side) -> float:
 
 
 def compare(title: str, ours: Side, theirs: Side, limit: float, rounds: int) -> int:
-    """Print the ratio of each side's quickest round, since cold caches and load only add time.
-
-    Returns the exit status.
-    """
+    """Returns the exit status."""
     times = []
     for _ in range(rounds):
         times.append((seconds(ours), seconds(theirs)))
         print("round: {:.2f} s against {:.2f} s".format(*times[-1]), file=sys.stderr)
-    our_time, their_time = map(min, zip(*times, strict=True))
-    return report(title, our_time, their_time, limit)
+    return report_rounds(title, times, limit)
+
+
+def report_rounds(
+    title: str, rounds: Sequence[tuple[float, float]], limit: float, unit: str = "s"
+) -> int:
+    """Print the ratio of the two sides' medians, and its spread over single rounds."""
+    ours, theirs = map(statistics.median, zip(*rounds, strict=True))
+    ratios = [one / other for one, other in rounds]
+    spread = f"{len(rounds)} rounds, from {min(ratios):.2f} to {max(ratios):.2f}"
+    return report(f"{title} ({spread})", ours, theirs, limit, unit)
 
 
 def report(title: str, ours: float, theirs: float, limit: float, unit: str = "s") -> int:

@@ -1,44 +1,65 @@
 #!/usr/bin/env python3
-"""`mac-update swap` of 16 nodes against one, with BMCs that take 20 s to switch a server on."""
+"""`mac-update swap` of 32 nodes against one, with BMCs that take 20 s to switch a server on."""
 
+import contextlib
 import sys
 import tempfile
-from functools import partial
+import time
 from pathlib import Path
 
 import _turns
+import psutil
+
+from hil.clock import CLOCK
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests"))
 from support.lab import DrivenLab, booted
 
-NODES, DELAY, LIMIT = 16, 20, 4
+NODES, DELAY, TIME_LIMIT, MEMORY_LIMIT = 32, 20, 4, 8
+ROUNDS = _turns.rounds_asked_for(default=3)
 
 
-def swap(lab: DrivenLab, scenario: Path, names: list[str]) -> None:
-    done = lab.run(
-        "mac-update",
-        "swap",
-        "/run/lab/etc/inventory.yaml",
-        *names,
-        "--scenario",
-        scenario,
-        "--concurrency",
-        NODES,
-        timeout=1800,
-    )
-    if done.returncode:
-        sys.exit(f"the swap did not pass:\n{done.stdout}{done.stderr}")
+def megabytes(top: psutil.Process) -> float:
+    """Proportional set sizes, so that pages which the processes share are counted once."""
+    total = 0
+    with contextlib.suppress(psutil.Error):
+        for process in (top, *top.children(recursive=True)):
+            with contextlib.suppress(psutil.Error):
+                total += process.memory_full_info().pss
+    return total / 2**20
+
+
+def swap(lab: DrivenLab, folder: Path, names: list[str]) -> tuple[float, float]:
+    """Seconds, and the peak memory of the command with its children."""
+    # Waiting for stale ARP entries to expire would flatter the ratio.
+    (folder / "flushed.yaml").write_text("version: 1\nflush_peer_arp: true\n")
+    argv = ["mac-update", "swap", "/run/lab/etc/inventory.yaml", *names, "--update-inventory"]
+    argv += ["--scenario", str(folder / "flushed.yaml"), "--concurrency", str(NODES)]
+    started, peak = time.perf_counter(), 0.0
+    with (folder / "output").open("w") as output:
+        running = lab.popen(*argv, "--state-dir", folder, stdout=output, stderr=output)
+    top = psutil.Process(running.pid)
+    for _ in CLOCK.attempts(1800, interval=1):
+        if running.poll() is not None:
+            break
+        peak = max(peak, megabytes(top))
+    if running.poll() != 0:
+        sys.exit(f"the swap did not pass:\n{(folder / 'output').read_text()}")
+    return time.perf_counter() - started, peak
 
 
 def main() -> int:
-    names = [f"node-{number}" for number in range(NODES + 1)]
-    flags = ["--nodes", len(names), "--servers", "namespace", "--power-on-delay", DELAY]
+    names = [f"node-{number}" for number in range(NODES)]
+    flags = ["--nodes", NODES, "--servers", "namespace", "--power-on-delay", DELAY]
+    times, memory = [], []
     with booted(*flags) as lab, tempfile.TemporaryDirectory() as folder:
-        # Waiting for stale ARP entries to expire would flatter the ratio.
-        scenario = Path(folder, "flushed.yaml")
-        scenario.write_text("version: 1\nflush_peer_arp: true\n")
-        many, one = (partial(swap, lab, scenario, some) for some in (names[1:], names[:1]))
-        return _turns.compare(f"{NODES} nodes, one node", many, one, LIMIT, rounds=1)
+        for _ in range(ROUNDS):
+            many, one = (swap(lab, Path(folder), some) for some in (names, names[:1]))
+            print(f"round: {many} against {one}", file=sys.stderr)
+            times.append((many[0], one[0]))
+            memory.append((many[1], one[1]))
+    slow = _turns.report_rounds(f"{NODES} nodes, one node: time", times, TIME_LIMIT)
+    return slow | _turns.report_rounds("the same: memory", memory, MEMORY_LIMIT, "MB")
 
 
 if __name__ == "__main__":

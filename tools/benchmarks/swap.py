@@ -6,7 +6,6 @@ Both run in this process on one QEMU server, in turns, and both flush the peer's
 
 import contextlib
 import dataclasses
-import statistics
 import sys
 import tempfile
 import time
@@ -32,7 +31,7 @@ from mac_update_tempest import clouds_yaml
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests"))
 from support.lab import booted
 
-LIMIT, ROUNDS, TIMEOUT = 1.5, 5, 120
+LIMIT, ROUNDS, TIMEOUT = 1.2, _turns.rounds_asked_for(default=7), 120
 INVENTORY = Path("/run/lab/etc/inventory.yaml")
 
 
@@ -89,8 +88,8 @@ def main() -> int:
                 print(f"{kind.__name__}: {times[-1]:.2f} s", file=sys.stderr)
                 node = swapped(node)
     # The first round also waits for the server's first boot.
-    full, bare = (statistics.median(times[1:]) for times in seconds.values())
-    return _turns.report("a full swap, a bare one", full, bare, LIMIT)
+    rounds = list(zip(seconds[full_swap], seconds[bare_swap], strict=True))[1:]
+    return _turns.report_rounds("a full swap, a bare one", rounds, LIMIT)
 
 
 if __name__ == "__main__":

@@ -12,8 +12,11 @@ STEPS = (
     "swap-nic",
     "update-cloud",
     "power-on",
+    "await-address",
+    "announce",
     "check-server",
     "check-cloud",
+    "match-power",
     "maintenance-off",
 )
 # The last two are inside the workaround, while the port is unbound.
@@ -42,7 +45,8 @@ def test_sigkill(server, moment, remedy):
     mended = server.run(remedy)
     assert mended.returncode == 0, mended.stdout + mended.stderr
     # Once the checks have passed, only handing the node back is left, whichever is asked.
-    server.assert_in_service(new if remedy == "resume" or "maintenance-off" in moment else old)
+    checked = moment.endswith(("match-power", "maintenance-off"))
+    server.assert_in_service(new if remedy == "resume" or checked else old)
 
 
 def set_away(server, service, away):
