@@ -19,6 +19,7 @@ class Observed:
     address: str | None = None  # the one at which the server is pinged first, and logged in to
 
     # From before the swap.
+    adopted: bool = False  # the card was in before the run began
     answered_before: bool = False
     known_host_key: str | None = None
     pins: Sequence[str] = ()  # what still names an old MAC in the guest, and would cut it off
@@ -49,7 +50,6 @@ class Observed:
     offers: dict[Mac, tuple[str | None, str | None]] = field(default_factory=dict)
 
     # One more reboot, through Nova.
-    adopted: bool = False  # the card was in before the run began
     reboot_wanted: bool = False
     reboot_trouble: tuple[Blame, str] | None = None
     rebooted: bool = False
