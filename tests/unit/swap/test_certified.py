@@ -67,7 +67,9 @@ def test_certify_knows_the_checks_that_each_swap_test_asserts():
     asserted = {}
     for name, test in vars(test_baremetal.NicReplacementTest).items():
         if name.startswith("test_"):
-            case = mock.MagicMock(**{"lacks.return_value": None, "swap.shortfalls": []})
+            case = mock.MagicMock(
+                unsafe=True, **{"lacks.return_value": None, "swap.shortfalls": []}
+            )
             test(case)
             asserted[name] = case.assert_checks.call_args.args
     assert asserted == _swap_bundles.CHECKS_OF
