@@ -30,10 +30,7 @@ class Service:
     def exists(self) -> bool:
         with self._translating("look for it in the catalog"):
             try:
-                config = self._cloud.config
-                return bool(
-                    config.get_endpoint(self._type) or config.get_endpoint_from_catalog(self._type)
-                )
+                return bool(self._endpoint())
             except keystone_errors.EndpointNotFound:
                 return False
 
@@ -72,6 +69,18 @@ class Service:
         if not optional:
             raise CloudError(f"{NAMES[self._type]} gave no list of {key}")
 
+    def _endpoint(self) -> str | None:
+        config = self._cloud.config
+        return config.get_endpoint(self._type) or config.get_endpoint_from_catalog(self._type)
+
+    def _tls_fails(self) -> bool:
+        """Version discovery hides that, and calls the service unavailable."""
+        try:
+            self._cloud.session.get(str(self._endpoint()), authenticated=False, raise_exc=False)
+        except keystone_errors.ClientException as error:
+            return isinstance(error, keystone_errors.SSLError)
+        return False
+
     @contextlib.contextmanager
     def _translating(self, request: str) -> Iterator[None]:
         name = NAMES[self._type]
@@ -86,6 +95,8 @@ class Service:
             raise InputError("Keystone gives these credentials no such token") from None
         except (sdk_errors.SDKException, keystone_errors.ClientException, ValueError) as error:
             cause = str(error).partition(": HTTP")[0]
+            if isinstance(error, keystone_errors.DiscoveryFailure) and self._tls_fails():
+                cause = "TLS fails. If its authority is private, give cacert in clouds.yaml"
             raise CloudError(f"{name} cannot be asked to {request}: {cause}") from None
 
 

@@ -5,7 +5,9 @@ import json
 import threading
 
 import pytest
+import trustme
 import yaml
+from support import tls_proxy
 
 from mac_update_tempest._leftovers import ledger
 from mac_update_tempest.cli.main import main
@@ -120,3 +122,25 @@ def test_nothing_is_deleted_on_a_partial_picture(cloud, capsys, path, page, stat
 
     assert (main(["cleanup", "--delete"]), cloud.deleted) == (status, [])
     assert words in capsys.readouterr().err
+
+
+def test_a_private_authority_is_trusted_only_if_the_entry_names_it(cloud, tmp_path, capsys):
+    authority, clouds = trustme.CA(), tmp_path / "clouds.yaml"
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    with tls_proxy.in_front_of(cloud.server_port, authority) as proxy:
+        text = clouds.read_text().replace(f"http://127.0.0.1:{cloud.server_port}", proxy.url)
+        clouds.write_text(text)
+        assert (main(["cleanup", "--delete"]), cloud.deleted) == (1, [])
+        assert "cacert" in capsys.readouterr().err
+
+        clouds.write_text(f"{text}    cacert: {tmp_path / 'ca.pem'}\n")
+        assert main(["cleanup"]) == 3
+
+
+def test_a_region_that_the_entry_does_not_have_is_named(cloud, tmp_path, monkeypatch, capsys):
+    with (tmp_path / "clouds.yaml").open("a") as clouds:
+        clouds.write("    regions: [RegionOne]\n")
+    monkeypatch.setenv("OS_REGION_NAME", "Nowhere")
+
+    assert (main(["cleanup", "--delete"]), cloud.deleted) == (2, [])
+    assert "Nowhere" in capsys.readouterr().err
