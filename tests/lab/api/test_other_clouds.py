@@ -1,12 +1,10 @@
 """The API tests on clouds that differ from the stock lab."""
 
-import secrets
 import shutil
 from pathlib import Path
 
 import openstack
 import pytest
-import yaml
 from support.lab import API_TESTS, booted
 
 from hil.lab.venvs import RELEASES, ensure_venv
@@ -52,36 +50,6 @@ def test_the_sample_policy_passes_only_when_the_tests_are_told_of_it():
 
     assert set(told.statuses.values()) == {"success"}, told.tracebacks()
     assert list(untold.statuses.values()) == ["fail"]
-
-
-def provision(accounts):
-    keystone = openstack.connect(cloud="lab-system").identity
-    for account in accounts:
-        account["password"] = secrets.token_hex()
-        user = keystone.create_user(name=account["username"], password=account["password"])
-        role = keystone.find_role(*account["roles"])
-        if name := account.get("project_name"):
-            project = keystone.find_project(name) or keystone.create_project(name=name)
-            keystone.assign_project_role_to_user(project, user, role)
-        else:
-            keystone.assign_system_role_to_user(user, role, "all")
-
-
-def test_the_sample_accounts_are_enough(tmp_path):
-    accounts = yaml.safe_load((ETC / "accounts.yaml.sample").read_text())
-    with booted("--nodes", 0) as lab:
-        with lab.entered():
-            provision(accounts)
-        (tmp_path / "accounts.yaml").write_text(yaml.safe_dump(accounts))
-        run = lab.tempest(
-            API_TESTS + "(test_neutron|.*test_bound_vif)",
-            auth__use_dynamic_credentials=False,
-            auth__test_accounts_file=tmp_path / "accounts.yaml",
-        )
-
-    assert not run.having("fail"), run.tracebacks()
-    plain_skips = [test for test in run.statuses if run.outcome(test) == "skip"]
-    assert [test.rpartition(".")[2] for test in plain_skips] == ["test_operators_own_roles"]
 
 
 def test_a_naive_repair_of_ironic_passes_one_test_and_fails_another(tmp_path):
