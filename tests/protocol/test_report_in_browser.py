@@ -118,6 +118,7 @@ def test_witnesses_deviations_and_the_capture_are_there(page):
 def test_the_printed_report_names_the_cloud_and_can_be_signed(tmp_path, visit):
     cloud = {**CLOUD, "endpoint": "https://cloud.example.org/v3", "region": "north"}
     cloud |= {"release_source": "learnt from Nova's microversion 2.104", "plugin": "0.0.9"}
+    cloud |= {"fixes": ["fixed-ips-500"]}
     waiver = {"test": FREES_MAC.id, "owner": "Ops", "reason": "NET-4", "expires": "2999-01-31"}
     (tmp_path / "waivers.yaml").write_text(json.dumps({"version": 1, "waivers": [waiver]}))
     content = passed(KEEPS_IP, cloud=cloud) + failed(FREES_MAC, cloud=cloud)
@@ -135,7 +136,8 @@ def test_the_printed_report_names_the_cloud_and_can_be_signed(tmp_path, visit):
     known = catalog.deviations()["pair-keeps-old-mac"]
     assert all(text in worst for text in ("high", known.affects, known.workaround, known.fix))
     assert "odd-input" in least
-    assert "Signature" in page.locator("#sign-off").inner_text()
+    signed = page.locator("#sign-off").inner_text()
+    assert all(text in signed for text in ("profile api", "fix fixed-ips-500", "Signature"))
     assert page.evaluate("document.documentElement.scrollWidth") <= 688
 
 
@@ -148,6 +150,20 @@ def test_the_history_has_a_column_for_each_release(tmp_path, visit):
     page = visit()
     assert page.locator("#row-spelling-kept td").all_inner_texts() == ["seen", "not seen"]
     assert MARKUP in page.locator("#runs").inner_text()
+
+
+def test_the_printed_history_of_a_whole_release_table_fits_the_page(tmp_path, visit):
+    runs = [tmp_path / f"run-{number}" for number in range(18)]
+    for run in runs:
+        cloud = {**CLOUD, "backend": "ovs-dvr"}
+        certify(tmp_path, deviated(ODD_INPUT, "odd-input", cloud=cloud), out=run.name)
+    (tmp_path / "bundle").mkdir()
+    command("history", *runs, "--out", tmp_path / "bundle/report.html")
+    page = visit()
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": 1017, "height": 688})  # A4 on its side, within the margins
+    assert page.locator("#row-update td").all_inner_texts() == ["incomplete"] * 18
+    assert page.evaluate("document.documentElement.scrollWidth") <= 1017
 
 
 def test_it_fits_a_phone(page):
