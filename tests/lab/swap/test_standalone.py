@@ -1,19 +1,23 @@
 """Ironic as Bifrost runs it: a password of its own, and no Keystone or Neutron."""
 
 import configparser
+import contextlib
 import json
+import subprocess
 
 import bcrypt
 import pytest
+import requests
 import yaml
 from support.lab import booted
 from support.server import Server
 
+from hil.clock import CLOCK
 from hil.snapshot import addresses_of
 
 pytestmark = pytest.mark.slow
 
-PASSWORD = "planted-bifrost"
+PASSWORD, URL = "planted-bifrost", "http://127.0.0.1:6385"
 
 
 def stand_alone(lab, folder):
@@ -28,9 +32,17 @@ def stand_alone(lab, folder):
         settings.write(file)
     for service in ("ironic", "neutron", "keystone"):
         lab.stop_service(service)
-    lab.start_service("ironic")
+    # It ends with the lab, whose own start would wait for it to take a token.
+    lab.popen("/run/lab/venvs/core/bin/ironic", "--config-file", path, stderr=subprocess.DEVNULL)
+
+    def has_drivers():
+        with lab.entered(), contextlib.suppress(requests.ConnectionError):
+            answer = requests.get(f"{URL}/v1/drivers", auth=("bifrost", PASSWORD), timeout=30)
+            return answer.json()["drivers"]
+
+    CLOCK.wait_for("Ironic", has_drivers, 120)
     auth = {"username": "bifrost", "password": PASSWORD}
-    entry = {"auth_type": "http_basic", "endpoint": "http://127.0.0.1:6385", "auth": auth}
+    entry = {"auth_type": "http_basic", "endpoint": URL, "auth": auth}
     (folder / "clouds.yaml").write_text(yaml.safe_dump({"clouds": {"bifrost": entry}}))
     return {"OS_CLOUD": "bifrost", "OS_CLIENT_CONFIG_FILE": str(folder / "clouds.yaml")}
 
