@@ -113,7 +113,8 @@ class WireObserver:
             self._request("announce", sender=self._own_mac, mac=mac, address=address, router=False)
         waiting = {str(one) for one in parsed if one.version == 6}
         self.events()
-        self._adverts.clear()
+        for address in waiting:
+            self._adverts.pop((mac, address), None)
         resend_at = 0.0
         for _ in CLOCK.attempts(SOLICIT_TIMEOUT, POLL_INTERVAL):
             self.events()

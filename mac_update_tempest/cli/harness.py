@@ -17,15 +17,16 @@ from typing import TypeVar
 
 from hil import inventory
 from hil._explain import explain
-from hil.drivers import local
+from hil.drivers import local, open_shell
 from hil.errors import InputError
 from hil.model import Inventory, Node
 from hil.secret import redact
 from hil.swap import journal, scenario
 from hil.swap.locks import Locks
 from hil.swap.procedure import Operator
-from hil.swap.rig import Rig
+from hil.swap.rig import Drivers, Rig
 from hil.swap.run import Interrupted
+from hil.wire._shared import SharedCaptures
 from mac_update_tempest import clouds_yaml
 from mac_update_tempest.cli.main import EXIT_INCOMPLETE
 from mac_update_tempest.cli.runs import add_state_argument
@@ -121,6 +122,7 @@ class Harness(contextlib.ExitStack):
         self.inventory = inventory.load(Path(str(origin["inventory"])))
         locks = self.enter_context(contextlib.closing(Locks(self.inventory, state_dir)))
         self.operator = Operator(state_dir, locks, origin)
+        self._drivers = Drivers(observer=SharedCaptures(open_shell))
         self._started = time.monotonic()
 
     def __enter__(self) -> "Harness":
@@ -153,7 +155,7 @@ class Harness(contextlib.ExitStack):
         return clouds_yaml.connect(origin.get("cloud"), origin.get("ironic_cloud"))
 
     def rig(self, node: Node, nic: str | None) -> Rig:
-        return Rig(node, self.cloud, nic)
+        return Rig(node, self.cloud, nic, self._drivers)
 
     def each(
         self, rigs: Sequence[Rig], work: Callable[[Operator, Rig], T], concurrency: int = 1

@@ -20,6 +20,7 @@ from hil.drivers import open_shell
 from hil.errors import WireError
 from hil.model import Mac, SshAccess, WireAccess
 from hil.wire import WireObserver, lease_dhcp6
+from hil.wire._shared import SharedCaptures
 
 STRANGER = Mac("02:00:00:00:00:99")
 LEASE = "busybox udhcpc -fnq -i eth0 -T 1 -t 20 -s /bin/true -C -x 0x3d:ff0102"
@@ -268,3 +269,23 @@ def test_nothing_is_reported_before_start_or_after_close(cable):
     with pytest.raises(WireError, match="closed"):
         observer.events()
     assert not Path(f"/proc/{agent}").exists()
+
+
+def test_nodes_on_one_wire_share_a_capture_until_the_last_has_ended(cable):
+    captures = SharedCaptures(open_shell)
+    first, second = (captures(None, cable.access) for _ in range(2))
+    agent = Path(f"/proc/{agent_pid(cable)}")
+    first.close()
+    assert second.probe_dhcp(Mac(SERVER_MAC), 20) == SERVER_IP
+    second.close()
+    assert not agent.exists()
+
+
+def test_a_shared_capture_that_broke_stays_broken_for_those_who_had_it(cable):
+    captures = SharedCaptures(open_shell)
+    cable.callback((earlier := captures(None, cable.access)).close)
+    os.kill(agent_pid(cable), signal.SIGKILL)
+    cable.callback((later := captures(None, cable.access)).close)
+    assert later.probe_dhcp(Mac(SERVER_MAC), 20) == SERVER_IP
+    with pytest.raises(WireError, match="broke"):
+        earlier.events()

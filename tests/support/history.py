@@ -10,6 +10,7 @@ from support.world import LINK, NEW, NEW_2, NODE, PAIR_ADDRESS, TWO_PORTS, FakeL
 
 from hil.catalog import Tolerance
 from hil.drivers import technician
+from hil.errors import InputError
 from hil.model import Mac, Power
 from hil.record import Verdict
 from hil.snapshot import HOST, PAIRS, Instance
@@ -105,6 +106,7 @@ class History:
         self.dead, self.plan, self.kill_at = False, dict(plan), kill_at
         self.moments = self.effects = self.idle = 0
         self.operator.stop.clear()
+        self.disk_is_full = False
         # Whoever takes a run up takes its lock again, and accepts the power as it stands.
         self.taken.pop("lock", None)
         self.taken.pop("recorded power", None)
@@ -202,6 +204,8 @@ class History:
 
         def saving(journal):
             self._effect()
+            if self.disk_is_full:
+                raise InputError("cannot write the journal: No space left on device")
             save(journal)
 
         def changing(what, hazard=False):
@@ -363,6 +367,9 @@ class History:
     def signal(self):
         self.operator.stop.set()
 
+    def disk_fills(self):
+        self.disk_is_full = True
+
     def switch_driver_fails(self):
         self.world.failing_binds = 1
 
@@ -398,6 +405,7 @@ EVENTS = (
     "technician_will_mistype",
     "technician_goes_home",
     "signal",
+    "disk_fills",
     "switch_driver_fails",
     "inventory_is_edited",
     *OUTAGES,

@@ -55,10 +55,13 @@ def test_a_node_of_a_standalone_ironic_is_imported_and_swapped(tmp_path):
         server.restart_with(f"ip address add {address}/24 dev $interface; kill $PPID")
         with server.cloud() as cloud:
             cloud.detach_vif(server.name, server.first["port"]["id"])
+            cloud.set_maintenance(server.name, "to change its network interface")
+            cloud.ironic.update_resource("nodes", server.name, network_interface="noop")
+            cloud.set_maintenance(server.name, None)
         bifrost = stand_alone(lab, tmp_path)
 
         done = server.run("swap", *server.arguments(entry), "--json", **bifrost)
-        assert done.returncode == 0, done.stdout + done.stderr
+        assert done.returncode == 0, done.stderr
         [record] = json.loads(done.stdout)["swaps"]
         assert "guest" in record["changes"][0]["witnesses"]
         assert "neutron-mac" in record["inapplicable"]

@@ -202,3 +202,13 @@ def test_an_unreadable_journal_is_named(swap, last_run, spoil, cause):
     path.write_text(spoil(path.read_text()))
     with pytest.raises(InputError, match=cause):
         Journal.load(last_run())
+
+
+def test_a_damaged_journal_can_be_given_up(world, operator, swap, last_run):
+    swap(update_cloud=False, hold_on_failure=True)
+    directory = last_run()
+    (directory / journal.JOURNAL_FILE).write_text("{")
+    with pytest.raises(journal.DamagedJournal, match="--give-up"):
+        operator.recover(world.rig(), directory)
+    operator.give_up_damaged(directory)
+    assert (operator.locks.claims(), journal.run_directories(operator.state_dir)) == ([], [])
