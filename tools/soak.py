@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Run the default demo many times, every other time with all cores kept busy. None may fail."""
+"""Run the demo many times, every other time with all cores kept busy. None may fail."""
 
 import argparse
 import contextlib
@@ -37,6 +37,7 @@ def main() -> int:
         default=len(os.sched_getaffinity(0)),
         help="busy loops beside every other run; 0 where other work already fills the cores",
     )
+    parser.add_argument("options", nargs="*", metavar="-- OPTION", help="the demo's options")
     args = parser.parse_args()
     runs, failures = args.runs, 0
     for number in range(1, runs + 1):
@@ -44,7 +45,7 @@ def main() -> int:
         start = time.monotonic()
         with busy(cores), tempfile.TemporaryDirectory() as folder:
             done = subprocess.run(
-                [MAC_UPDATE, "demo"],
+                [MAC_UPDATE, "demo", *args.options],
                 cwd=folder,
                 capture_output=True,
                 text=True,
