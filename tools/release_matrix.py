@@ -12,7 +12,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timezone
 from pathlib import Path
@@ -29,7 +29,9 @@ PAGE = Path(__file__).resolve().parent.parent / "docs/releases.md"
 MAC_UPDATE = str(Path(sys.executable).with_name("mac-update"))
 TEMPEST_RUN = ["tempest", "run", "--subunit", "--config-file", str(ETC / "tempest.conf")]
 TIMEOUT = 3600
+EVERYTHING = "baremetal+backend"
 NOT_TESTED = "-"
+UNKNOWN = "unknown"
 INTRODUCTION = """\
 <!-- Written by tools/release_matrix.py. Run it again rather than editing this page. -->
 # Releases
@@ -46,32 +48,38 @@ def main() -> None:
     parser.add_argument("--release", nargs="+", choices=catalog.RELEASES, default=catalog.RELEASES)
     parser.add_argument("--backend", nargs="+", choices=catalog.BACKENDS, default=catalog.BACKENDS)
     parser.add_argument("--nova", action="store_true", help="run the VM scenarios too")
+    parser.add_argument("--profile", default=EVERYTHING, help="the tests (default: %(default)s)")
     parser.add_argument("--no-run", action="store_true", help="only read the existing streams")
     parser.add_argument("--page", type=Path, default=PAGE, help="the page to write")
     args = parser.parse_args()
-    reports = []
+    reports, commits = [], []
     for release, backend in itertools.product(args.release, args.backend):
         path = args.folder / f"{release}-{backend}.subunit"
         if not path.exists() and not args.no_run:
-            run_suite(release, backend, args.nova, path)
+            run_suite(release, backend, args.nova, path, args.profile)
         if path.exists():
             reports.append(read(path, release, backend))
+            commits.append(commit_of(path))
     if not reports:
         raise InputError(f"{args.folder} has no stream named RELEASE-BACKEND.subunit")
-    args.page.write_text("\n".join(page(reports)) + "\n", "utf-8")
+    args.page.write_text("\n".join(page(reports, commits)) + "\n", "utf-8")
     print(f"wrote {args.page}")
     sys.exit(any(report.having(Status.FAIL) for report in reports))
 
 
-def run_suite(release: str, backend: str, nova: bool, path: Path) -> None:
+def run_suite(
+    release: str, backend: str, nova: bool, path: Path, profile: str = EVERYTHING
+) -> None:
     def lab(action: str, *arguments: str) -> list[str]:
         return [MAC_UPDATE, "lab", action, "--name", name, *arguments]
 
+    describe = ["git", "-C", str(PAGE.parent), "describe", "--always", "--dirty", "--exclude=*"]
+    commit = subprocess.check_output(describe, text=True, timeout=TIMEOUT)
     name = f"matrix-{os.getpid()}"
     options = ["--release", release, "--backend", backend, *(["--nova"] if nova else [])]
     # What Ironic does with a boot file does not depend on the backend, so once is enough.
-    options += ["--netboot"] if backend == catalog.BACKENDS[0] else []
-    tests = include_list("baremetal+backend" + ("+vm" if nova else ""))
+    options += ["--netboot"] if backend == catalog.BACKENDS[0] and profile == EVERYTHING else []
+    tests = include_list(profile + ("+vm" if nova else ""))
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         Path(folder, "tests").write_text("\n".join(tests))
@@ -84,7 +92,13 @@ def run_suite(release: str, backend: str, nova: bool, path: Path) -> None:
             shutil.copytree(Lab(name).directory / "log", logs, dirs_exist_ok=True)
         finally:
             subprocess.run(lab("down"), timeout=TIMEOUT)
+        path.with_suffix(".commit").write_text(commit)
         Path(folder, "results").rename(path)
+
+
+def commit_of(path: Path) -> str:
+    noted = path.with_suffix(".commit")
+    return noted.read_text().strip() if noted.exists() else UNKNOWN
 
 
 def read(path: Path, release: str, backend: str) -> Report:
@@ -99,7 +113,7 @@ def read(path: Path, release: str, backend: str) -> Report:
     return replace(report, results=[result for result in report.results if result.attempts])
 
 
-def page(reports: list[Report]) -> Iterator[str]:
+def page(reports: list[Report], commits: Sequence[str] = ()) -> Iterator[str]:
     def table(title: str) -> str:
         heads = (f"{report.cloud['release']} {report.cloud['backend']}" for report in reports)
         return f"| {title} | {' | '.join(heads)} |\n|---|" + "---|" * len(reports)
@@ -113,13 +127,18 @@ def page(reports: list[Report]) -> Iterator[str]:
     yield "Only the runs on OVN deploy a [netbooted node](virtual-rack.md#the-netboot-test).\n"
     yield table("Deviation")
     yield from (row(name, _deviation) for name in catalog.deviations())
-    yield "\n## Runs\n\n| Release | Backend | Day | Tests | Versions |\n|---|---|---|---|---|"
-    for report in reports:
+    yield (
+        "\n## Runs\n\n| Release | Backend | Day | Commit | Tests | Versions |\n" + "|---" * 6 + "|"
+    )
+    runs = {}
+    for report, commit in itertools.zip_longest(reports, commits, fillvalue=UNKNOWN):
         cloud = report.cloud
         start = max(one.start or 0 for result in report.results for one in result.attempts)
         day = datetime.fromtimestamp(start, timezone.utc).date()
         versions = ", ".join(f"{name} {version}" for name, version in cloud["versions"].items())
-        yield f"| {cloud['release']} | {cloud['backend']} | {day} | {report.tally} | {versions} |"
+        runs[cloud["release"], cloud["backend"]] = f"{day} | {commit} | {report.tally} | {versions}"
+    for cell in itertools.product(catalog.RELEASES, catalog.BACKENDS):
+        yield f"| {' | '.join(cell)} | {runs.get(cell, '| | not run |')} |"
 
 
 def _requirement(report: Report, name: str) -> str:

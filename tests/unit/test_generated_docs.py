@@ -45,6 +45,7 @@ def test_the_release_table_has_a_column_for_each_stream(matrix, tmp_path):
         "| `valid-unique` | pass | deviation |",
         "| `dvr` | - | - |",
         "| `odd-input` |  | seen |",
+        "| 2025.1 | ovn | | | not run | |",
     } <= set("\n".join(matrix["page"](reports)).splitlines())
 
 
