@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import sysconfig
 from collections.abc import Callable
 from pathlib import Path
 
@@ -13,6 +14,8 @@ PINS = Path(__file__).parent / "pins"
 RELEASES = sorted(path.name.removesuffix("-core.txt") for path in PINS.glob("*-core.txt"))
 # The version that the pins were resolved for. uv fetches it if the machine has none.
 PYTHON = "3.11"
+# The newest release also runs on Debian 13's own Python, whose library has lost a module.
+_ALSO_ON = {(RELEASES[-1], "3.13"): ("legacy-cgi==2.6.4",)}
 
 
 def pins_file(release: str, venv: str) -> Path:
@@ -26,15 +29,18 @@ def pinned_versions(release: str, venv: str) -> dict[str, str]:
 
 def ensure_venv(release: str, venv: str, progress: Callable[[str], None]) -> Path:
     pins = pins_file(release, venv)
+    ours = sysconfig.get_python_version()
+    additions = _ALSO_ON.get((release, ours), ())
+    version = ours if additions else PYTHON
 
     def build(folder: Path) -> None:
         progress(f"installing the {venv} services of OpenStack {release} (once)")
-        ours = sys.version.startswith(f"{PYTHON}.")
-        python = os.path.realpath(sys.executable) if ours else PYTHON
+        python = os.path.realpath(sys.executable) if version == ours else version
         _uv("venv", "--python", python, str(folder))
-        _uv("pip", "sync", "--python", str(folder / "bin/python"), str(pins))
+        interpreter = str(folder / "bin/python")
+        _uv("pip", "install", "--python", interpreter, "--no-deps", "-r", str(pins), *additions)
 
-    key = cache.digest(PYTHON, *map("==".join, pinned_versions(release, venv).items()))
+    key = cache.digest(version, *map("==".join, pinned_versions(release, venv).items()))
     return cache.ensure(cache.cache_folder("venvs") / f"{release}-{venv}-{key}", build, _describe)
 
 
