@@ -5,6 +5,7 @@ import functools
 from tempest import config
 from tempest.lib import decorators
 
+from mac_update_tempest.tests.api.cases.policy import MANAGERS_SINCE
 from mac_update_tempest.tests.api.model import dealer, moves
 from mac_update_tempest.tests.api.model.base import ModelTest
 from mac_update_tempest.tests.api.model.hosts import BindingTest
@@ -73,6 +74,8 @@ class NeutronModelTest(ModelTest, BindingTest):
         if CONF.auth.use_dynamic_credentials:
             features.add("own-project")
             roles += ["reader", "manager", "service"] if roles else []
+        if any(release < MANAGERS_SINCE for release in self.tolerance().releases):
+            roles = [role for role in roles if role != "manager"]
         return features | {role for role in roles if role == "member" or not self.lacks_role(role)}
 
     def _route(self, known: dict[str, str]) -> bool:

@@ -197,11 +197,10 @@ class Cases(base.PortUpdateTest):
         else:
             network_id, host = cls.network["id"], cls.binding_host()
             profile = {"capabilities": ["switchdev"]}
-        attributes: Json = {
-            VNIC_TYPE: "baremetal",
-            "device_owner": "baremetal:none",
-            "fixed_ips": [],
-        }
+        attributes: Json = {VNIC_TYPE: "baremetal", "device_owner": "baremetal:none"}
+        # Before 2025.1, Neutron offers the generic switch no port that lacks an address.
+        if not _has_switch_port():
+            attributes["fixed_ips"] = []
         port = cls.create("ports", network_id=network_id, name=new_name("port"), **attributes)
         port = cls.caller_with("service").update_port(port, {PROFILE: profile, HOST: host})
         if port[VIF_TYPE] in rule.UNPLUGGED:

@@ -22,7 +22,7 @@ HIDDEN = [(404, "PortNotFound"), HIDDEN_BY_POLICY]
 IMPLIED = {"manager": {"manager", "member", "reader"}, "member": {"member", "reader"}}
 STOCK_ROLES = {"admin", "service", "advsvc", "manager", "member", "reader"}
 # Neutron gave the manager role its rights in this release.
-_MANAGERS_SINCE = "2024.2"
+MANAGERS_SINCE = "2024.2"
 
 
 def allowed(role: str, by_default: bool) -> bool:
@@ -192,7 +192,7 @@ class Cases(base.PortUpdateTest):
     def test_manager_who_owns_the_network(self) -> None:
         manager = self.persona("project_manager")
         releases = self.tolerance().releases
-        expected = {allowed("manager", name >= _MANAGERS_SINCE) for name in releases}
+        expected = {allowed("manager", name >= MANAGERS_SINCE) for name in releases}
         if len(expected) == 1:
             self.assert_verdict(expected.pop(), self.other_port, manager)
             return
