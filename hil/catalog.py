@@ -10,7 +10,7 @@ import yaml
 
 from hil.errors import InputError
 
-RELEASES = ("2025.1", "2025.2", "2026.1", "2026.2")
+RELEASES = ("2024.1", "2024.2", "2025.1", "2025.2", "2026.1", "2026.2")
 BACKENDS = ("ovn", "ovs", "ovs-dvr")
 # Worst first.
 SEVERITIES = {

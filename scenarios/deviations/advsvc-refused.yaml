@@ -5,7 +5,7 @@ affects: Services that call Neutron with the advsvc role alone.
 workaround: Use the service role.
 fix: None is released. Neutron's rule update_port:mac_address would have to admit the role. The
   patch hil/lab/fixes/advsvc-refused.patch does that.
-releases: ['2025.1', '2025.2', '2026.1', '2026.2']
+releases: ['2024.1', '2024.2', '2025.1', '2025.2', '2026.1', '2026.2']
 reproduce: |
   openstack network create net
   openstack port create --network net port

@@ -5,7 +5,7 @@ affects: Clients that send fixed_ips along with the MAC, as openstack port set -
 workaround: Give both subnet_id and ip_address, or leave fixed_ips out.
 fix: None is released. Neutron must not assume that each entry names a subnet. The patch
   hil/lab/fixes/fixed-ips-500.patch does that.
-releases: ['2025.1', '2025.2', '2026.1', '2026.2']
+releases: ['2024.1', '2024.2', '2025.1', '2025.2', '2026.1', '2026.2']
 reproduce: |
   openstack network create net
   openstack subnet create --network net --subnet-range 192.0.2.0/24 subnet

@@ -5,8 +5,8 @@ effect: A project's manager may change the MAC of its port on another project's 
 affects: Clouds with shared networks that give tenants the manager role.
 workaround: Override the rule update_port:mac_address so that it admits only administrators and
   services.
-fix: Upgrade to Neutron 29 (2026.2).
-releases: ['2025.1', '2025.2', '2026.1']
+fix: Upgrade to Neutron 29 (2026.2). The point releases 26.0.6, 27.0.4 and 28.0.2 have its rule too.
+releases: ['2024.2', '2025.1', '2025.2', '2026.1']
 reproduce: |
   openstack project create other
   openstack role add --project other --user $(openstack token issue -f value -c user_id) manager

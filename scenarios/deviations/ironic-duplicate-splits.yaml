@@ -6,7 +6,7 @@ affects: Operators who enter a MAC that another Ironic port already has.
 workaround: Look the MAC up in Ironic and in Neutron before changing it.
 fix: None is released. Ironic must check the MAC before it tells Neutron. The patch
   hil/lab/fixes/ironic-duplicate-splits.patch does that.
-releases: ['2025.1', '2025.2', '2026.1', '2026.2']
+releases: ['2024.1', '2024.2', '2025.1', '2025.2', '2026.1', '2026.2']
 reproduce: |
   openstack network create net
   vif=$(openstack port create --network net port -f value -c id)

@@ -7,7 +7,8 @@ workaround: On the conductor, in pxelinux.cfg under [deploy] http_root, link the
   dashes) to ../NODE_UUID/config before the server is switched on.
 fix: None is released. Ironic must link the boot file again when a port's address changes. The patch
   hil/lab/fixes/ironic-netboot-stale.patch does that.
-releases: ['2025.1', '2025.2', '2026.1', '2026.2']
+# For 2024.1 and 2024.2 this was read in the source, and not run.
+releases: ['2024.1', '2024.2', '2025.1', '2025.2', '2026.1', '2026.2']
 reproduce: |
   openstack baremetal node deploy NODE --wait    # with the ipxe boot interface
   openstack baremetal node maintenance set NODE

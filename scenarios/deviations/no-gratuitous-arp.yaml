@@ -6,7 +6,7 @@ affects: Peers of a guest that has a static address and sends nothing after the 
 workaround: Have the guest announce itself, for example with arping -U.
 fix: None is released. The backend must announce the new MAC when the port is bound again. The patch
   hil/lab/fixes/no-gratuitous-arp.patch does that.
-releases: ['2025.1', '2025.2', '2026.1', '2026.2']
+releases: ['2024.1', '2024.2', '2025.1', '2025.2', '2026.1', '2026.2']
 backends: [ovn, ovs, ovs-dvr]
 reproduce: |
   tcpdump -n -e arp and ether src 02:00:5e:10:00:02    # on a peer; it shows no announcement

@@ -6,7 +6,7 @@ affects: Ports with an allowed address pair that was given no MAC, as for keepal
 workaround: Send the pair again, without a MAC, in the request that changes the port's MAC.
 fix: None is released. Neutron must move such pairs when the port's MAC changes. The patch
   hil/lab/fixes/pair-keeps-old-mac.patch does that.
-releases: ['2025.1', '2025.2', '2026.1', '2026.2']
+releases: ['2024.1', '2024.2', '2025.1', '2025.2', '2026.1', '2026.2']
 reproduce: |
   openstack network create net
   openstack port create --network net --mac-address 02:00:5e:10:00:01 \

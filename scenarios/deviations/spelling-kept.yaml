@@ -5,7 +5,7 @@ effect: A MAC written with dashes, dots or no separator is stored as sent. It th
 affects: Operators who copy a MAC from a label, a switch or a vendor's tool.
 workaround: Send lower-case octets joined by colons.
 fix: Upgrade to Neutron 29 (2026.2).
-releases: ['2025.1', '2025.2', '2026.1']
+releases: ['2024.1', '2024.2', '2025.1', '2025.2', '2026.1']
 reproduce: |
   openstack network create net
   openstack port create --network net port

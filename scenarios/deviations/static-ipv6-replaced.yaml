@@ -6,7 +6,7 @@ affects: Ports whose static or stateful IPv6 address looks like one derived from
 workaround: Set fixed_ips back in a second request.
 fix: None is released. Neutron must decide by the subnet's address mode, not by the address. The
   patch hil/lab/fixes/static-ipv6-replaced.patch does that.
-releases: ['2025.1', '2025.2', '2026.1', '2026.2']
+releases: ['2024.1', '2024.2', '2025.1', '2025.2', '2026.1', '2026.2']
 reproduce: |
   openstack network create net
   openstack subnet create --network net --ip-version 6 --subnet-range 2001:db8::/64 --no-dhcp \

@@ -1,4 +1,4 @@
-"""Serve a WSGI module on loopback, from the services' own Python: serve.py MODULE PORT."""
+"""Serve WSGI on loopback, from the services' own Python: serve.py MODULE[:FACTORY] PORT."""
 
 import gc
 import importlib
@@ -11,7 +11,9 @@ def main() -> None:
     del sys.argv[1:]
     # Loading makes little garbage, and looking for it takes a good part of the time.
     gc.disable()
-    application = importlib.import_module(module).application
+    name, _, factory = module.partition(":")
+    loaded = importlib.import_module(name)
+    application = getattr(loaded, factory)() if factory else loaded.application
     gc.freeze()
     gc.enable()
     server = importlib.import_module("cheroot.wsgi").Server(

@@ -4,6 +4,7 @@ from hil.lab.definition import Part
 from hil.lab.options import LabOptions
 from hil.lab.parts._netmiko import NETMIKO
 from hil.lab.parts._nova_ironic import nova_ironic_part
+from hil.lab.parts._older import adapted
 from hil.lab.parts.broker import BROKER
 from hil.lab.parts.core import CORE
 from hil.lab.parts.dvr import DVR
@@ -21,7 +22,7 @@ BACKENDS = {"ovn": [OVN], "ovs": [BROKER, OVS], "ovs-dvr": [BROKER, OVS, DVR]}
 def choose_parts(options: LabOptions) -> list[Part]:
     """Order matters: the generic switch must come first among Neutron's mechanism drivers."""
     by_nova = options.rack.deployer == "nova"
-    return [
+    parts = [
         CORE,
         SWITCH,
         *([IRONIC, rack_part(options.rack)] if options.ironic else []),
@@ -32,3 +33,4 @@ def choose_parts(options: LabOptions) -> list[Part]:
         *([nova_part(options.kvm)] if options.nova else []),
         *([nova_ironic_part(options.rack)] if by_nova else []),
     ]
+    return adapted(options.release, parts)

@@ -16,6 +16,18 @@ PROVIDER_CIDR = "10.20.0.0/24"
 PROVIDER_GATEWAY = "10.20.0.1"
 PROVIDER_ID = Value[str]("the provider network's id")
 KEYS = LAB / "keys"
+ML2_EXTENSIONS = (
+    "port_security",
+    "qos",
+    "dns_domain_ports",
+    "data_plane_status",
+    "uplink_status_propagation",
+    "port_numa_affinity_policy",
+    "port_device_profile",
+    "port_hints",
+    "port_hardware_offload_type",
+    "port_trusted",
+)
 
 LOGGING = {"use_stderr": True, "log_color": False}
 LOCKS = {"lock_path": LAB / "tmp"}
@@ -194,18 +206,7 @@ CORE = Part(
             "oslo_messaging_notifications": {"driver": "log"},
             "ml2": {
                 "type_drivers": ("flat", "vlan"),
-                "extension_drivers": (
-                    "port_security",
-                    "qos",
-                    "dns_domain_ports",
-                    "data_plane_status",
-                    "uplink_status_propagation",
-                    "port_numa_affinity_policy",
-                    "port_device_profile",
-                    "port_hints",
-                    "port_hardware_offload_type",
-                    "port_trusted",
-                ),
+                "extension_drivers": ML2_EXTENSIONS,
             },
             "ml2_type_vlan": {"network_vlan_ranges": f"{PHYSNET}:1000:1199"},
             "quotas": {

@@ -19,6 +19,8 @@ PRIVSEP = {"helper_command": configured("privsep-helper", "nova")}
 # Nova fills this in from its own settings, so the snapshot holds no password.
 CELL_BROKER = "{scheme}://{username}:{password}@{hostname}:{port}/"
 FLAVOR = "tiny"
+# Under cheroot the request after a snapshot's upload fails, which breaks shelving.
+GLANCE_SERVER = "gunicorn --bind 127.0.0.1:9292 --threads 4 --timeout 300"
 LIBVIRT_STATE = "/run/nova-libvirt"
 LIBVIRT_SOCKET = f"{LIBVIRT_STATE}/libvirt-sock"
 
@@ -117,8 +119,7 @@ SERVICES = (
     ),
     Service(
         "glance",
-        # Under cheroot the request after a snapshot's upload fails, which breaks shelving.
-        "gunicorn --bind 127.0.0.1:9292 --threads 4 --timeout 300 glance.wsgi.api:application",
+        f"{GLANCE_SERVER} glance.wsgi.api:application",
         after=("mariadb-compute",),
         ready=accepts(9292),
         venv="compute",
