@@ -3,6 +3,8 @@
 import os
 import signal
 import subprocess
+import threading
+from pathlib import Path
 
 import openstack
 import yaml
@@ -18,6 +20,16 @@ def test_clouds_yaml_reaches_neutron_and_ironic(inside):
     cloud = openstack.connect()
     assert cloud.network.find_network("provider", False).provider_physical_network == "physnet1"
     assert cloud.baremetal.get("/nodes").ok
+
+
+def test_a_test_can_leave_the_lab_while_its_thread_lives(lab):
+    ours, done = Path("/proc/thread-self/ns/mnt").readlink(), threading.Event()
+    try:
+        with lab.entered():
+            threading.Thread(target=done.wait, args=(60,)).start()
+        assert Path("/proc/thread-self/ns/mnt").readlink() == ours
+    finally:
+        done.set()
 
 
 def test_exec_keeps_the_folder_the_input_and_the_exit_status(lab, tmp_path):

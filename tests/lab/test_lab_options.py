@@ -2,9 +2,11 @@
 
 import shutil
 
+import openstack
 import pytest
 from support.lab import booted
 
+from hil.clock import CLOCK
 from hil.lab.venvs import RELEASES, ensure_venv, pinned_versions
 
 pytestmark = pytest.mark.slow
@@ -17,6 +19,15 @@ def test_tempests_own_network_scenario_passes(backend):
     with booted("--backend", backend, "--nova") as lab:
         run = lab.tempest(BASIC_OPS)
         assert list(run.statuses.values()) == ["success"], run.details
+
+
+def test_nova_reads_the_console_of_a_vm():
+    with booted("--nova", "--no-ironic") as lab, lab.entered():
+        cloud = openstack.connect()
+        vm = cloud.create_server(
+            "talker", "guest", "tiny", network="provider", auto_ip=False, wait=True, timeout=300
+        )
+        CLOCK.wait_for("its words", lambda: "is up after" in cloud.get_server_console(vm), 300, 2)
 
 
 @pytest.mark.parametrize("release", RELEASES)
