@@ -36,10 +36,10 @@ INTRODUCTION = """\
 <!-- Written by tools/release_matrix.py. Run it again rather than editing this page. -->
 # Releases
 
-What the tests found on the embedded [lab](lab.md), with the unpatched services of each release.
-`tox -e releases` runs the matrix and writes this page. A dash means that no test of that
-requirement gave a result in that run. For a failure, see
-[what does not work](lab.md#what-does-not-work)."""
+What the tests found on the embedded [lab](lab.md), with the newest point releases of each series,
+unpatched. `tox -e releases` runs the matrix and writes this page. A dash means that no test of that
+requirement gave a result in that run. [The runs](#runs) name each cell that was not run.
+[The first releases](first-releases.md) of the series have a table of their own."""
 
 
 def main() -> None:
@@ -124,7 +124,8 @@ def page(reports: list[Report], commits: Sequence[str] = ()) -> Iterator[str]:
     yield f"{INTRODUCTION}\n\n## Requirements\n\n{table('Requirement')}"
     yield from (row(name, _requirement) for name in catalog.requirements())
     yield "\n## Known deviations\n\nThe [defects](upstream-defects.md) that each run showed."
-    yield "Only the runs on OVN deploy a [netbooted node](virtual-rack.md#the-netboot-test).\n"
+    yield "An empty cell may mean that the run had no test of it: only a run of all the tests on"
+    yield "OVN deploys a [netbooted node](virtual-rack.md#the-netboot-test).\n"
     yield table("Deviation")
     yield from (row(name, _deviation) for name in catalog.deviations())
     yield (

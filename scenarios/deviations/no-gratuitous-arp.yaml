@@ -6,6 +6,7 @@ affects: Peers of a guest that has a static address and sends nothing after the 
 workaround: Have the guest announce itself, for example with arping -U.
 fix: None is released. The backend must announce the new MAC when the port is bound again. The patch
   hil/lab/fixes/no-gratuitous-arp.patch does that.
+# For 2024.1 and 2024.2 this is inferred from the later releases, and was not run.
 releases: ['2024.1', '2024.2', '2025.1', '2025.2', '2026.1', '2026.2']
 backends: [ovn, ovs, ovs-dvr]
 reproduce: |
