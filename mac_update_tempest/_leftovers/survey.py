@@ -52,7 +52,7 @@ def survey(services: Services, known_users: Collection[str]) -> list[Resource]:
     if services.ironic:
         found += _ironic(services.ironic)
     if services.nova:
-        users = [u.id for u in found if u.kind is Kind.USER and (u.stamp or u.id in known_users)]
+        users = [u for u in found if u.kind is Kind.USER and (u.stamp or u.id in known_users)]
         found += [*_servers(services.nova, ports), *_key_pairs(services.nova, users)]
     return found
 
@@ -134,8 +134,9 @@ def _servers(nova: Service, ports: Sequence[Json]) -> list[Resource]:
     return list(servers.values())
 
 
-def _key_pairs(nova: Service, users: Sequence[str]) -> Iterator[Resource]:
+def _key_pairs(nova: Service, users: Sequence[Resource]) -> Iterator[Resource]:
+    """Those of a user who was made for a run are that run's, whatever their names."""
     for user in users:
-        for entry in nova.listed("os-keypairs", user_id=user):
+        for entry in nova.listed("os-keypairs", user_id=user.id):
             name = entry["keypair"]["name"]
-            yield Resource(Kind.KEY_PAIR, name, name, run_of(name), user=user)
+            yield Resource(Kind.KEY_PAIR, name, name, user.stamp or run_of(name), user=user.id)

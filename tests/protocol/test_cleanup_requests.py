@@ -91,11 +91,23 @@ def test_every_page_is_read_and_servers_go_first(cloud, capsys):
     assert main(["cleanup", "--delete"]) == 0
     assert cloud.deleted == [
         "/v2.1/servers/ours",
+        "/v2.1/os-keypairs/laptop?user_id=user",
         f"/v2.1/os-keypairs/{stamped('key')}?user_id=user",
         "/v2.0/networks/ours",
         "/v3/users/user",
         "/v3/projects/ours",
     ]
+
+
+def test_a_provisioned_user_loses_only_the_runs_key_pair(cloud, tmp_path):
+    cloud.pages["/v3/users"] = (200, {"users": [{"id": "user", "name": "test"}]})
+    book = ledger.Ledger(tmp_path, RUN)
+    book.note_account("ours", "user")
+    book.close()
+
+    assert main(["cleanup", "--delete"]) == 0
+    of_user = [path for path in cloud.deleted if "user" in path]
+    assert of_user == [f"/v2.1/os-keypairs/{stamped('key')}?user_id=user"]
 
 
 def test_a_refusal_stops_before_the_project_that_shows_whose_the_rest_is(cloud, capsys):
