@@ -20,6 +20,12 @@ def new_name(kind: str) -> str:
     return str(data_utils.rand_name(f"{ledger.STAMP}-{kind}", prefix=CONF.resource_name_prefix))
 
 
+def added_roles() -> list[str]:
+    """Those that Tempest gives every account. Policy ignores their case."""
+    added = CONF.auth.tempest_roles if CONF.auth.use_dynamic_credentials else None
+    return [role.lower() for role in added or ()]
+
+
 def is_dynamic(provider: object) -> bool:
     return isinstance(provider, dynamic_creds.DynamicCredentialProvider)
 

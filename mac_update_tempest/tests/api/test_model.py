@@ -5,6 +5,7 @@ import functools
 from tempest import config
 from tempest.lib import decorators
 
+from mac_update_tempest.tests import _accounts
 from mac_update_tempest.tests.api.cases.policy import MANAGERS_SINCE
 from mac_update_tempest.tests.api.model import dealer, moves
 from mac_update_tempest.tests.api.model.base import ModelTest
@@ -69,8 +70,9 @@ class NeutronModelTest(ModelTest, BindingTest):
             features.add("port-mac-address-regenerate")
         if self.tolerance().objection("spelling-kept"):
             features.add("spellings")
-        # The model knows Neutron's own policy only.
-        roles = [] if CONF.mac_update.policy_roles else ["member"]
+        # The model knows Neutron's own policy only, and callers who have no further role.
+        added = set(_accounts.added_roles())
+        roles = [] if CONF.mac_update.policy_roles or added - {"member", "reader"} else ["member"]
         if CONF.auth.use_dynamic_credentials:
             features.add("own-project")
             roles += ["reader", "manager", "service"] if roles else []

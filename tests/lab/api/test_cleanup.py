@@ -2,43 +2,18 @@
 
 import contextlib
 import functools
-import json
-import subprocess
-import sys
 from types import SimpleNamespace
 
 import openstack
 import pytest
 from support.lab import MAC_UPDATE
-from support.leftovers import resources
+from support.leftovers import ADMIN, cleanup, killed_afterwards, resources
 
 pytestmark = pytest.mark.slow
 
 TESTS = "mac_update_tempest.tests.api."
 FLOATING_IP = TESTS + "test_neutron.MacUpdateTest.test_floating_ip_stays_associated"
 PORT_GROUP = TESTS + "ironic.test_nics.IronicNicTest.test_port_group"
-# A project's administrator, whose user has that role on the system too, as on most clouds.
-ADMIN = ("--os-cloud", "lab-admin")
-
-
-@contextlib.contextmanager
-def killed_afterwards(lab, test, state):
-    """The test has run, and waits in Tempest's debugger just before its clean-up."""
-    env = {"OS_DEFAULT__PAUSE_TEARDOWN": "true", "OS_MAC_UPDATE_HIL__STATE_DIR": str(state)}
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with lab.popen(sys.executable, "-um", "testtools.run", test, env=env, **pipes) as run:
-        try:
-            assert any("insert_pdb_breakpoint" in line for line in run.stdout)
-            yield
-        finally:
-            run.kill()
-            run.stdout.read()  # until the test's own process has gone
-
-
-def cleanup(lab, state, *flags):
-    done = lab.run(MAC_UPDATE, "cleanup", *ADMIN, "--state-dir", state, "--json", *flags)
-    assert done.stdout, done.stderr
-    return done.returncode, json.loads(done.stdout)["runs"]
 
 
 @pytest.fixture

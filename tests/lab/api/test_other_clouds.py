@@ -1,5 +1,6 @@
 """The API tests on clouds that differ from the stock lab."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -22,13 +23,14 @@ def neutron_with(*settings):
 def test_a_cloud_with_few_extensions_and_none_of_our_options_certifies(tmp_path):
     with neutron_with("ml2.extension_drivers=", "DEFAULT.service_plugins=") as lab:
         config = lab.directory / "etc/tempest.conf"
-        sections = config.read_text().split("\n\n")
+        sections = re.sub(r"(?m)^api_extensions *=.*\n", "", config.read_text()).split("\n\n")
         config.write_text("\n\n".join(s for s in sections if not s.startswith("[mac_update")))
-        run = lab.tempest(API_TESTS, 2, network_feature_enabled__api_extensions="all")
+        run = lab.tempest(API_TESTS, 2)
 
     status, record = run.certified(tmp_path)
     assert (status, record["verdict"]) == (0, "pass"), run.tracebacks()
-    assert any("no trunk extension" in one.get("reason", "") for one in run.details.values())
+    reasons = [one.get("reason", "") for one in run.details.values()]
+    assert "Neutron has no trunk extension" in reasons
     assert run.certified(tmp_path, "strict")[0] == 1
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from tempest import config
 from tempest.lib import decorators
 
+from mac_update_tempest.tests import _accounts
 from mac_update_tempest.tests._tempest import Json
 from mac_update_tempest.tests.api import base
 from mac_update_tempest.tests.api.base import FORBIDDEN
@@ -38,12 +39,9 @@ def _with_plain_accounts(test: Callable[["Cases"], None]) -> Callable[["Cases"],
 
     @functools.wraps(test)
     def checked(self: "Cases") -> None:
-        added = CONF.auth.tempest_roles if CONF.auth.use_dynamic_credentials else ()
-        deciding = {CONF.identity.admin_role, "admin", "service", "advsvc", "manager"}
-        # Policy compares the names of roles without regard to case.
-        if found := [
-            role for role in added or () if allowed(role, False) or role.lower() in deciding
-        ]:
+        deciding = {CONF.identity.admin_role.lower(), "admin", "service", "advsvc", "manager"}
+        added = _accounts.added_roles()
+        if found := [role for role in added if allowed(role, False) or role in deciding]:
             self.skipTest(f"[auth] tempest_roles gives every account the role {found[0]}")
         test(self)
 
