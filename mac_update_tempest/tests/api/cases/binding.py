@@ -8,7 +8,7 @@ from tempest.lib import decorators
 from tempest.lib.common.utils import data_utils
 
 from mac_update_tempest.tests._tempest import Json
-from mac_update_tempest.tests.api import base, rule
+from mac_update_tempest.tests.api import _hosts, base, rule
 from mac_update_tempest.tests.api.base import HOST, PORT_BOUND, PROFILE, VIF_TYPE, VNIC_TYPE
 from mac_update_tempest.tests.api.resources import new_mac, new_name
 from mac_update_tempest.tests.features import Feature
@@ -21,16 +21,8 @@ NO_SUCH_HOST = "mac-update-no-such-host"
 UNKNOWN_LINK = {"switch_id": "02:00:00:00:00:99", "port_id": "none", "switch_info": NO_SUCH_HOST}
 REBOUND = {VIF_TYPE: rule.ANY, "binding:vif_details": rule.ANY}
 PAIRS = "allowed_address_pairs"
-# Agents that bind an ordinary port.
-_SWITCHES = ("Open vSwitch agent", "OVN Controller", "Linux bridge agent")
-HOSTS_TO_TRY = 3
+HOSTS_TO_TRY = _hosts.LIMIT
 _NO_BAREMETAL_BINDING = "nothing binds a bare-metal port; set [mac_update] baremetal_link"
-
-
-def _why_no_binding_host(test: type["Cases"]) -> str | None:
-    if test._hosts_to_try():
-        return None
-    return "the agent list has no live switch agent; set [mac_update] binding_host"
 
 
 def _why_no_baremetal_binding(test: type["Cases"]) -> str | None:
@@ -45,7 +37,7 @@ def _has_switch_port() -> bool:
 
 class Cases(base.PortUpdateTest):
     features = {
-        "binding-host": Feature(_why_no_binding_host, needs=("binding",)),
+        "binding-host": _hosts.FEATURE,
         "baremetal-binding": Feature(_why_no_baremetal_binding, needs=("binding",)),
     }
 
@@ -53,21 +45,11 @@ class Cases(base.PortUpdateTest):
     @functools.cache
     def bound_port(cls) -> Json:
         """A rich port on the configured host, or on the first agent's host that binds it."""
-        for host in cls._hosts_to_try():
+        for host in _hosts.to_try(cls):
             port = cls.create_rich_port({HOST: host})
             if port[VIF_TYPE] not in rule.UNPLUGGED:
                 return port
-        raise cls.failureException(
-            f"Neutron binds no port on {', '.join(cls._hosts_to_try())}. "
-            "If it should not, name a host where it does in [mac_update] binding_host."
-        )
-
-    @classmethod
-    def _hosts_to_try(cls) -> list[str]:
-        if CONF.mac_update.binding_host:
-            return [CONF.mac_update.binding_host]
-        switches = [agent for agent in cls.agents() if agent["agent_type"].startswith(_SWITCHES)]
-        return sorted({agent["host"] for agent in switches if agent["alive"]})[:HOSTS_TO_TRY]
+        raise _hosts.none_binds(cls)
 
     @classmethod
     def binding_host(cls) -> str:
