@@ -83,6 +83,7 @@ class Cases(RoutedNetworkMixin, base.PortUpdateTest):
 
         if attempt.answer.status == 500:
             self.assert_untouched(attempt, base.SERVER_ERROR)
+            self.assert_reserved(port)
             # The workaround: the same request, with each address's subnet.
             self.assert_accepted(port, {**attempt.request, "fixed_ips": port["fixed_ips"]})
             self.deviates("fixed-ips-500", "Neutron answered 500 and changed nothing.")
@@ -189,7 +190,7 @@ class Cases(RoutedNetworkMixin, base.PortUpdateTest):
                 netaddr.IPAddress(now[0]["ip_address"]), netaddr.IPNetwork(subnet["cidr"])
             )
             # The workaround: a second request takes the address back.
-            self.assert_stored(self.attempt(port, {"fixed_ips": [address]}))
+            self.assert_reserved(self.assert_stored(self.attempt(port, {"fixed_ips": [address]})))
             seen = f"{address['ip_address']} became {now[0]['ip_address']}."
             self.deviates("static-ipv6-replaced", seen)
         self.assert_stored(attempt)

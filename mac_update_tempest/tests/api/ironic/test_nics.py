@@ -19,9 +19,9 @@ class IronicNicTest(IronicTest):
         nic = self.create_nic(self.active_node())
         return nic, self.plug(nic, self.plain_port())
 
-    def _assert_same_but(self, changed: Json, before: Json, now: Json) -> None:
+    def _assert_same_but(self, changed: Json, before: Json, now: Json, occasion: str) -> None:
         complaints = rule.differences("the VIF", {**before, **changed}, now, rule.VERSION_FIELDS)
-        self.assert_no(complaints, "the workaround")
+        self.assert_no(complaints, occasion)
 
     @proves("nic-replacement")
     @needs("ironic", "fake-hardware")
@@ -59,7 +59,8 @@ class IronicNicTest(IronicTest):
             mac = patch.neutron.request["mac_address"]
             self.assert_both_stored(self.patch(nic, vif, mac))
             self.admin.update_port(vif, {base.HOST: vif[base.HOST]})
-            self._assert_same_but({"mac_address": mac}, vif, self.wait_until_active(vif))
+            rebound = self.wait_until_active(vif)
+            self._assert_same_but({"mac_address": mac}, vif, rebound, "the workaround")
             self.deviates("ironic-bound-port", "Ironic answered 500, and neither service changed.")
         self.assert_both_stored(patch)
         self.wait_until_active(vif)
@@ -198,11 +199,16 @@ class IronicNicTest(IronicTest):
         """Deployment tools hand over such ports. It takes the NIC's MAC like any other."""
         nic = self.create_nic(self.create_node(self.addCleanup))
         port = self.plain_port({base.HOST: nic["node_uuid"], base.VNIC_TYPE: "baremetal"})
+        port = self.show(port)
 
         vif = self.attach_vif(nic, port)
 
-        self.assertEqual(port["fixed_ips"], vif["fixed_ips"])
         mac, before = vif["mac_address"], port["mac_address"]
+        binding = {name: vif[name] for name in (base.HOST, base.PROFILE, base.VIF_TYPE)}
+        self._assert_same_but({"mac_address": mac, **binding}, port, vif, "the attach")
+        self.assertIn(vif[base.VIF_TYPE], rule.UNPLUGGED)
+        stored = self.ironic().show_resource("ports", nic["uuid"])
+        self.assertEqual(nic["address"], stored["address"])
         # The cloud's base_mac fixes the first octets of every MAC that it generates.
         if mac != before and mac[:5] == before[:5]:
             self.assertEqual([port["id"]], self.ironic().list_vifs(nic["node_uuid"]))
