@@ -1,7 +1,7 @@
 requirement: valid-unique
 severity: medium
-effect: A MAC written with dashes, dots or no separator is stored as sent. It then gets no lease and
-  escapes the duplicate check.
+effect: A MAC in upper case, or with dashes, dots or no separator, is stored as sent. All but the
+  upper-case one then get no lease and escape the duplicate check.
 affects: Operators who copy a MAC from a label, a switch or a vendor's tool.
 workaround: Send lower-case octets joined by colons.
 fix: Upgrade to Neutron 29 (2026.2).

@@ -1,5 +1,6 @@
 """The VM and backend tests on stock labs. CI runs one of each kind; the rest is slow."""
 
+import json
 import re
 
 import pytest
@@ -16,12 +17,12 @@ ON_OVN = {
     "backend.test_filtering.SecurityGroupTest.test_old_mac_and_foreign": "success",
     "backend.test_filtering.AddressPairTest.test_pair_with_the_default": "pair-blocks-rebind",
     "backend.test_ipv6.Ipv6Test.test_aaaa_and_ptr_records_follow": "success",
-    "backend.test_ovn": "success",
+    "backend.test_ovn.OvnTest.test_rows": "success",
     "backend.test_notifications": "success",
     "backend.test_cost": "success",
 }
 ON_OVS = {
-    "backend.test_announcement.AnnouncementTest": "no-gratuitous-arp",
+    "backend.test_announcement.AnnouncementTest.test_new_mac": "no-gratuitous-arp",
     "backend.test_dnsmasq": "success",
     "backend.test_filtering.SecurityGroupTest.test_rules": "success",
     "backend.test_filtering.AddressPairTest.test_pair_with_the_default": "pair-keeps-old-mac",
@@ -44,6 +45,28 @@ def check(lab, expected):
 
 def test_on_ovn(lab):
     check(lab, ON_OVN)
+
+
+@pytest.mark.parametrize(
+    ("settings", "outcome"),
+    [
+        ({}, "l2pop-left-active"),
+        pytest.param({"mac_update__strict": True}, "fail", marks=pytest.mark.slow),
+        pytest.param({"mac_update__backend": "ovn"}, "fail", marks=pytest.mark.slow),
+    ],
+)
+def test_a_nudge_never_turns_a_refusal_into_a_pass(lab, settings, outcome):
+    test = SCENARIO + "backend.test_dhcp.DhcpTest.test_lease_moves_with_the_same_client_id"
+    faults.select(lab.directory / "faults", "unbound-port-left-active")
+    try:
+        run = lab.tempest(test, **{"mac_update__backend": "ovs", **settings})
+    finally:
+        faults.select(lab.directory / "faults", None)
+
+    record = json.loads(run.details[test]["mac-update-record"])
+    assert run.outcome(test) == outcome, run.tracebacks()
+    assert [deviation["id"] for deviation in record["deviations"]] == ["l2pop-left-active"]
+    assert [nudge["id"] for nudge in record["nudges"]] == ["status-reset"]
 
 
 def test_on_ovs_with_two_hosts():

@@ -1,30 +1,29 @@
-"""Checks that read the same for any kind of guest. Each measures before the update, as a control.
-
-They are mixed into a `DataPlaneTest`.
-"""
+"""Checks for any kind of guest. Each measures before the update, as a control."""
 
 import netaddr
 
 from hil import snapshot
-from mac_update_tempest.tests.scenario.dataplane import SILENCE
+from mac_update_tempest.tests._tempest import Json
+from mac_update_tempest.tests.scenario.dataplane import SILENCE, DataPlaneTest
+from mac_update_tempest.tests.scenario.guest import Guest
 
 SSH_PORT = 22
 BEFORE, AFTER = "before the update", "after the update"
 
 
-def link_local(mac):
+def link_local(mac: str) -> str:
     return str(netaddr.EUI(mac).ipv6_link_local())
 
 
-class TrafficChecks:
-    def picky_group(self, friend):
+class TrafficChecks(DataPlaneTest):
+    def picky_group(self, friend: Guest) -> Json:
         """Port attributes that let in SSH from all, and ping only from the friend's group."""
         (friends,) = friend.port["security_groups"]
         ssh = {"protocol": "tcp", "port_range_min": SSH_PORT, "port_range_max": SSH_PORT}
         group = self.for_test.security_group(ssh, {"protocol": "icmp", "remote_group_id": friends})
         return {"security_groups": [group]}
 
-    def check_rules_hold(self, guest, friend, stranger, when):
+    def check_rules_hold(self, guest: Guest, friend: Guest, stranger: Guest, when: str) -> None:
         """The guest has the `picky_group`."""
         for peer in (friend, stranger):
             peer.forget_neighbours()
@@ -38,7 +37,7 @@ class TrafficChecks:
             f"{when}, {guest} answers a ping that its security group does not allow",
         )
 
-    def check_slaac_follows(self, guest, peer, far=None):
+    def check_slaac_follows(self, guest: Guest, peer: Guest, far: Guest | None = None) -> None:
         """The peer is on the guest's network, and `far` is behind a router."""
         old_addresses = self._check_ipv6_answers(guest, peer, far, BEFORE)
         self.replace_nic(guest)
@@ -48,7 +47,9 @@ class TrafficChecks:
                 peer.pings(address, wait=SILENCE), f"{AFTER}, the old {address} still answers"
             )
 
-    def _check_ipv6_answers(self, guest, peer, far, when):
+    def _check_ipv6_answers(
+        self, guest: Guest, peer: Guest, far: Guest | None, when: str
+    ) -> list[str]:
         expected = {guest.address6, link_local(guest.mac)}
         self.assert_becomes(
             sorted(expected),
@@ -62,13 +63,13 @@ class TrafficChecks:
             self.assert_reaches(far, guest.address6, when)
         return addresses
 
-    def check_pair_sent_along_follows(self, guest, peer):
-        """The way round `pair-keeps-old-mac`: name the pair again in the same request."""
+    def check_pair_sent_along_follows(self, guest: Guest, peer: Guest) -> None:
+        """The workaround for `pair-keeps-old-mac`: name the pair again in the same request."""
         self.check_pair_answers(guest, peer, BEFORE)
         self.replace_nic(guest, **default_pair(guest.network))
         self.check_pair_answers(guest, peer, AFTER)
 
-    def check_pair_answers(self, guest, peer, when):
+    def check_pair_answers(self, guest: Guest, peer: Guest, when: str) -> None:
         address = guest.network["spare_address"]
         if address not in guest.nic().addresses:
             guest.add_address(address)
@@ -76,6 +77,6 @@ class TrafficChecks:
         self.assert_reaches(peer, address, when)
 
 
-def default_pair(network):
+def default_pair(network: Json) -> Json:
     """Port attributes with a pair that takes its MAC from the port."""
     return {snapshot.PAIRS: [{"ip_address": network["spare_address"]}]}

@@ -1,6 +1,8 @@
 """What the VM and backend tests share: replacing a guest's NIC, and judging traffic."""
 
 import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from tempest import config
 from tempest.lib import exceptions
@@ -9,7 +11,10 @@ from tempest.scenario import manager
 from hil import snapshot
 from hil.clock import CLOCK
 from hil.model import Mac
+from mac_update_tempest.tests._tempest import BaseTestCase, Json
 from mac_update_tempest.tests.base import MacUpdateMixin
+from mac_update_tempest.tests.features import Feature, Features, option
+from mac_update_tempest.tests.scenario.guest import Guest
 from mac_update_tempest.tests.scenario.networks import Networks
 
 CONF = config.CONF
@@ -24,70 +29,95 @@ LEFT_ACTIVE = "mac_address of ACTIVE port"
 shared = functools.cache
 
 
-class DataPlaneTest(MacUpdateMixin, manager.NetworkScenarioTest):
+_T = TypeVar("_T")
+
+if TYPE_CHECKING:
+
+    class _ScenarioTest(BaseTestCase):
+        """What the tests use of Tempest's scenario class, which ships no types."""
+
+        floating_ips_client: ClassVar[Any]
+        keypairs_client: ClassVar[Any]
+        servers_client: ClassVar[Any]
+
+else:
+    _ScenarioTest = manager.NetworkScenarioTest
+
+
+class DataPlaneTest(MacUpdateMixin, _ScenarioTest):
     credentials = ["primary", "admin"]
+    features: ClassVar[Features] = {"ipv6": Feature(option("network-feature-enabled", "ipv6"))}
+    for_class: ClassVar[Networks]
+    _nudges: ClassVar[list[Json]]
 
     @classmethod
-    def setup_credentials(cls):
+    def setup_credentials(cls) -> None:
         cls.set_network_resources()
         super().setup_credentials()
 
     @classmethod
-    def resource_setup(cls):
+    def resource_setup(cls) -> None:
         super().resource_setup()
         cls.for_class = Networks(cls.os_primary, cls.os_admin, cls.addClassResourceCleanup)
 
-    def setUp(self):
+    def setUp(self) -> None:
         super().setUp()
         self.for_test = Networks(self.os_primary, self.os_admin, self.addCleanup)
         # On the class, since the guests that its tests share are started by class methods.
         type(self)._nudges = self._record["nudges"] = []
-        self._tolerated = []
+        self._endings: list[BaseException] = []
         test = getattr(self, self._testMethodName)
 
         @functools.wraps(test)
-        def then_deviate():
-            test()
-            if self._tolerated:
-                raise self._tolerated[0]
+        def then_deviate() -> None:
+            try:
+                test()
+            except self.skipException as skip:
+                self._endings.append(skip)
+            if self._endings:
+                # A failure comes before any skip.
+                raise min(self._endings, key=lambda each: isinstance(each, self.skipException))
 
         setattr(self, self._testMethodName, then_deviate)
 
     @classmethod
-    def nudged(cls, nudge_id, seen):
+    def nudged(cls, nudge_id: str, seen: str) -> None:
         """Record help that the running test gave the cloud. The report lists it."""
         cls._nudges.append({"id": nudge_id, "seen": seen})
 
-    def deviates_and_goes_on(self, deviation_id, seen):
-        """As `deviates`, but a tolerated deviation ends the test only once the rest has held."""
+    def deviates_and_goes_on(self, deviation_id: str, seen: str) -> None:
+        """As `deviates`, but the test ends so only once the rest has held.
+
+        That goes for one that is not tolerated too, since `certify --release` may excuse it later.
+        """
         try:
             self.deviates(deviation_id, seen)
-        except self.skipException as skip:
-            self._tolerated.append(skip)
-
-    @classmethod
-    def lacks_ipv6(cls):
-        enabled = CONF.network_feature_enabled.ipv6
-        return None if enabled else "[network-feature-enabled] ipv6 is false"
+        except (self.skipException, self.failureException) as ending:
+            self._endings.append(ending)
 
     @classmethod
     @shared
-    def open_group(cls):
+    def open_group(cls) -> Json:
         """Port attributes that let all traffic in. Anti-spoofing still applies."""
         if not cls.has_extension("security-group"):
             return {}
         rules = ({"ethertype": "IPv4"}, {"ethertype": "IPv6"})
         return {"security_groups": [cls.for_class.security_group(*rules)]}
 
-    def replace_nic(self, guest, **also):
+    def replace_nic(self, guest: Guest, **also: Any) -> Mac:
         """Unplug, update the port and plug in again. Returns the old MAC."""
         old = self.update_mac(guest, **also)
         guest.plug()
         return old
 
-    def update_mac(self, guest, release=None, **also):
-        """Free the guest's port and give it a new MAC, which must cost it no address."""
-        before, new = guest.port, Mac.random()
+    def update_mac(
+        self, guest: Guest, release: Callable[[Mac], None] | None = None, **also: Any
+    ) -> Mac:
+        """Free the guest's port and give it a new MAC, which must cost it no address.
+
+        The MAC is random unless `mac_address` names one.
+        """
+        before, new = guest.port, Mac(also.pop("mac_address", None) or Mac.random())
         (release or guest.unplug)(new)
         try:
             guest.update_port(mac_address=new, **also)
@@ -105,7 +135,7 @@ class DataPlaneTest(MacUpdateMixin, manager.NetworkScenarioTest):
         )
         return snapshot.mac_of(before)
 
-    def _reset_status(self, guest, before):
+    def _reset_status(self, guest: Guest, before: Json) -> None:
         """The workaround for `l2pop-left-active`. Any change of host resets the status."""
         self.attach("left-active", guest.port)
         self.assertEqual(
@@ -121,18 +151,18 @@ class DataPlaneTest(MacUpdateMixin, manager.NetworkScenarioTest):
         for host in ("mac-update-no-such-host", ""):
             guest.update_port(**{snapshot.HOST: host})
 
-    def eventually(self, read, done):
+    def eventually(self, read: Callable[[], _T], done: Callable[[_T], object]) -> _T:
         """The first reading that is `done`, or else the last one, for the test to judge."""
         return CLOCK.settle(read, done, CONF.mac_update.dataplane_timeout, interval=0.3)
 
-    def assert_soon(self, holds, failure):
+    def assert_soon(self, holds: Callable[[], object], failure: str) -> None:
         if not self.eventually(holds, bool):
             self.fail(f"{failure} (waited {CONF.mac_update.dataplane_timeout} s)")
 
-    def assert_becomes(self, expected, read, what):
+    def assert_becomes(self, expected: object, read: Callable[[], object], what: str) -> None:
         seen = self.eventually(read, lambda reading: reading == expected)
         self.attach(what, seen)
         self.assertEqual(expected, seen, f"{what}, after {CONF.mac_update.dataplane_timeout} s")
 
-    def assert_reaches(self, source, address, when):
+    def assert_reaches(self, source: Guest, address: str, when: str) -> None:
         self.assert_soon(lambda: source.pings(address), f"{when}, {source} cannot ping {address}")

@@ -1,16 +1,23 @@
 """The Neutron resources of a data-plane test."""
 
 import itertools
+from typing import Any
 
 import netaddr
-from tempest import config
-from tempest.lib.common.utils import data_utils, test_utils
+from tempest import clients, config
+from tempest.lib.common.utils import test_utils
+
+from mac_update_tempest.tests._accounts import new_name
+from mac_update_tempest.tests._tempest import Json, OnCleanup
 
 CONF = config.CONF
 
+# A small `project_network_cidr` is cut finer than Tempest would, so that subnets do not overlap.
+_BITS_FOR_BLOCKS, _LONGEST_PREFIX = 4, 28
 
-def random_name(kind):
-    return data_utils.rand_name(f"mac-update-{kind}", prefix=CONF.resource_name_prefix)
+
+def random_name(kind: str) -> str:
+    return new_name(kind)
 
 
 class Networks:
@@ -19,61 +26,92 @@ class Networks:
     # One sequence for all, so that the subnets of a test and of its class can share a router.
     _serial = itertools.count()
 
-    def __init__(self, owner, admin, on_cleanup):
+    def __init__(
+        self, owner: clients.Manager, admin: clients.Manager, on_cleanup: OnCleanup
+    ) -> None:
         self.owner, self.admin, self.on_cleanup = owner, admin, on_cleanup
 
-    def network(self, *, router=None, ipv6_mode=None, enable_dhcp=True, **attributes):
+    def network(
+        self,
+        *,
+        router: Json | None = None,
+        ipv6_mode: str | None = None,
+        enable_dhcp: bool = True,
+        **attributes: Any,
+    ) -> Json:
         """A network with an IPv4 subnet, and with an IPv6 one if a mode is given."""
         network = self._create(self.admin.networks_client, "network", **attributes)
         block = self._block(CONF.network.project_network_cidr, "project_network_mask_bits")
         # The last address stays out of the pool, for an allowed address pair.
         pool = {"start": str(block[2]), "end": str(block[-3])}
-        self._subnet(network, block, router, allocation_pools=[pool], enable_dhcp=enable_dhcp)
+        subnet = self._subnet(
+            network, block, router, allocation_pools=[pool], enable_dhcp=enable_dhcp
+        )
+        network.update(
+            subnet_id=subnet["id"],
+            gateway=str(block[1]),
+            spare_address=str(block[-2]),
+            prefix_length=block.prefixlen,
+        )
         if ipv6_mode:
             block6 = self._block(
                 CONF.network.project_network_v6_cidr, "project_network_v6_mask_bits"
             )
             modes = {"ipv6_address_mode": ipv6_mode, "ipv6_ra_mode": ipv6_mode if router else None}
             self._subnet(network, block6, router, **{k: v for k, v in modes.items() if v})
-        return {
-            **network,
-            "gateway": str(block[1]),
-            "spare_address": str(block[-2]),
-            "prefix_length": block.prefixlen,
-        }
+            network.update(spare_address6=str(block6[-256]), prefix_length6=block6.prefixlen)
+        return network
 
-    def router(self, **attributes):
+    def router(self, **attributes: Any) -> Json:
         return self._create(self.admin.routers_client, "router", **attributes)
 
-    def security_group(self, *rules):
-        """A group that lets everything out, and lets in what the rules describe."""
-        group = self._create(self.owner.security_groups_client, "security_group")
+    def security_group(self, *rules: Json, **attributes: Any) -> str:
+        """A group that lets in what the rules describe. Without an egress rule, it lets all out."""
+        group = self._create(self.owner.security_groups_client, "security_group", **attributes)
+        client = self.owner.security_group_rules_client
+        if any(rule.get("direction") == "egress" for rule in rules):
+            for default in group["security_group_rules"]:
+                client.delete_security_group_rule(default["id"])
         for rule in rules:
-            self.owner.security_group_rules_client.create_security_group_rule(
-                security_group_id=group["id"], direction="ingress", **rule
+            client.create_security_group_rule(
+                security_group_id=group["id"], **{"direction": "ingress", **rule}
             )
         return group["id"]
 
-    def port(self, network, **attributes):
+    def create(self, collection: str, kind: str, **attributes: Any) -> Json:
+        """As the administrator, a resource of any kind, such as a "policy" in "qos/policies"."""
+        client = self.admin.networks_client
+        body = {kind: {"project_id": self.owner.credentials.project_id, **attributes}}
+        made = client.create_resource(f"/{collection}", body)[kind]
+        self.remove_later(client.delete_resource, f"/{collection}/{made['id']}")
+        return made
+
+    def port(self, network: Json, **attributes: Any) -> Json:
         return self._create(self.admin.ports_client, "port", network_id=network["id"], **attributes)
 
-    def floating_ip(self, port):
+    def floating_ip(self, port: Json, network: Json | None = None) -> Json:
         client = self.owner.floating_ips_client
         floating = client.create_floatingip(
-            floating_network_id=CONF.network.public_network_id, port_id=port["id"]
+            floating_network_id=network["id"] if network else CONF.network.public_network_id,
+            port_id=port["id"],
+            description=random_name("floating-ip"),
         )["floatingip"]
         self.remove_later(client.delete_floatingip, floating["id"])
         return floating
 
-    def remove_later(self, remove, *arguments, **keywords):
+    def remove_later(self, remove: OnCleanup, *arguments: Any, **keywords: Any) -> None:
         self.on_cleanup(test_utils.call_and_ignore_notfound_exc, remove, *arguments, **keywords)
 
-    def _block(self, cidr, size_option):
+    def _block(self, cidr: str, size_option: str) -> netaddr.IPNetwork:
         whole, length = netaddr.IPNetwork(cidr), getattr(CONF.network, size_option)
+        if whole.version == 4:
+            length = max(length, min(whole.prefixlen + _BITS_FOR_BLOCKS, _LONGEST_PREFIX))
         position = next(self._serial) % 2 ** (length - whole.prefixlen)
         return netaddr.IPNetwork(f"{whole.network}/{length}").next(position)
 
-    def _subnet(self, network, block, router, **attributes):
+    def _subnet(
+        self, network: Json, block: netaddr.IPNetwork, router: Json | None, **attributes: Any
+    ) -> Json:
         subnet = self.owner.subnets_client.create_subnet(
             name=random_name("subnet"),
             network_id=network["id"],
@@ -85,8 +123,9 @@ class Networks:
             routers = self.owner.routers_client
             routers.add_router_interface(router["id"], subnet_id=subnet["id"])
             self.remove_later(routers.remove_router_interface, router["id"], subnet_id=subnet["id"])
+        return subnet
 
-    def _create(self, client, kind, **attributes):
+    def _create(self, client: Any, kind: str, **attributes: Any) -> Json:
         project = self.owner.credentials.project_id
         create = getattr(client, f"create_{kind}")
         made = create(name=random_name(kind), project_id=project, **attributes)[kind]

@@ -4,6 +4,7 @@ import urllib.error
 import urllib.parse
 import urllib.request
 from pathlib import Path
+from typing import ClassVar
 
 from tempest import config
 from tempest.lib import decorators
@@ -11,10 +12,14 @@ from tempest.lib.common.utils import data_utils
 
 from hil.clock import CLOCK
 from hil.errors import InputError, Refused
-from hil.record import Outcome, Verdict
+from hil.model import Node
+from hil.record import Outcome, SwapRecord, Verdict
 from hil.snapshot import addresses_of
+from mac_update_tempest.tests._tempest import Json
+from mac_update_tempest.tests.features import Feature, Features, option
 from mac_update_tempest.tests.marks import needs, proves
 from mac_update_tempest.tests.scenario import hardware
+from mac_update_tempest.tests.scenario.networks import random_name
 
 CONF = config.CONF
 
@@ -26,19 +31,15 @@ HTTP_TIMEOUT = 30
 class NetbootTest(hardware.HardwareTest):
     """Deploy a server that runs from a ramdisk, and so boots over iPXE every time it starts."""
 
+    features: ClassVar[Features] = {"netboot": Feature(option("mac_update_hil", "netboot_node"))}
+
     @classmethod
-    def skip_checks(cls):
+    def skip_checks(cls) -> None:
         super().skip_checks()
-        if reason := cls.lacks_netboot():
+        if reason := cls.lacks("netboot"):
             raise cls.skipException(reason)
 
-    @classmethod
-    def lacks_netboot(cls):
-        if not CONF.mac_update_hil.netboot_node:
-            return "[mac_update_hil] netboot_node is not set"
-        return None
-
-    def setUp(self):
+    def setUp(self) -> None:
         from hil.swap import journal, locks, procedure, rig, scenario
 
         super().setUp()
@@ -51,14 +52,14 @@ class NetbootTest(hardware.HardwareTest):
         state_dir = Path(self.options.state_dir or journal.default_state_dir())
         node_locks = locks.Locks(self.inventory, state_dir)
         self.addCleanup(node_locks.close)
-        origin = {"inventory": str(Path(self.options.inventory).absolute())}
-        self.operator = procedure.Operator(state_dir, node_locks, origin)
+        inventory = str(Path(self.options.inventory).absolute())
+        self.operator = procedure.Operator(state_dir, node_locks, {"inventory": inventory})
 
     @decorators.attr(type="slow")
     @needs("netboot")
     @proves("nic-replacement")
     @decorators.idempotent_id("6f0d7c0e-58a4-4b0f-9c0d-3b1e7a52d914")
-    def test_netbooted_server_starts_with_its_new_nic(self):
+    def test_netbooted_server_starts_with_its_new_nic(self) -> None:
         """Ironic's boot file follows the MAC, so a server that boots from the network comes back.
 
         The server is seen to boot with its old NIC both before and after.
@@ -96,10 +97,10 @@ class NetbootTest(hardware.HardwareTest):
             "server did not start until it had its old NIC back.",
         )
 
-    def _configured_node(self):
-        for option in ("netboot_network_id", "netboot_kernel", "netboot_ramdisk"):
-            if not self.options[option]:
-                raise InputError(f"[mac_update_hil] netboot_node needs {option} too")
+    def _configured_node(self) -> Node:
+        for name in ("netboot_network_id", "netboot_kernel", "netboot_ramdisk"):
+            if not self.options[name]:
+                raise InputError(f"[mac_update_hil] netboot_node needs {name} too")
         for node in self.inventory.nodes:
             if node.name == self.options.netboot_node and node.ssh:
                 return node
@@ -107,7 +108,7 @@ class NetbootTest(hardware.HardwareTest):
             f"{self.options.inventory} has no node {self.options.netboot_node} with an ssh login"
         )
 
-    def _spare_node(self):
+    def _spare_node(self) -> str:
         """Its UUID, once it is certain that this is the right server and that nobody uses it."""
         from hil.swap import guard
 
@@ -131,12 +132,12 @@ class NetbootTest(hardware.HardwareTest):
             raise Refused(f"{self.node.name} has a VIF, so someone is about to use it")
         return seen.uuid
 
-    def _deploy(self, uuid):
+    def _deploy(self, uuid: str) -> Json:
         nics = [nic for nic in self.cloud.nics(uuid) if nic.mac == self.rig.nic.mac]
         self.assertTrue(nics, f"Ironic has no port {self.rig.nic.mac} on {self.node.name}")
         ports = self.os_admin.ports_client
         port_id = ports.create_port(
-            name=data_utils.rand_name("netboot", prefix=CONF.resource_name_prefix),
+            name=random_name("netboot"),
             network_id=self.options.netboot_network_id,
             **{"binding:vnic_type": "baremetal"},
         )["port"]["id"]
@@ -155,7 +156,7 @@ class NetbootTest(hardware.HardwareTest):
         self._provision(uuid, "active", "active")
         return self.cloud.port(port_id)
 
-    def _undeploy(self, uuid):
+    def _undeploy(self, uuid: str) -> None:
         node = self.ironic.show_resource("nodes", uuid)
         # Someone may have their hands in it.
         self.assertFalse(node["maintenance"], f"left deployed: {node['maintenance_reason']}")
@@ -166,7 +167,7 @@ class NetbootTest(hardware.HardwareTest):
             self.ironic.detach_vif(uuid, vif)
         self.ironic.update_resource("nodes", uuid, instance_uuid=None, instance_info={})
 
-    def _provision(self, uuid, verb, wanted):
+    def _provision(self, uuid: str, verb: str, wanted: str) -> None:
         self.ironic.set_provision_state(uuid, verb)
         node = CLOCK.settle(
             lambda: self.ironic.show_resource("nodes", uuid),
@@ -179,10 +180,12 @@ class NetbootTest(hardware.HardwareTest):
         )
         self.assertEqual(wanted, node["provision_state"], node["last_error"] or "time ran out")
 
-    def _wait_for_ssh(self, port):
+    def _wait_for_ssh(self, port: Json) -> float:
         """Return how long that took. Ping would not do, because iPXE answers it too."""
         start, address = CLOCK.monotonic(), addresses_of(port)[0]
-        with contextlib.closing(self.rig.guest(address)) as shell:
+        shell = self.rig.guest(address)
+        assert shell, "the node was chosen for its ssh login"
+        with contextlib.closing(shell):
             CLOCK.wait_for(
                 f"{self.node.name} to boot from the network",
                 lambda: shell.run(["true"], HTTP_TIMEOUT),
@@ -191,7 +194,7 @@ class NetbootTest(hardware.HardwareTest):
             )
         return CLOCK.monotonic() - start
 
-    def _swap(self, patience):
+    def _swap(self, patience: float) -> SwapRecord:
         """A server that does not start is held as it is, so that its boot files can be seen."""
         timeouts = self.scenario.timeouts
         scenario = dataclasses.replace(
@@ -210,7 +213,7 @@ class NetbootTest(hardware.HardwareTest):
         self.attach("capture", self.rig.capture())
         return swap
 
-    def _put_back(self, swap):
+    def _put_back(self, swap: SwapRecord) -> bool:
         """Return whether the server was seen to work with its old NIC again."""
         from hil.swap import journal
 
@@ -223,7 +226,7 @@ class NetbootTest(hardware.HardwareTest):
         return run.ending is journal.Ending.RESTORED
 
 
-def _boot_file_status(port, mac):
+def _boot_file_status(port: Json, mac: str) -> int:
     """Ask for what iPXE asks for: the MAC's file, beside the script that DHCP names."""
     values = [option["opt_value"] for option in port["extra_dhcp_opts"]]
     scripts = [value for value in values if value.startswith(("http://", "https://"))]
@@ -240,6 +243,6 @@ def _boot_file_status(port, mac):
         raise InputError(f"the test must be able to fetch {url}: {error}") from None
 
 
-def _failures(swap):
+def _failures(swap: SwapRecord) -> str:
     failed = [f"{c.name}: {c.message}" for c in swap.checks if c.outcome is Outcome.FAIL]
     return "\n".join(filter(None, [*failed, swap.error]))

@@ -5,10 +5,11 @@ from tempest import config
 from tempest.lib import decorators, exceptions
 
 from hil.model import Mac
+from mac_update_tempest.tests._tempest import Json
 from mac_update_tempest.tests.marks import needs, proves
 from mac_update_tempest.tests.scenario.checks import AFTER, BEFORE
 from mac_update_tempest.tests.scenario.dataplane import shared
-from mac_update_tempest.tests.scenario.vm import VmTest
+from mac_update_tempest.tests.scenario.vm import Vm, VmTest
 
 CONF = config.CONF
 
@@ -26,17 +27,17 @@ class VmUpdateTest(VmTest):
 
     @classmethod
     @shared
-    def network(cls):
+    def network(cls) -> Json:
         return cls.for_class.network(router=cls.router())
 
     @classmethod
     @shared
-    def peer(cls):
+    def peer(cls) -> Vm:
         return cls.launch(cls.for_class, cls.network())
 
     @classmethod
     @shared
-    def address_beyond_the_router(cls):
+    def address_beyond_the_router(cls) -> str:
         """The external gateway, as in Tempest's own scenario, or else the peer's floating IP.
 
         That is second choice, because OVN on a userspace datapath does not loop such traffic back.
@@ -50,13 +51,13 @@ class VmUpdateTest(VmTest):
         )
         return next(gateways, None) or floating
 
-    def start_beside_peer(self):
+    def start_beside_peer(self) -> Vm:
         vm, peer = self.launch(self.for_test, self.network()), self.peer()
         self.wait_for(vm, peer)
         self.check_traffic(vm, BEFORE)
         return vm
 
-    def check_traffic(self, vm, when):
+    def check_traffic(self, vm: Vm, when: str) -> None:
         self.peer().forget_neighbours()
         for address in (self.peer().address, self.address_beyond_the_router()):
             self.assert_reaches(vm, address, when)
@@ -66,7 +67,7 @@ class VmUpdateTest(VmTest):
     @decorators.attr(type=["compute", "network"])
     @proves("vm", "dhcp")
     @needs("nova", "interface-attach")
-    def test_detach_update_attach(self):
+    def test_detach_update_attach(self) -> None:
         """A running VM keeps its addresses when its port is detached, updated and attached."""
         vm = self.start_beside_peer()
         boot = vm.run("cat", BOOT_ID)
@@ -79,7 +80,7 @@ class VmUpdateTest(VmTest):
     @decorators.attr(type=["compute", "network"])
     @proves("vm", "dhcp")
     @needs("nova", "shelve")
-    def test_shelve_update_unshelve(self):
+    def test_shelve_update_unshelve(self) -> None:
         """A VM keeps its addresses when its port is updated while it is shelved and offloaded."""
         vm = self.start_beside_peer()
         self.update_mac(vm, release=vm.shelve)
@@ -92,7 +93,7 @@ class VmUpdateTest(VmTest):
     @decorators.attr(type=["compute", "network"])
     @proves("vm", "unbound-only")
     @needs("nova")
-    def test_refused_while_running_or_stopped(self):
+    def test_refused_while_running_or_stopped(self) -> None:
         """The MAC of a running or stopped VM cannot be updated, and the VM is none the worse."""
         vm = self.launch(self.for_test, self.network())
         self.wait_for(vm)
@@ -107,7 +108,7 @@ class VmUpdateTest(VmTest):
         vm.log_in_after_boot()
         self.assert_all_agree(vm)
 
-    def check_refused(self, vm):
+    def check_refused(self, vm: Vm) -> None:
         kept = ("mac_address", "fixed_ips", "device_id", "binding:host_id", "binding:vif_type")
         before = vm.read_port()
         refusal = self.assertRaises(exceptions.Conflict, vm.update_port, mac_address=Mac.random())

@@ -1,11 +1,14 @@
 """Security groups, address pairs and IPv6 with real VMs, for clouds that give no host access."""
 
+from typing import Any
+
 from tempest.lib import decorators
 
+from mac_update_tempest.tests._tempest import Json
 from mac_update_tempest.tests.marks import needs, proves
 from mac_update_tempest.tests.scenario.checks import AFTER, BEFORE, TrafficChecks, default_pair
 from mac_update_tempest.tests.scenario.dataplane import shared
-from mac_update_tempest.tests.scenario.vm import VmTest
+from mac_update_tempest.tests.scenario.vm import Vm, VmTest
 
 
 class VmTrafficTest(TrafficChecks, VmTest):
@@ -13,16 +16,16 @@ class VmTrafficTest(TrafficChecks, VmTest):
 
     @classmethod
     @shared
-    def network(cls):
+    def network(cls) -> Json:
         mode = None if cls.lacks("ipv6") else "slaac"
         return cls.for_class.network(router=cls.router(), ipv6_mode=mode)
 
     @classmethod
     @shared
-    def peer(cls):
+    def peer(cls) -> Vm:
         return cls.launch(cls.for_class, cls.network())
 
-    def start_vms(self, *attributes):
+    def start_vms(self, *attributes: Any) -> list[Vm]:
         peer = self.peer()
         vms = [self.launch(self.for_test, self.network(), **each) for each in attributes]
         self.wait_for(peer, *vms)
@@ -32,7 +35,7 @@ class VmTrafficTest(TrafficChecks, VmTest):
     @decorators.attr(type=["compute", "network"])
     @proves("security-groups", "vm")
     @needs("nova", "interface-attach", "security-group")
-    def test_rules_and_remote_groups_apply_to_the_new_mac(self):
+    def test_rules_and_remote_groups_apply_to_the_new_mac(self) -> None:
         """What a VM's security group allowed still passes, and what it blocked still does not."""
         # The guest's group is not the one that it lets ping, so a twin is a stranger to it.
         picky = self.picky_group(self.peer())
@@ -45,7 +48,7 @@ class VmTrafficTest(TrafficChecks, VmTest):
     @decorators.attr(type=["compute", "network"])
     @proves("address-pairs", "vm")
     @needs("nova", "interface-attach", "allowed-address-pairs")
-    def test_pair_sent_with_the_update_follows(self):
+    def test_pair_sent_with_the_update_follows(self) -> None:
         """A pair that is sent again with the new MAC carries the VM's traffic."""
         (vm,) = self.start_vms(default_pair(self.network()))
         self.check_pair_sent_along_follows(vm, self.peer())
@@ -54,7 +57,7 @@ class VmTrafficTest(TrafficChecks, VmTest):
     @decorators.attr(type=["compute", "network"])
     @proves("ipv6", "vm")
     @needs("nova", "interface-attach", "ipv6")
-    def test_slaac_and_link_local_addresses_follow(self):
+    def test_slaac_and_link_local_addresses_follow(self) -> None:
         """The VM answers on the addresses that derive from the new MAC, and not on the old ones."""
         (vm,) = self.start_vms({})
         self.check_slaac_follows(vm, self.peer())

@@ -2,7 +2,9 @@
 
 import functools
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, ClassVar
 
 import paramiko
 from tempest import config
@@ -14,9 +16,11 @@ from hil.clock import CLOCK
 from hil.drivers import open_shell
 from hil.errors import DeadlineExceeded, HostKeyMismatch, ShellError, ShellUnavailable
 from hil.model import Mac, SshAccess
+from mac_update_tempest.tests._tempest import Json
+from mac_update_tempest.tests.features import Feature, Features, option
 from mac_update_tempest.tests.scenario.dataplane import DataPlaneTest, shared
 from mac_update_tempest.tests.scenario.guest import Guest
-from mac_update_tempest.tests.scenario.networks import random_name
+from mac_update_tempest.tests.scenario.networks import Networks, random_name
 
 CONF = config.CONF
 
@@ -26,20 +30,28 @@ OFFLOADED = "SHELVED_OFFLOADED"
 class Vm(Guest):
     """A server with one port, which was made beforehand: Nova deletes the ports that it makes."""
 
-    def __init__(self, clients, ports_client, network, port, floating_ip, key_file):
+    def __init__(
+        self,
+        clients: Any,
+        ports_client: Any,
+        network: Json,
+        port: Json,
+        floating_ip: Json,
+        key_file: Path,
+    ) -> None:
         self._access = SshAccess(
             CONF.validation.image_ssh_user, floating_ip["floating_ip_address"], key_file=key_file
         )
         super().__init__(open_shell(self._access), ports_client, network, port)
         self.clients, self.floating_ip = clients, floating_ip
-        self.id = None
-        self.pins = []
+        self.id: str | None = None
+        self.pins: Sequence[guest.Pin] = []
 
-    def server(self):
+    def server(self) -> Json:
         return self.clients.servers_client.show_server(self.id)["server"]
 
-    def wait_for_status(self, *wanted):
-        def reached():
+    def wait_for_status(self, *wanted: str) -> str:
+        def reached() -> str | None:
             server = self.server()
             if server["status"] == "ERROR":
                 raise AssertionError(f"server {self.id} went to ERROR: {server.get('fault')}")
@@ -49,10 +61,10 @@ class Vm(Guest):
         what = f"server {self.id} to be {' or '.join(wanted)}"
         return CLOCK.wait_for(what, reached, CONF.compute.build_timeout, interval=0.5)
 
-    def log_in(self):
+    def log_in(self) -> None:
         """Return once SSH works from outside, through the floating IP."""
 
-        def works():
+        def works() -> bool:
             try:
                 return self.shell.run(["true"], CONF.validation.connect_timeout).status == 0
             except HostKeyMismatch:
@@ -68,13 +80,13 @@ class Vm(Guest):
             blame = f". The fault is the guest's: it is pinned to the old MAC by {pins}"
             raise AssertionError(f"{error}{blame if pins else ''}") from None
 
-    def log_in_after_boot(self):
+    def log_in_after_boot(self) -> None:
         """An image that keeps nothing on its disk has a new host key."""
         self.shell.close()
         self.shell = open_shell(self._access)
         self.log_in()
 
-    def unplug(self, next_mac):
+    def unplug(self, next_mac: Mac) -> None:
         self._look_for_pins()
         guest.renew_lease_when_plugged(self.shell, next_mac)
         self.shell.close()
@@ -82,12 +94,12 @@ class Vm(Guest):
         self.wait_for_port("device_id", "")
         self.wait_for_port("binding:vif_type", "unbound")
 
-    def plug(self):
+    def plug(self) -> None:
         self.clients.interfaces_client.create_interface(self.id, port_id=self.port["id"])
         self.wait_for_port("status", "ACTIVE")
         self.log_in()
 
-    def shelve(self, next_mac):
+    def shelve(self, next_mac: Mac) -> None:
         self._look_for_pins()
         self.run("sync")
         self.clients.servers_client.shelve_server(self.id)
@@ -97,13 +109,13 @@ class Vm(Guest):
         self.wait_for_status(OFFLOADED)
         self.wait_for_port("binding:vif_type", "unbound")
 
-    def unshelve(self):
+    def unshelve(self) -> None:
         self.clients.servers_client.unshelve_server(self.id)
         self.wait_for_status("ACTIVE")
         self.wait_for_port("status", "ACTIVE")
         self.log_in_after_boot()
 
-    def as_nova_lists_it(self):
+    def as_nova_lists_it(self) -> Json:
         """Each fixed address with its MAC, in the interface list and in the server's record."""
         attached = self.clients.interfaces_client.list_interfaces(self.id)["interfaceAttachments"]
         return {
@@ -120,44 +132,41 @@ class Vm(Guest):
             ),
         }
 
-    def _look_for_pins(self):
+    def _look_for_pins(self) -> None:
         try:
             self.pins = guest.find_pins(self.shell, self.mac)
         except guest.GuestError:
             self.pins = []  # They only explain a failure, and never excuse one.
 
 
+def _why_no_nova(test: "type[VmTest]") -> str | None:
+    if CONF.network.shared_physical_network:
+        return "[network] shared_physical_network is true, so servers get no project network"
+    wanted = (
+        option("service_available", "nova"),
+        option("compute", "image_ref"),
+        option("network", "public_network_id"),
+        option("network-feature-enabled", "floating_ips"),
+    )
+    return next(filter(None, (check(test) for check in wanted)), None)
+
+
 class VmTest(DataPlaneTest):
-    @classmethod
-    def lacks_nova(cls):
-        for wanted, what in (
-            (CONF.service_available.nova, "[service_available] nova"),
-            (CONF.network.public_network_id, "[network] public_network_id"),
-            (CONF.network_feature_enabled.floating_ips, "[network-feature-enabled] floating_ips"),
-        ):
-            if not wanted:
-                return f"{what} is not set"
-        return None
-
-    @classmethod
-    def lacks_interface_attach(cls):
-        enabled = CONF.compute_feature_enabled.interface_attach
-        return None if enabled else "[compute-feature-enabled] interface_attach is false"
-
-    @classmethod
-    def lacks_shelve(cls):
-        enabled = CONF.compute_feature_enabled.shelve
-        return None if enabled else "[compute-feature-enabled] shelve is false"
+    features: ClassVar[Features] = {
+        "nova": Feature(_why_no_nova),
+        "interface-attach": Feature(option("compute-feature-enabled", "interface_attach")),
+        "shelve": Feature(option("compute-feature-enabled", "shelve")),
+    }
 
     @classmethod
     @shared
-    def router(cls):
+    def router(cls) -> Json:
         gateway = {"network_id": CONF.network.public_network_id}
         return cls.for_class.router(external_gateway_info=gateway)
 
     @classmethod
     @shared
-    def key(cls):
+    def key(cls) -> tuple[str, Path]:
         """A key pair's name and private file. ECDSA, since an old Dropbear fails on RSA."""
         folder = tempfile.TemporaryDirectory()
         cls.addClassResourceCleanup(folder.cleanup)
@@ -169,7 +178,7 @@ class VmTest(DataPlaneTest):
         return name, path
 
     @classmethod
-    def launch(cls, networks, network, **attributes):
+    def launch(cls, networks: Networks, network: Json, **attributes: Any) -> Vm:
         """A VM that is still being built, so that several can boot at once. See `wait_for`."""
         if CONF.network.port_vnic_type:
             attributes["binding:vnic_type"] = CONF.network.port_vnic_type
@@ -188,21 +197,21 @@ class VmTest(DataPlaneTest):
         return vm
 
     @classmethod
-    def _delete(cls, vm):
+    def _delete(cls, vm: Vm) -> None:
         vm.shell.close()
         cls.servers_client.delete_server(vm.id)
         # Ends with NotFound, which `remove_later` takes for success.
         timeout = CONF.compute.build_timeout
         CLOCK.wait_for(f"server {vm.id} to go", lambda: not vm.server(), timeout, interval=0.5)
 
-    def wait_for(self, *vms):
+    def wait_for(self, *vms: Vm) -> None:
         for vm in vms:
             self.addOnException(functools.partial(self._attach_console, vm))
             vm.wait_for_status("ACTIVE")
             vm.log_in()
             vm.read_port()
 
-    def _attach_console(self, vm, exception_info):
+    def _attach_console(self, vm: Vm, exception_info: tuple[Any, ...]) -> None:
         if CONF.compute_feature_enabled.console_output and exception_info[0] != self.skipException:
             try:
                 console = self.servers_client.get_console_output(vm.id, length=100)["output"]
@@ -210,7 +219,7 @@ class VmTest(DataPlaneTest):
                 console = f"unavailable: {error}"
             self.attach(f"console of {vm.address}", console.splitlines())
 
-    def assert_all_agree(self, vm):
+    def assert_all_agree(self, vm: Vm) -> None:
         """Nova and the guest have the port's MAC and addresses, and the floating IP is kept."""
         addresses = snapshot.addresses_of(vm.read_port())
         expected = sorted((address, vm.mac) for address in addresses)

@@ -69,3 +69,14 @@ def bystander_lease_released(call: Call) -> Any:
                 call.fire()
                 dnsmasq._release_lease(mac, address, 4, client_id)
     return call.proceed()
+
+
+@on_ovs(f"{DNSMASQ}._output_hosts_file", r"\.DhcpTest.*stateful")
+def dhcpv6_serves_old_mac_too(call: Call) -> Any:
+    """The IPv6 reservation, and only that, keeps the old MAC beside the new one."""
+    path = Path(call.proceed())
+    for new, old in _changed_ports(call["self"]).items():
+        call.fire()
+        lines = path.read_text().splitlines(keepends=True)
+        path.write_text("".join(x.replace(new, f"{new},{old}") if "[" in x else x for x in lines))
+    return str(path)

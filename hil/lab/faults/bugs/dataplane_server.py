@@ -9,6 +9,8 @@ from .port_update import PLUGIN
 
 SLOWDOWN = 6
 
+_left_active: set[str] = set()
+
 
 @on_ovn(f"{PLUGIN}.update_port", "NotificationTest")
 def new_kind_of_notification(call: Call) -> Any:
@@ -20,6 +22,24 @@ def new_kind_of_notification(call: Call) -> Any:
         call.fire()
         rpc.get_notifier("network").info(call["context"], "port.mac.changed", {"id": port["id"]})
     return port
+
+
+@on_ovn(f"{PLUGIN}.update_port", r"\.DhcpTest.*same_client_id")
+def unbound_port_left_active(call: Call) -> Any:
+    """A port that was once bound is refused a new MAC as ACTIVE, until it is given a host."""
+    from neutron_lib import exceptions
+
+    port_id, changes = call["id"], call["port"]["port"]
+    if "mac_address" in changes and port_id in _left_active:
+        call.fire()
+        refusal = f"unable to modify mac_address of ACTIVE port {port_id}"
+        raise exceptions.InvalidInput(error_message=refusal)
+    if "binding:host_id" in changes:
+        _left_active.discard(port_id)
+        bound = call["self"].get_port(call["context"], port_id)["binding:vif_type"] == "ovs"
+        if bound and not changes["binding:host_id"]:
+            _left_active.add(port_id)
+    return call.proceed()
 
 
 @on_ovn(f"{PLUGIN}.update_port", "CostTest")

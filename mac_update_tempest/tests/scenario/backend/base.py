@@ -1,16 +1,21 @@
 """The base of the tests that put namespace guests on the cloud's hosts."""
 
+from typing import Any, ClassVar
+
 from tempest import config
 
 from hil import snapshot
+from mac_update_tempest.tests._tempest import Json
+from mac_update_tempest.tests.features import Feature, Features, option
 from mac_update_tempest.tests.scenario.backend import hosts
+from mac_update_tempest.tests.scenario.backend.hosts import Host
 from mac_update_tempest.tests.scenario.backend.namespaces import (
     MetalGuest,
     NamespaceGuest,
     VirtualGuest,
 )
 from mac_update_tempest.tests.scenario.dataplane import DataPlaneTest, shared
-from mac_update_tempest.tests.scenario.networks import random_name
+from mac_update_tempest.tests.scenario.networks import Networks, random_name
 
 CONF = config.CONF
 
@@ -18,25 +23,48 @@ OVS_AGENT = "Open vSwitch agent"
 SWITCH_AGENTS = (OVS_AGENT, "OVN Controller agent", "OVN Controller Gateway agent")
 
 
+def _why_no_provider_vlans(test: "type[HostsTest]") -> str | None:
+    if reason := test.lacks_key("provider_bridge"):
+        return reason
+    if not (allowed := CONF.mac_update.provider_vlan):
+        return "[mac_update] provider_vlan is not set"
+    if ":" in allowed:
+        return "[mac_update] provider_vlan names one VLAN, and these tests need several at once"
+    if not test._provider_hosts():
+        return f"no host has {allowed}, of [mac_update] provider_vlan, as its physical_network"
+    return None
+
+
+def _why_no_firewall(test: "type[HostsTest]") -> str | None:
+    if any(settings.get("ovs_hybrid_plug") for _, settings in test.switches()):
+        return "the iptables_hybrid firewall filters only what Nova plugs in"
+    return None
+
+
 class HostsTest(DataPlaneTest):
     """Guests are plugged in like VMs. `MetalTest` has them plugged in like servers."""
 
-    kind: type[NamespaceGuest] = VirtualGuest
+    kind: ClassVar[type[NamespaceGuest]] = VirtualGuest
+    features: ClassVar[Features] = {
+        "hosts": Feature(option("mac_update", "hosts")),
+        "provider-bridge": Feature(_why_no_provider_vlans, needs=("hosts",)),
+        "firewall": Feature(_why_no_firewall, needs=("hosts", "security-group")),
+    }
 
     @classmethod
     @shared
-    def hosts(cls):
+    def hosts(cls) -> list[Host]:
         listed = hosts.load(CONF.mac_update.hosts)
         for host in listed:
             cls.addClassResourceCleanup(host.shell.close)
         return listed
 
     @classmethod
-    def hosts_with(cls, key):
+    def hosts_with(cls, key: str) -> list[Host]:
         return [host for host in cls.hosts() if getattr(host, key)]
 
     @classmethod
-    def switches(cls):
+    def switches(cls) -> list[tuple[Host, Json]]:
         """The hosts that can take a guest, each with the configuration of its agent."""
         agents = {
             each["host"]: each for each in cls.agents() if each["agent_type"] in SWITCH_AGENTS
@@ -54,56 +82,38 @@ class HostsTest(DataPlaneTest):
         return found
 
     @classmethod
-    def lacks_hosts(cls):
-        return None if CONF.mac_update.hosts else "[mac_update] hosts is not set"
-
-    @classmethod
-    def lacks_key(cls, key):
-        if cls.lacks_hosts() or cls.hosts_with(key):
-            return cls.lacks_hosts()
+    def lacks_key(cls, key: str) -> str | None:
+        if (reason := cls.lacks("hosts")) or cls.hosts_with(key):
+            return reason
         return f"no host in {CONF.mac_update.hosts} has {key}"
 
     @classmethod
-    def lacks_provider_bridge(cls):
-        if reason := cls.lacks_key("provider_bridge"):
-            return reason
-        allowed = CONF.mac_update.provider_vlan
-        if not allowed:
-            return "[mac_update] provider_vlan is not set"
-        if ":" in allowed:
-            return "[mac_update] provider_vlan names one VLAN, and these tests need several at once"
-        if not cls._provider_hosts():
-            return f"no host has {allowed}, of [mac_update] provider_vlan, as its physical_network"
-        return None
-
-    @classmethod
-    def _provider_hosts(cls):
+    def _provider_hosts(cls) -> list[Host]:
         allowed = CONF.mac_update.provider_vlan
         return [host for host in cls.hosts() if allowed and host.physical_network == allowed]
 
     @classmethod
-    def lacks_firewall(cls):
-        if reason := cls.lacks_hosts() or cls.lacks("security-group"):
-            return reason
-        if any(settings.get("ovs_hybrid_plug") for _, settings in cls.switches()):
-            return "the iptables_hybrid firewall filters only what Nova plugs in"
-        return None
-
-    @classmethod
-    def home(cls):
+    def home(cls) -> Host:
         """Where the guest under test goes: away from its peers, if there are several hosts."""
         return cls.switches()[-1][0]
 
     @classmethod
-    def peer_host(cls):
+    def peer_host(cls) -> Host:
         return cls.switches()[0][0]
 
     @classmethod
-    def new_network(cls, **attributes):
+    def new_network(cls, **attributes: Any) -> Json:
         return cls.for_class.network(**attributes)
 
     @classmethod
-    def connect(cls, networks, network, host, kind=None, **attributes):
+    def connect(
+        cls,
+        networks: Networks,
+        network: Json,
+        host: Host,
+        kind: type[NamespaceGuest] | None = None,
+        **attributes: Any,
+    ) -> NamespaceGuest:
         """A guest that is cabled but not booted, so that several can come up at once."""
         kind = kind or cls.kind
         attributes = {
@@ -121,13 +131,21 @@ class HostsTest(DataPlaneTest):
         return guest
 
     @classmethod
-    def start_peer(cls, network, host=None, **attributes):
+    def start_peer(
+        cls, network: Json, host: Host | None = None, **attributes: Any
+    ) -> NamespaceGuest:
         """A guest that the class's tests share. They must not change it."""
         peer = cls.connect(cls.for_class, network, host or cls.peer_host(), **attributes)
         peer.first_boot()
         return peer
 
-    def start_guest(self, network, host=None, client_id=None, **attributes):
+    def start_guest(
+        self,
+        network: Json,
+        host: Host | None = None,
+        client_id: str | None = None,
+        **attributes: Any,
+    ) -> NamespaceGuest:
         guest = self.connect(self.for_test, network, host or self.home(), **attributes)
         guest.client_id = client_id
         guest.first_boot()
@@ -138,13 +156,15 @@ class MetalTest(HostsTest):
     kind = MetalGuest
 
     @classmethod
-    def home(cls):
+    def home(cls) -> Host:
         return cls._provider_hosts()[0]
 
-    peer_host = home
+    @classmethod
+    def peer_host(cls) -> Host:
+        return cls.home()
 
     @classmethod
-    def new_network(cls, **attributes):
+    def new_network(cls, **attributes: Any) -> Json:
         """Neutron picks the VLAN, so it is one that the operator has set aside for Neutron."""
         provider = {
             "provider:network_type": "vlan",

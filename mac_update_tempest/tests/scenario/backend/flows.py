@@ -2,15 +2,17 @@
 
 import re
 
+from mac_update_tempest.tests.scenario.backend.hosts import Host
+
 # The agent's bridges refuse versions that it does not speak itself.
 PROTOCOLS = "OpenFlow10,OpenFlow13,OpenFlow14"
 
 
-def dump(host, bridge):
+def dump(host: Host, bridge: str) -> str:
     return host.run("ovs-ofctl", "--no-stats", "-O", PROTOCOLS, "dump-flows", bridge)
 
 
-def tables_naming(flows, mac):
+def tables_naming(flows: str, mac: str) -> list[int]:
     """The table of each flow that the agent wrote for that MAC, in order.
 
     A flow with a timeout was learnt from traffic, and expires by itself.

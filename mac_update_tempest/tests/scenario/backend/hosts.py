@@ -1,12 +1,15 @@
 """The hosts of the cloud that the operator lets the tests into: the file `[mac_update] hosts`."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from hil import inventory, userfile
 from hil.drivers import open_shell
 from hil.errors import ShellError
-from hil.model import SshAccess
+from hil.model import CommandResult, SshAccess
+from hil.protocols import Process, Shell
 
 COMMAND_TIMEOUT = 60
 KEYS_IN_PAIRS = (("provider_bridge", "physical_network"), ("ovn_northbound", "ovn_southbound"))
@@ -15,20 +18,20 @@ KEYS_IN_PAIRS = (("provider_bridge", "physical_network"), ("ovn_northbound", "ov
 class PrefixedShell:
     """A `Shell` that puts words such as `sudo` or `ip netns exec NAME` before each command."""
 
-    def __init__(self, shell, prefix):
+    def __init__(self, shell: Shell, prefix: Sequence[str]) -> None:
         self._shell, self._prefix = shell, tuple(prefix)
 
     @property
-    def host_key(self):
+    def host_key(self) -> str | None:
         return self._shell.host_key
 
-    def run(self, argv, timeout, stdin=""):
+    def run(self, argv: Sequence[str], timeout: float, stdin: str = "") -> CommandResult:
         return self._shell.run([*self._prefix, *argv], timeout, stdin)
 
-    def spawn(self, argv):
+    def spawn(self, argv: Sequence[str]) -> Process:
         return self._shell.spawn([*self._prefix, *argv])
 
-    def close(self):
+    def close(self) -> None:
         self._shell.close()
 
 
@@ -47,10 +50,10 @@ class Host:
     ovn_northbound: str | None = None
     ovn_southbound: str | None = None
 
-    def __post_init__(self):
+    def __post_init__(self) -> None:
         self.shell = PrefixedShell(open_shell(self.ssh), self.prefix)
 
-    def run(self, *argv, accept=(0,)):
+    def run(self, *argv: str, accept: Collection[int] = (0,)) -> str:
         result = self.shell.run(argv, COMMAND_TIMEOUT)
         if result.status not in accept:
             said = result.stderr.strip()
@@ -58,23 +61,25 @@ class Host:
         return result.stdout
 
 
-def load(path):
+def load(path: str | Path) -> list[Host]:
     document = userfile.load_yaml(path, _schema())
-    hosts = []
+    hosts: list[Host] = []
     for position, entry in enumerate(document.data["hosts"]):
         if any(host.name == entry["name"] for host in hosts):
             raise document.error(["hosts", position, "name"], "another host has this name")
         for pair in KEYS_IN_PAIRS:
             if len(entry.keys() & pair) == 1:
                 raise document.error(["hosts", position], f"{' and '.join(pair)} go together")
-        fields = {key: tuple(v) if isinstance(v, list) else v for key, v in entry.items()}
+        fields: dict[str, Any] = {
+            key: tuple(v) if isinstance(v, list) else v for key, v in entry.items()
+        }
         if "ssh" in fields:
             fields["ssh"] = inventory.ssh_access(fields["ssh"], Path(path).absolute().parent)
         hosts.append(Host(**fields))
     return hosts
 
 
-def _schema():
+def _schema() -> dict[str, Any]:
     text, argv = {"$ref": "#/$defs/text"}, {"$ref": "#/$defs/argv"}
     fields = dict.fromkeys(Host.__dataclass_fields__, text)
     host = {

@@ -2,6 +2,7 @@
 
 import math
 import statistics
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 # The chance of each bound being wrong, whatever the distribution of the timings.
@@ -16,12 +17,12 @@ class Ratio:
     pairs: int
 
 
-def compare(pairs):
+def compare(pairs: Iterable[tuple[float, float]]) -> Ratio:
     """The ratio of the first timing to the second. It takes eight pairs to have any bounds."""
     ratios = sorted(first / second for first, second in pairs)
     count = len(ratios)
 
-    def chance_of_at_most(heads):
+    def chance_of_at_most(heads: int) -> float:
         return sum(math.comb(count, each) for each in range(heads + 1)) / 2**count
 
     # The sign test: each ratio is as likely to be under the true median as over it.

@@ -22,21 +22,21 @@ class CostTest(DataPlaneTest):
 
     @decorators.idempotent_id("467f3bc8-66f5-4e9b-a3bb-673d9b03b2fc")
     @proves("cost")
-    def test_mac_update_costs_about_what_an_ip_update_does(self):
+    def test_mac_update_costs_about_what_an_ip_update_does(self) -> None:
         """A MAC update does not, clearly, take over twice as long as an IP update."""
         network = self.for_test.network(enable_dhcp=False)
         port = self.for_test.port(network)
         (fixed,) = port["fixed_ips"]
         addresses = itertools.cycle([network["spare_address"], fixed["ip_address"]])
 
-        def timed(attribute, value):
+        def timed(attribute: str, value: object) -> float:
             began = CLOCK.monotonic()
             answer = self.os_admin.ports_client.update_port(port["id"], **{attribute: value})
             seconds = CLOCK.monotonic() - began
             self.assertEqual(value, answer["port"][attribute], "what was timed had no effect")
             return seconds
 
-        def one_pair():
+        def one_pair() -> tuple[float, float]:
             changes = [
                 ("mac_address", Mac.random()),
                 ("fixed_ips", [{**fixed, "ip_address": next(addresses)}]),

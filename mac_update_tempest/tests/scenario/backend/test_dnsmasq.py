@@ -1,26 +1,33 @@
 """The files of the DHCP agent's dnsmasq."""
 
 import time
+from typing import ClassVar
 
 from tempest.lib import decorators
 
 from hil.guest import leases
+from mac_update_tempest.tests.features import Feature, Features
 from mac_update_tempest.tests.marks import needs, proves
 from mac_update_tempest.tests.scenario.backend.base import HostsTest
+from mac_update_tempest.tests.scenario.backend.namespaces import NamespaceGuest
+
+
+def _why_no_dnsmasq(test: type[HostsTest]) -> str | None:
+    if not any(agent["agent_type"] == "DHCP agent" for agent in test.agents()):
+        return "the cloud has no DHCP agent"
+    return test.lacks_key("dhcp_dir")
 
 
 class DnsmasqTest(HostsTest):
     """Read the reservations and leases before the update, while unplugged, and after it."""
 
-    @classmethod
-    def lacks_dnsmasq(cls):
-        if not any(agent["agent_type"] == "DHCP agent" for agent in cls.agents()):
-            return "the cloud has no DHCP agent"
-        return cls.lacks_key("dhcp_dir")
+    features: ClassVar[Features] = {"dnsmasq": Feature(_why_no_dnsmasq)}
 
-    def holders(self, guest):
+    def holders(self, guest: NamespaceGuest) -> dict[str, list[str]]:
         """The MACs that any dnsmasq of the network has for the guest's address."""
-        reserved, leased, stale = set(), set(), set()
+        reserved: set[str] = set()
+        leased: set[str] = set()
+        stale: set[str] = set()
         for host in self.hosts_with("dhcp_dir"):
             # Not every agent serves every network.
             hosts_file, lease_file = (
@@ -33,21 +40,21 @@ class DnsmasqTest(HostsTest):
             ]
             for reservation in reservations:
                 reserved.update(reservation.macs if guest.address in reservation.addresses else ())
-            leased.update(lease.mac for lease in held)
+            leased.update(str(lease.mac) for lease in held)
             stale.update(
-                lease.mac for lease in leases.stale_leases(reservations, held, time.time())
+                str(lease.mac) for lease in leases.stale_leases(reservations, held, time.time())
             )
         found = {"reserved for": sorted(reserved), "leased to": sorted(leased)}
         return {"stale lease of": sorted(stale), **found} if stale else found
 
-    def check_holders(self, guest, what, *, leased=True):
+    def check_holders(self, guest: NamespaceGuest, what: str, *, leased: bool = True) -> None:
         expected = {"reserved for": [guest.mac], "leased to": [guest.mac] if leased else []}
         self.assert_becomes(expected, lambda: self.holders(guest), f"{guest.address} {what}")
 
     @decorators.idempotent_id("373c248e-52aa-4ff5-9ca9-ffca389d72ff")
     @proves("dhcp")
     @needs("dnsmasq")
-    def test_old_lease_is_released_and_no_other(self):
+    def test_old_lease_is_released_and_no_other(self) -> None:
         """The reservation moves and the old MAC's lease is released. A bystander's is kept."""
         network = self.new_network()
         guest = self.start_guest(network)

@@ -3,8 +3,11 @@
 from tempest.lib import decorators, exceptions
 
 from hil import snapshot
+from hil.model import Mac
+from mac_update_tempest.tests._tempest import Json
 from mac_update_tempest.tests.marks import needs, proves
 from mac_update_tempest.tests.scenario.backend.base import HostsTest
+from mac_update_tempest.tests.scenario.backend.namespaces import NamespaceGuest
 from mac_update_tempest.tests.scenario.checks import (
     AFTER,
     BEFORE,
@@ -21,15 +24,15 @@ VRRP_MAC = "00:00:5e:00:01:2a"
 class FilteringTest(TrafficChecks, HostsTest):
     @classmethod
     @shared
-    def network(cls):
+    def network(cls) -> Json:
         return cls.new_network()
 
     @classmethod
     @shared
-    def peer(cls):
+    def peer(cls) -> NamespaceGuest:
         return cls.start_peer(cls.network())
 
-    def assert_delivers(self, guest, mac, address, when):
+    def assert_delivers(self, guest: NamespaceGuest, mac: str, address: str, when: str) -> None:
         self.assert_soon(
             lambda: guest.delivers(self.peer(), mac, address),
             f"{when}, frames from {mac} and {address} do not arrive",
@@ -42,7 +45,7 @@ class SecurityGroupTest(FilteringTest):
     @decorators.idempotent_id("41a536da-f255-4026-88b1-bf84bf2ddfd9")
     @proves("security-groups")
     @needs("firewall")
-    def test_rules_and_remote_groups_apply_to_the_new_mac(self):
+    def test_rules_and_remote_groups_apply_to_the_new_mac(self) -> None:
         friend = self.peer()
         picky = self.picky_group(friend)
         guest = self.start_guest(self.network(), **picky)
@@ -58,7 +61,9 @@ class SecurityGroupTest(FilteringTest):
         self.replace_nic(guest)
         self.check_both_directions(guest, friend, stranger, AFTER)
 
-    def check_both_directions(self, guest, friend, stranger, when):
+    def check_both_directions(
+        self, guest: NamespaceGuest, friend: NamespaceGuest, stranger: NamespaceGuest, when: str
+    ) -> None:
         self.check_rules_hold(guest, friend, stranger, when)
         self.assert_reaches(guest, stranger.address, when)
         self.assertFalse(
@@ -70,7 +75,7 @@ class SecurityGroupTest(FilteringTest):
     @decorators.attr(type="negative")
     @proves("security-groups")
     @needs("firewall")
-    def test_old_mac_and_foreign_addresses_are_dropped(self):
+    def test_old_mac_and_foreign_addresses_are_dropped(self) -> None:
         peer, guest = self.peer(), self.start_guest(self.network())
         self.assert_delivers(guest, guest.mac, guest.address, BEFORE)
         old = self.replace_nic(guest)
@@ -93,7 +98,7 @@ class AddressPairTest(FilteringTest):
     @decorators.idempotent_id("e872acdc-ce4c-4dbf-b2f3-7f6cb4623ffe")
     @proves("address-pairs")
     @needs("firewall", "allowed-address-pairs")
-    def test_pair_with_the_default_mac_follows(self):
+    def test_pair_with_the_default_mac_follows(self) -> None:
         peer, address = self.peer(), self.network()["spare_address"]
         guest = self.start_guest(self.network(), **default_pair(self.network()))
         self.check_pair_answers(guest, peer, BEFORE)
@@ -107,16 +112,21 @@ class AddressPairTest(FilteringTest):
             self.assertFalse(
                 guest.delivers(peer, guest.mac, address), "a stale pair is not applied"
             )
-            self.deviates(
+            self.assertFalse(
+                guest.delivers(peer, old, guest.address),
+                f"the stale pair lets the old MAC {old} send as {guest.address} too",
+            )
+            self.deviates_and_goes_on(
                 "pair-keeps-old-mac",
                 f"{address} is blocked from the new MAC {guest.mac}, and open to the old {old}.",
             )
+            guest.update_port(**default_pair(self.network()))
         self.check_pair_moved(guest, old)
 
     @decorators.idempotent_id("e2c4a187-92a6-47b8-94b3-b08741277f4c")
     @proves("address-pairs")
     @needs("firewall", "allowed-address-pairs")
-    def test_pair_sent_with_the_update_follows(self):
+    def test_pair_sent_with_the_update_follows(self) -> None:
         guest = self.start_guest(self.network(), **default_pair(self.network()))
         old = guest.mac
         self.check_pair_sent_along_follows(guest, self.peer())
@@ -125,7 +135,7 @@ class AddressPairTest(FilteringTest):
     @decorators.idempotent_id("3dff572d-4cbb-45ac-b5be-487ee19691bc")
     @proves("address-pairs")
     @needs("firewall", "allowed-address-pairs")
-    def test_pair_sent_after_the_update_follows(self):
+    def test_pair_sent_after_the_update_follows(self) -> None:
         guest = self.start_guest(self.network(), **default_pair(self.network()))
         self.check_pair_answers(guest, self.peer(), BEFORE)
         old = self.update_mac(guest)
@@ -136,9 +146,9 @@ class AddressPairTest(FilteringTest):
     @decorators.idempotent_id("beebb978-62c5-4318-ab84-5dcafe107537")
     @proves("address-pairs")
     @needs("firewall", "allowed-address-pairs")
-    def test_pair_with_a_mac_of_its_own_stays(self):
+    def test_pair_with_a_mac_of_its_own_stays(self) -> None:
         address = self.network()["spare_address"]
-        pairs = {snapshot.PAIRS: [{"ip_address": address, "mac_address": VRRP_MAC}]}
+        pairs: Json = {snapshot.PAIRS: [{"ip_address": address, "mac_address": VRRP_MAC}]}
         guest = self.start_guest(self.network(), **pairs)
         guest.add_address(address)
         self.assert_delivers(guest, VRRP_MAC, address, BEFORE)
@@ -148,7 +158,7 @@ class AddressPairTest(FilteringTest):
         self.assertEqual({(address, VRRP_MAC)}, snapshot.pairs_of(guest.port))
         self.assert_delivers(guest, VRRP_MAC, address, AFTER)
 
-    def plug_despite_stale_pair(self, guest, old):
+    def plug_despite_stale_pair(self, guest: NamespaceGuest, old: Mac) -> None:
         try:
             guest.plug()
         except exceptions.BadRequest as refusal:
@@ -156,12 +166,15 @@ class AddressPairTest(FilteringTest):
                 raise
             stale = {(self.network()["spare_address"], old)}
             self.assertEqual(stale, snapshot.pairs_of(guest.read_port()))
-            self.deviates(
+            self.deviates_and_goes_on(
                 "pair-blocks-rebind",
                 f"The port cannot be bound again, because its pair still has the old MAC {old}.",
             )
+            # The refused request has left its host behind.
+            guest.update_port(**{snapshot.HOST: ""}, **default_pair(self.network()))
+            guest.plug()
 
-    def check_pair_moved(self, guest, old):
+    def check_pair_moved(self, guest: NamespaceGuest, old: Mac) -> None:
         self.check_pair_answers(guest, self.peer(), AFTER)
         address = self.network()["spare_address"]
         self.assertFalse(

@@ -1,36 +1,38 @@
 """Addresses that derive from the MAC, and the DNS records that name them."""
 
+import functools
 import ipaddress
 import re
 
 from tempest.lib import decorators
 
 from hil import snapshot
+from mac_update_tempest.tests._tempest import Json
 from mac_update_tempest.tests.marks import needs, proves
 from mac_update_tempest.tests.scenario.backend.base import HostsTest, MetalTest
-from mac_update_tempest.tests.scenario.backend.namespaces import VirtualGuest
+from mac_update_tempest.tests.scenario.backend.namespaces import NamespaceGuest, VirtualGuest
 from mac_update_tempest.tests.scenario.checks import TrafficChecks
 from mac_update_tempest.tests.scenario.dataplane import SILENCE, shared
 
 
-class Ipv6Checks(TrafficChecks):
+class Ipv6Checks(TrafficChecks, HostsTest):
     @classmethod
     @shared
-    def router(cls):
+    def router(cls) -> Json:
         return cls.for_class.router()
 
     @classmethod
     @shared
-    def network(cls):
+    def network(cls) -> Json:
         return cls.new_network(router=cls.router(), ipv6_mode="slaac")
 
     @classmethod
     @shared
-    def peer(cls):
+    def peer(cls) -> NamespaceGuest:
         # Plugged in like a VM even beside a server, since OVN answers DNS only on such ports.
         return cls.start_peer(cls.network(), cls.switches()[0][0], kind=VirtualGuest)
 
-    def check_records_follow(self):
+    def check_records_follow(self) -> None:
         self.peer()
         guest = self.start_guest(self.network(), dns_name="guest")
         self.check_records(guest)
@@ -40,7 +42,7 @@ class Ipv6Checks(TrafficChecks):
         self.check_records(guest)
         self.assertEqual([], self.look_up("PTR", old), f"the old {old} still has a name")
 
-    def check_records(self, guest):
+    def check_records(self, guest: NamespaceGuest) -> None:
         assigned = guest.port["dns_assignment"]
         self.assertCountEqual(
             snapshot.addresses_of(guest.port), [entry["ip_address"] for entry in assigned]
@@ -53,11 +55,11 @@ class Ipv6Checks(TrafficChecks):
         ):
             self.assert_becomes(
                 [answer],
-                lambda kind=kind, question=question: self.look_up(kind, question),
+                functools.partial(self.look_up, kind, question),
                 f"the {kind} record of {question}",
             )
 
-    def look_up(self, kind, question):
+    def look_up(self, kind: str, question: str) -> list[str]:
         if kind == "PTR":
             question = ipaddress.ip_address(question).reverse_pointer
         nslookup = ("busybox", "nslookup", f"-type={kind}", question, self.resolver())
@@ -68,7 +70,7 @@ class Ipv6Checks(TrafficChecks):
 
     @classmethod
     @shared
-    def resolver(cls):
+    def resolver(cls) -> str:
         """The DHCP agent's address. OVN has none, and answers a query to any address."""
         ports = cls.os_admin.ports_client.list_ports(
             network_id=cls.network()["id"], device_owner="network:dhcp"
@@ -82,7 +84,7 @@ class Ipv6Test(Ipv6Checks, HostsTest):
     @decorators.idempotent_id("129f286e-6ed9-4bd2-a48f-a9c902ea86c2")
     @proves("ipv6")
     @needs("hosts", "ipv6")
-    def test_slaac_and_link_local_addresses_follow(self):
+    def test_slaac_and_link_local_addresses_follow(self) -> None:
         far = self.start_guest(
             self.for_test.network(router=self.router(), ipv6_mode="slaac"), self.peer_host()
         )
@@ -91,7 +93,7 @@ class Ipv6Test(Ipv6Checks, HostsTest):
     @decorators.idempotent_id("9f624a46-b3d3-46e6-9490-963046d24d23")
     @proves("ipv6")
     @needs("hosts", "ipv6", "dns-integration")
-    def test_aaaa_and_ptr_records_follow(self):
+    def test_aaaa_and_ptr_records_follow(self) -> None:
         self.check_records_follow()
 
 
@@ -101,12 +103,12 @@ class MetalIpv6Test(Ipv6Checks, MetalTest):
     @decorators.idempotent_id("7dbd7c58-b1cf-419e-b827-3485faee0d60")
     @proves("ipv6")
     @needs("provider-bridge", "ipv6")
-    def test_slaac_and_link_local_addresses_follow(self):
+    def test_slaac_and_link_local_addresses_follow(self) -> None:
         peer = self.peer()
         self.check_slaac_follows(self.start_guest(self.network()), peer)
 
     @decorators.idempotent_id("9668a524-0f11-4c72-a344-8cd3d6aadf4d")
     @proves("ipv6")
     @needs("provider-bridge", "ipv6", "dns-integration")
-    def test_aaaa_and_ptr_records_follow(self):
+    def test_aaaa_and_ptr_records_follow(self) -> None:
         self.check_records_follow()

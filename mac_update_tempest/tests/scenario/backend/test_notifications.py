@@ -1,10 +1,13 @@
 """The notifications of an update, as oslo.messaging's `log` driver writes them."""
 
 import json
+from typing import ClassVar
 
 from tempest.lib import decorators
 
 from hil.model import Mac
+from mac_update_tempest.tests._tempest import Json
+from mac_update_tempest.tests.features import Feature, Features
 from mac_update_tempest.tests.marks import needs, proves
 from mac_update_tempest.tests.scenario.backend.base import HostsTest
 from mac_update_tempest.tests.scenario.networks import random_name
@@ -12,7 +15,7 @@ from mac_update_tempest.tests.scenario.networks import random_name
 ORDINARY = ["port.update.start", "port.update.end"]
 
 
-def parse(log):
+def parse(log: str) -> list[Json]:
     """The notifications among a log's lines, whatever the log puts before each."""
     found = []
     for line in log.splitlines():
@@ -28,17 +31,17 @@ def parse(log):
 class NotificationTest(HostsTest):
     """Update the MAC between two renames, which are the control and mark where to look."""
 
-    @classmethod
-    def lacks_notification_log(cls):
-        return cls.lacks_key("notification_log")
+    features: ClassVar[Features] = {
+        "notification-log": Feature(lambda test: test.lacks_key("notification_log"))
+    }
 
-    def notifications(self, *words):
+    def notifications(self, *words: str) -> list[Json]:
         patterns = [argument for word in words for argument in ("-e", word)]
         found = [
             message
             for host in self.hosts_with("notification_log")
             for message in parse(
-                host.run("grep", "-aF", *patterns, "--", host.notification_log, accept=(0, 1))
+                host.run("grep", "-aF", *patterns, "--", str(host.notification_log), accept=(0, 1))
             )
         ]
         return sorted(found, key=lambda message: message["timestamp"])
@@ -46,14 +49,14 @@ class NotificationTest(HostsTest):
     @decorators.idempotent_id("84287961-97e2-4cf1-9d19-e4bb46a07618")
     @proves("notifications")
     @needs("notification-log")
-    def test_update_emits_the_ordinary_notifications_only(self):
+    def test_update_emits_the_ordinary_notifications_only(self) -> None:
         """A MAC update emits port.update.start, port.update.end with the new MAC, and no more."""
         port = self.for_test.port(self.for_test.network(enable_dhcp=False))
         new, first, last = Mac.random(), random_name("first"), random_name("last")
         for change in ({"name": first}, {"mac_address": new}, {"name": last}):
             self.os_admin.ports_client.update_port(port["id"], **change)
 
-        def positions(messages, name):
+        def positions(messages: list[Json], name: str) -> list[int]:
             names = [(each["payload"].get("port") or {}).get("name") for each in messages]
             return [position for position, each in enumerate(names) if each == name]
 

@@ -1,27 +1,33 @@
 """OVN's databases."""
 
+import json
+from typing import ClassVar
+
 from tempest.lib import decorators
 
+from hil.model import Mac
+from mac_update_tempest.tests.features import Feature, Features
 from mac_update_tempest.tests.marks import needs, proves
 from mac_update_tempest.tests.scenario.backend.base import HostsTest
+from mac_update_tempest.tests.scenario.backend.namespaces import NamespaceGuest
+
+
+def _why_no_databases(test: type[HostsTest]) -> str | None:
+    return test.lacks_key("ovn_northbound") if test.backend() == "ovn" else "the backend is not OVN"
 
 
 class OvnTest(HostsTest):
     """Read a port's rows before the update, while it is unbound, and once it is plugged in."""
 
-    @classmethod
-    def lacks_ovn_databases(cls):
-        if cls.backend() != "ovn":
-            return "the backend is not OVN"
-        return cls.lacks_key("ovn_northbound")
+    features: ClassVar[Features] = {"ovn-databases": Feature(_why_no_databases)}
 
-    def rows(self, guest):
+    def rows(self, guest: NamespaceGuest) -> dict[str, list[str]]:
         """The words of each column that holds the port's addresses."""
         host, port_id = self.hosts_with("ovn_northbound")[0], guest.port["id"]
         north = ("ovn-nbctl", f"--db={host.ovn_northbound}")
         south = ("ovn-sbctl", f"--db={host.ovn_southbound}")
 
-        def read(tool, table, key, column):
+        def read(tool: tuple[str, str], table: str, key: str, column: str) -> list[str]:
             options = ("--timeout=30", "--no-leader-only", "--bare", f"--columns={column}")
             return sorted(host.run(*tool, *options, "find", table, f"{key}={port_id}").split())
 
@@ -31,14 +37,14 @@ class OvnTest(HostsTest):
             "south mac": read(south, "Port_Binding", "logical_port", "mac"),
         }
 
-    def check_rows(self, guest, when):
+    def check_rows(self, guest: NamespaceGuest, when: str) -> None:
         expected = dict.fromkeys(self.rows(guest), sorted([guest.mac, guest.address]))
         self.assert_becomes(expected, lambda: self.rows(guest), f"OVN's rows {when}")
 
     @decorators.idempotent_id("8f24e7a5-8afb-4197-ac5a-8b4e9c67e5a6")
     @proves("dhcp", "security-groups")
     @needs("ovn-databases")
-    def test_rows_name_only_the_new_mac(self):
+    def test_rows_name_only_the_new_mac(self) -> None:
         """The addresses and the port security of the logical port move to the new MAC."""
         guest = self.start_guest(self.new_network())
         self.check_rows(guest, "before the update")
@@ -46,3 +52,41 @@ class OvnTest(HostsTest):
         self.check_rows(guest, "while unbound")
         guest.plug()
         self.check_rows(guest, "when plugged in again")
+
+    @decorators.idempotent_id("df85ce77-ceff-44d5-ba4f-242e0a41e48a")
+    @proves("vm")
+    @needs("ovn-databases")
+    def test_metadata_lookup_finds_the_instance_by_its_new_mac(self) -> None:
+        """The metadata agent's records name the instance for its address and its new MAC only.
+
+        The agent knows a client by its address, and a link-local one by its MAC. Nothing is sent.
+        """
+        guest = self.start_guest(self.new_network())
+        self._check_metadata(guest, Mac.random(), "before the update")
+        self._check_metadata(guest, self.replace_nic(guest), "after the update")
+
+    def _check_metadata(self, guest: NamespaceGuest, stranger: str, when: str) -> None:
+        instance = [guest.port["device_id"], guest.port["project_id"]]
+        expected = {guest.address: [instance], guest.mac: [instance], stranger: []}
+
+        def lookups() -> dict[str, list[list[str]]]:
+            clients = self._metadata_clients(guest.network["id"])
+            return {key: [who for keys, who in clients if key in keys] for key in expected}
+
+        self.assert_becomes(expected, lookups, f"whom the metadata agent would find {when}")
+
+    def _metadata_clients(self, network_id: str) -> list[tuple[list[str], list[str]]]:
+        """The MAC and addresses of each bound port of the network, and its instance and project."""
+        host = self.hosts_with("ovn_southbound")[0]
+        said = host.run(
+            *("ovn-sbctl", f"--db={host.ovn_southbound}", "--timeout=30", "--no-leader-only"),
+            *("--format=json", "--columns=mac,external_ids", "find", "Port_Binding", "chassis!=[]"),
+            f'external_ids:"neutron:network_name"=neutron-{network_id}',
+        )
+        clients = []
+        for entries, (_, pairs) in json.loads(said)["data"]:
+            # OVSDB writes a set of one bare. The agent reads the first entry only.
+            first = entries if isinstance(entries, str) else next(iter(entries[1]), "")
+            ids = dict(pairs)
+            clients.append((first.split(), [ids["neutron:device_id"], ids["neutron:project_id"]]))
+        return clients

@@ -1,13 +1,18 @@
 """What the Open vSwitch and L3 agents program. A ping can pass without it, by flooding."""
 
+from typing import ClassVar
+
 from tempest.lib import decorators
 
 from hil import snapshot
 from hil.model import Mac
+from mac_update_tempest.tests._tempest import Json
+from mac_update_tempest.tests.features import Feature, Features
 from mac_update_tempest.tests.marks import needs, proves
 from mac_update_tempest.tests.scenario.backend import flows
 from mac_update_tempest.tests.scenario.backend.base import HostsTest
-from mac_update_tempest.tests.scenario.backend.namespaces import MetalGuest
+from mac_update_tempest.tests.scenario.backend.hosts import Host
+from mac_update_tempest.tests.scenario.backend.namespaces import MetalGuest, NamespaceGuest
 from mac_update_tempest.tests.scenario.checks import AFTER, BEFORE
 from mac_update_tempest.tests.scenario.dataplane import shared
 
@@ -16,35 +21,37 @@ FIREWALL_EGRESS_TABLE = 71
 UNICAST_TO_TUNNEL_TABLE, ARP_RESPONDER_TABLE = 20, 21
 
 
+def _why_no_ovs(test: type[HostsTest]) -> str | None:
+    return test.lacks("hosts") if test.backend() in ("ovs", "ovs-dvr") else "the backend is not OVS"
+
+
+def _why_no_l2pop(test: type[HostsTest]) -> str | None:
+    if len(test.switches()) < 2:
+        return "the hosts file names only one host with an agent"
+    if not all(settings.get("l2_population") for _, settings in test.switches()):
+        return "the agents do not have l2_population on"
+    return None
+
+
+def _why_no_dvr(test: type[HostsTest]) -> str | None:
+    return test.lacks("hosts") if test.backend() == "ovs-dvr" else "the backend is not OVS with DVR"
+
+
 class OvsTest(HostsTest):
-    @classmethod
-    def lacks_ovs(cls):
-        return (
-            cls.lacks_hosts() if cls.backend() in ("ovs", "ovs-dvr") else "the backend is not OVS"
-        )
+    features: ClassVar[Features] = {
+        "ovs": Feature(_why_no_ovs),
+        "l2pop": Feature(_why_no_l2pop, needs=("ovs",)),
+        "distributed-routers": Feature(_why_no_dvr),
+    }
 
-    @classmethod
-    def lacks_l2pop(cls):
-        if reason := cls.lacks_ovs():
-            return reason
-        if len(cls.switches()) < 2:
-            return "the hosts file names only one host with an agent"
-        if not all(settings.get("l2_population") for _, settings in cls.switches()):
-            return "the agents do not have l2_population on"
-        return None
-
-    @classmethod
-    def lacks_distributed_routers(cls):
-        return (
-            cls.lacks_hosts() if cls.backend() == "ovs-dvr" else "the backend is not OVS with DVR"
-        )
-
-    def check_flows_move(self, guest, host, bridge, required):
-        def tables(*macs):
+    def check_flows_move(
+        self, guest: NamespaceGuest, host: Host, bridge: str, required: set[int]
+    ) -> None:
+        def tables(*macs: str) -> list[list[int]]:
             dumped = flows.dump(host, bridge)
             return [sorted(set(flows.tables_naming(dumped, mac))) for mac in macs]
 
-        def complete(reading):
+        def complete(reading: list[list[int]]) -> bool:
             return required <= set(reading[0])
 
         (before,) = self.eventually(lambda: tables(guest.mac), complete)
@@ -64,13 +71,13 @@ class OvsFlowTest(OvsTest):
 
     @classmethod
     @shared
-    def network(cls):
+    def network(cls) -> Json:
         return cls.new_network()
 
     @decorators.idempotent_id("f5a7653c-c962-4e99-bbd7-ed641cd724bf")
     @proves("security-groups")
     @needs("ovs", "firewall")
-    def test_firewall_flows_move_to_the_new_mac(self):
+    def test_firewall_flows_move_to_the_new_mac(self) -> None:
         """The firewall has flows for the new MAC where it had them for the old, and none left."""
         guest = self.start_guest(self.network())
         bridge = guest.host.integration_bridge
@@ -80,7 +87,7 @@ class OvsFlowTest(OvsTest):
     @decorators.attr(type="multinode")
     @proves("l2pop")
     @needs("l2pop")
-    def test_forwarding_entries_move_on_another_host(self):
+    def test_forwarding_entries_move_on_another_host(self) -> None:
         """Another host's tunnel and ARP responder flows move to the new MAC, and traffic passes."""
         host, settings = self.switches()[0]
         peer = self.start_guest(self.network(), host)
@@ -102,27 +109,27 @@ class DvrTest(OvsTest):
 
     @classmethod
     @shared
-    def router(cls):
+    def router(cls) -> Json:
         return cls.for_class.router(distributed=True)
 
     @classmethod
     @shared
-    def network(cls):
+    def network(cls) -> Json:
         return cls.new_network(router=cls.router())
 
     @classmethod
     @shared
-    def far_guests(cls):
+    def far_guests(cls) -> list[NamespaceGuest]:
         """They keep an instance of the router on each host while the port is unbound."""
         network = cls.new_network(router=cls.router())
         hosts = {host.name: host for host in (cls.peer_host(), cls.home())}
         return [cls.start_peer(network, host) for host in hosts.values()]
 
-    def check_entries(self, port, when):
+    def check_entries(self, port: Json, when: str) -> None:
         hosts = [far.host for far in self.far_guests()]
         show = ("ip", "-n", f"qrouter-{self.router()['id']}", "neigh", "show")
 
-        def entry(host):
+        def entry(host: Host) -> list[str]:
             # The status is 255 until the agent has made the namespace.
             said = host.run(*show, snapshot.addresses_of(port)[0], accept=(0, 255))
             return said.partition("lladdr")[2].split()
@@ -133,7 +140,7 @@ class DvrTest(OvsTest):
             f"the router's ARP entries {when}",
         )
 
-    def check_routed(self, guest, when):
+    def check_routed(self, guest: NamespaceGuest, when: str) -> None:
         self.check_entries(guest.port, when)
         for far in self.far_guests():
             self.assert_reaches(far, guest.address, when)
@@ -142,7 +149,7 @@ class DvrTest(OvsTest):
     @decorators.attr(type="multinode")
     @proves("dvr")
     @needs("distributed-routers")
-    def test_arp_entries_of_a_vm_move(self):
+    def test_arp_entries_of_a_vm_move(self) -> None:
         """Each host's router has the new MAC, and routes to it."""
         self.far_guests()
         guest = self.start_guest(self.network())
@@ -154,7 +161,7 @@ class DvrTest(OvsTest):
     @decorators.attr(type="multinode")
     @proves("dvr")
     @needs("distributed-routers")
-    def test_arp_entries_of_a_server_move(self):
+    def test_arp_entries_of_a_server_move(self) -> None:
         """The update alone moves the entries of a bare-metal port, which is never bound again."""
         self.far_guests()
         # Routers learn of a bare-metal port when it is given its host, not when it is created.
