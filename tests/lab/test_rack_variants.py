@@ -114,7 +114,7 @@ def test_netboot_shows_its_deviation_and_passes_once_the_boot_file_follows(tmp_p
         asked = (lab.directory / "log/netboot-http.log").read_text()
         assert asked.count(f'{wanted} HTTP/1.1" 404') >= 2, "by the firmware and by the test"
 
-        # The deviation's way round.
+        # The deviation's workaround.
         (lab.directory / f"rack/http{wanted}").symlink_to(f"../{node.uuid}/config")
         status, details = run()
         assert status == "success", details

@@ -43,7 +43,7 @@ class Setting:
     swap_back: bool = False
     pinned: bool = False
     in_maintenance: bool = False
-    mended_cloud: bool = False
+    fixed_cloud: bool = False
 
 
 class History:
@@ -69,7 +69,7 @@ class History:
 
     def _arrange(self):
         setting, world = self.setting, self.world
-        world.bugs = set() if setting.mended_cloud else world.bugs
+        world.bugs = set() if setting.fixed_cloud else world.bugs
         world.bugs |= {f"{setting.swapper}-swapper", setting.nova}
         if setting.swapper == "standby" and setting.ports == 1:
             world.spare_link = {**LINK, "port_id": "p2"}

@@ -42,8 +42,8 @@ def test_sigkill(server, moment, remedy):
     [run] = server.unfinished()
     assert run["state"] == "needs recovery"
 
-    mended = server.run(remedy)
-    assert mended.returncode == 0, mended.stdout + mended.stderr
+    ended = server.run(remedy)
+    assert ended.returncode == 0, mended.stdout + mended.stderr
     # Once the checks have passed, only handing the node back is left, whichever is asked.
     checked = moment.endswith(("match-power", "maintenance-off"))
     server.assert_in_service(new if remedy == "resume" or checked else old)
@@ -101,6 +101,6 @@ def test_an_outage_that_outlasts_the_run(server, service, moment, remedy):
     [run] = server.unfinished()
     assert run["run"] in server.look()["node"]["maintenance_reason"]
 
-    mended = server.run(remedy)
-    assert mended.returncode == 0, mended.stdout + mended.stderr
+    ended = server.run(remedy)
+    assert ended.returncode == 0, mended.stdout + mended.stderr
     server.assert_in_service(new if remedy == "resume" else old)

@@ -28,7 +28,7 @@ settings = st.builds(
     swap_back=st.booleans(),
     pinned=st.booleans(),
     in_maintenance=st.booleans(),
-    mended_cloud=st.booleans(),
+    fixed_cloud=st.booleans(),
 )
 events = st.sampled_from(EVENTS)
 # A plain swap has about 35 moments and 60 effects, and a round trip half as many again.
