@@ -241,9 +241,10 @@ class History:
         if self.idle == 6 and self.label and self.request_is_open:
             self.technician_answers()
 
-    def _racing(self):
-        """Between a look and a write. Only Neutron's revision numbers can close that gap."""
-        self._moment(PORT_EDITS)
+    def _racing(self, port_id):
+        """Between a look and a write. Only the written port's revision number closes that gap."""
+        if port_id == "vif-0":
+            self._moment(PORT_EDITS)
 
     def _moment(self, possible=None):
         if (event := self.plan.get(self.moments)) and possible and event not in possible:

@@ -115,7 +115,7 @@ class World:
         self.hazards = []
         self.down = {}  # "bmc", "ironic", "neutron" or "nova" -> until when
         self.bugs = {"ironic-bound-port", "pair-keeps-old-mac"}
-        self.after_write = self.before_port_update = lambda: None
+        self.after_write = self.before_port_update = lambda *port_id: None
         # The server.
         self.card = [OLD, OLD_2][:ports]
         self.powered, self.boots = True, 0
@@ -371,7 +371,7 @@ class FakeCloud:
             self.world.edit_nic(nic.uuid, vif=vif)
 
     def update_port(self, port_id, changes, revision=None):
-        self.world.before_port_update()
+        self.world.before_port_update(port_id)
         self.world.reach("neutron")
         if revision not in (None, self.world.ports[port_id]["revision_number"]):
             raise PortChanged("RevisionNumberConstraintFailed", 412)
