@@ -196,13 +196,20 @@ def _judge_senders(seen: Observed) -> CheckResult | None:
         return None
     if seen.events is None:
         return _without_capture(results.WIRE_MAC, seen)
-    parts = [
-        wire_mac(seen.events, change.port_mac, address)
+    return worst(
+        _judge_sender(seen, seen.events, change.port_mac, address)
         for change, _ in seen.vifs
         if captured(seen, change)
         for address in change.addresses.values()
-    ]
-    return worst(parts)
+    )
+
+
+def _judge_sender(
+    seen: Observed, events: Sequence[WireEvent], mac: Mac, address: str
+) -> CheckResult:
+    result = wire_mac(events, mac, address)
+    held_back = (seen.pins or seen.console_blame) and not sent_by(events, mac)
+    return replace(result, blame=Blame.GUEST) if held_back else result
 
 
 def blame_for_silence(seen: Observed) -> Blame:

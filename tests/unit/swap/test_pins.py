@@ -1,7 +1,7 @@
 """Guests whose settings name the old MAC."""
 
 import pytest
-from support.swaps import check, when_step_begins
+from support.swaps import when_step_begins
 from support.world import NEW, OLD, PIN
 
 from hil.record import Blame, Verdict
@@ -49,7 +49,7 @@ def test_what_cannot_be_edited_safely_is_refused(world, swap):
 
 
 def test_ignore_fails_and_the_console_says_whose_fault_it_is(world, swap, last_run):
-    ping = check(swap(pins=Pins.IGNORE), "ping")
-    assert ping.blame is Blame.GUEST
+    blames = {one.name: one.blame for one in swap(pins=Pins.IGNORE).checks if one.blame}
+    assert blames == dict.fromkeys(("dhcp-lease", "wire-mac", "ping"), Blame.GUEST)
     assert "Unable to find a system nic" in (last_run() / "console.txt").read_text()
     assert world.in_service_with(OLD)
