@@ -43,7 +43,7 @@ def test_sigkill(server, moment, remedy):
     assert run["state"] == "needs recovery"
 
     ended = server.run(remedy)
-    assert ended.returncode == 0, mended.stdout + mended.stderr
+    assert ended.returncode == 0, ended.stdout + ended.stderr
     # Once the checks have passed, only handing the node back is left, whichever is asked.
     checked = moment.endswith(("match-power", "maintenance-off"))
     server.assert_in_service(new if remedy == "resume" or checked else old)
@@ -102,5 +102,5 @@ def test_an_outage_that_outlasts_the_run(server, service, moment, remedy):
     assert run["run"] in server.look()["node"]["maintenance_reason"]
 
     ended = server.run(remedy)
-    assert ended.returncode == 0, mended.stdout + mended.stderr
+    assert ended.returncode == 0, ended.stdout + ended.stderr
     server.assert_in_service(new if remedy == "resume" else old)
