@@ -5,12 +5,15 @@ import json
 import os
 import pty
 import select
+import signal
 import subprocess
+import sys
 
 import pytest
 from support.rack import PATIENCE, address_of, daemon, running_rack
 
 from hil.clock import CLOCK
+from hil.errors import BmcError
 from hil.lab.rack import host
 from hil.model import Power
 
@@ -95,3 +98,25 @@ def test_the_console_is_served_over_ipmi_to_one_client(bench):
         second = subprocess.run(sol, stdin=theirs, capture_output=True, timeout=PATIENCE)
     assert b"before anyone listened" not in seen
     assert b"already active" in second.stderr
+
+
+@pytest.mark.slow
+def test_the_bmc_outlives_a_console_client_that_was_killed(bench):
+    program = """
+import os, signal, sys
+from pathlib import Path
+from hil import drivers, inventory
+drivers.open_bmc(inventory.load(Path(sys.argv[1])).nodes[0].bmc).console()
+os.killpg(0, signal.SIGKILL)
+"""
+    listed = bench.real.directory.parent / "inventory.yaml"
+    with daemon([sys.executable, "-c", program, listed]) as client:
+        assert client.wait(PATIENCE) == -signal.SIGKILL
+    bench.real.console_file.write_text("nobody acknowledges this\n")
+
+    def reopened():
+        with contextlib.suppress(BmcError):
+            return bench.bmc().console()
+
+    CLOCK.wait_for("the console to be free", reopened, PATIENCE, 1).close()
+    assert bench.bmc().power() is Power.OFF

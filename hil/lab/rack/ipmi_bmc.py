@@ -35,6 +35,9 @@ class Suite3Session(serversession.ServerSession):
         if not self.bmc.server.node.flag("bmc-away"):
             super()._handle_ipmi_packet(*arguments, **options)
 
+    def unregister_keepalive(self, keepalive: object) -> None:
+        """Called when a console's client is gone. pyghmi's own raises in a server's session."""
+
     def close_server_session(self) -> None:
         self.bmc.console.forget(self)
 
