@@ -59,7 +59,8 @@ LEGAL: dict[str, list[Any]] = {
     "qos_policy_id": [None, "$qos"],
     "dns_name": ["", "server-8"],
     "dns_domain": ["", "example.net."],
-    "data_plane_status": [None, "ACTIVE", "DOWN"],
+    # The API's reference allows null too, but Neutron answers it with 500, with or without a MAC.
+    "data_plane_status": ["DOWN", "ACTIVE", "DOWN"],
     "numa_affinity_policy": [None, "required", "preferred", "legacy"],
 }
 
