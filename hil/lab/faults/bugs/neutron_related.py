@@ -108,11 +108,8 @@ def stale_pair_detaches_qos(update: Update) -> Port:
 
 
 @on_mac_change(MODEL)
-def server_error_frees_addresses(update: Update) -> Port:
-    """The known 500 for addresses without their subnet also frees the port's addresses."""
+def server_error_drops_addresses(update: Update) -> Port:
+    """The known 500 for addresses without their subnet also takes the port's addresses away."""
     if any("subnet_id" not in address for address in update.request.get("fixed_ips", [])):
-        for address in update.old["fixed_ips"]:
-            condition = "ip_address = :ip_address AND ipam_subnet_id IN "
-            condition += "(SELECT id FROM ipamsubnets WHERE neutron_subnet_id = :subnet_id)"
-            _delete(update, "ipamallocations", condition, **address)
+        _delete(update, "ipallocations", "port_id = :id")
     return dict(update.proceed())
