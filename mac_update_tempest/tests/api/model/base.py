@@ -63,7 +63,7 @@ class ModelTest(base.PortUpdateTest):
         """`making` has the commands that give a value to names outside the stage."""
         options, tolerance = CONF.mac_update, self.tolerance()
 
-        def run(steps: list[Step]) -> search.Run:
+        def run(steps: list[Step]) -> search.Trial:
             return search.run(cloud, steps, lambda name: not tolerance.objection(name))
 
         sequences: list[dict[str, Any]] = []

@@ -41,16 +41,16 @@ class Cloud(Protocol):
 
 
 @dataclass
-class Run:
+class Trial:
     steps: list[Step] = field(default_factory=list)  # those that were sent
     commands: list[str] = field(default_factory=list)
     complaints: list[str] = field(default_factory=list)  # about the last of them
     deviations: set[str] = field(default_factory=set)  # those seen and tolerated
 
 
-def run(cloud: Cloud, steps: Sequence[Step], tolerated: Callable[[str], bool]) -> Run:
+def run(cloud: Cloud, steps: Sequence[Step], tolerated: Callable[[str], bool]) -> Trial:
     """Stop after the first step at which the cloud and the model part."""
-    result, model = Run(), Model(cloud.stage)
+    result, model = Trial(), Model(cloud.stage)
     try:
         stage, before = cloud.read_stage(), cloud.read()
         model.resources = copy.deepcopy(before.resources)
@@ -112,7 +112,7 @@ def _remark(answer: Answer) -> str:
     return "" if status < 400 else f"    # {status} {error or ''}".rstrip()
 
 
-def _guesses(failed: Run) -> Iterator[list[Step]]:
+def _guesses(failed: Trial) -> Iterator[list[Step]]:
     """A replay is slow, so first try the steps that make, or else name, what the failure names."""
     named = set(re.findall(r"\$([a-z]+\d+)", " ".join([*failed.commands[-1:], *failed.complaints])))
     earlier = list(zip(failed.steps, failed.commands, strict=True))[:-1]
@@ -122,7 +122,7 @@ def _guesses(failed: Run) -> Iterator[list[Step]]:
             yield [*kept, failed.steps[-1]]
 
 
-def shrink(failed: Run, replay: Callable[[list[Step]], Run], seconds: float) -> Run:
+def shrink(failed: Trial, replay: Callable[[list[Step]], Trial], seconds: float) -> Trial:
     """The smallest failing run that is found in time. First steps go, then parts of steps."""
     best, deadline = failed, time.monotonic() + seconds
 
