@@ -59,6 +59,18 @@ def test_the_demo_passes_on_the_larger_labs(options, deviation, tmp_path):
     assert deviation in summary
 
 
+@pytest.mark.slow
+@pytest.mark.debian
+@pytest.mark.timeout(HOUR)
+def test_the_demo_replaces_the_card_of_a_server_as_production_has_them(tmp_path):
+    options = "--guest debian --deployer nova --switch netmiko --card-ports 2"
+    demo([TOP / "tools/demo"], tmp_path, *options.split())
+    [swap] = json.loads((tmp_path / "mac-update-results/record.json").read_text())["swaps"]
+    assert [change["witnesses"] for change in swap["changes"]] == [["guest", "wire"]] * 2
+    passed = {check["name"] for check in swap["checks"] if check["outcome"] == "pass"}
+    assert {"port-kept", "dhcp-lease", "guest-mac", "reboot"} <= passed
+
+
 def uv(*arguments):
     subprocess.run([find_uv_bin(), "--quiet", *arguments], check=True, timeout=900)
 
