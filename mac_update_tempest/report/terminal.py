@@ -81,6 +81,9 @@ def _word(word: str) -> Text:
 def _swap(console: Console, swap: SwapRecord, serial: Path | None) -> None:
     title = f"{_account.title(swap)} ({_account.method(swap)})"
     steps: list[Row] = [[f"{s.end - s.start:6.1f} s", s.name, s.note] for s in swap.steps]
+    if swap.interrupted and steps:
+        # Listed again under the clean-up's progress, they would read as part of it.
+        steps = [["It was interrupted. The report lists the steps that it took."]]
     _section(console, title, steps or [["No step was taken."]])
     card: list[Row] = [
         [one.nic or "NIC", f"{one.old_mac} -> {one.new_mac or 'none'}", _account.evidence(one)]

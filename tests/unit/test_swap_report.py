@@ -22,7 +22,7 @@ from support.results import (
 )
 
 from hil.model import Fidelity
-from hil.record import ChangeRecord, CheckResult, Outcome, Sighting, SwapRecord
+from hil.record import ChangeRecord, CheckResult, Outcome, Sighting, StepRecord, SwapRecord
 from mac_update_tempest.certify import report_swaps
 from mac_update_tempest.report import scrub
 from mac_update_tempest.report.swaps import judge_swaps
@@ -185,3 +185,14 @@ def test_nudges_faults_and_fixes_are_reported(tmp_path, capsys):
     for output in outputs(tmp_path, capsys):
         assert "The test set the port down." in output
         assert "not stock. It ran with: fault keeps-lease, fix odd-input." in output
+
+
+@pytest.mark.parametrize("interrupted", [False, True])
+def test_the_terminal_does_not_list_steps_again_after_an_interruption(
+    tmp_path, capsys, interrupted
+):
+    record = swap(steps=[StepRecord("lock-instance", 1, 2)], interrupted=interrupted)
+    report_swaps([record], {}, tmp_path / "bundle")
+    terminal, page, _ = outputs(tmp_path, capsys)
+    assert "lock-instance" in page
+    assert ("lock-instance" in terminal) != interrupted
