@@ -44,6 +44,19 @@ def test_skipped_checks_do_not_hide_a_swap_that_never_happened(world, swap, monk
     assert world.in_service_with(OLD)
 
 
+@pytest.mark.parametrize("swapper", ["idle-swapper", "works"])
+def test_a_server_that_is_up_without_a_lease_is_not_waited_for(
+    world, operator, swap, monkeypatch, swapper
+):
+    world.bugs.add(swapper)
+    monkeypatch.setattr(world, "port_of", lambda mac: world.neutron)
+    when_step_begins(operator, "swap-nic", lambda: setattr(world, "static", True))
+    record = swap()
+    assert check(record, "dhcp-lease").outcome is Outcome.FAIL
+    [waited] = [step for step in record.steps if step.name == "await-address"]
+    assert waited.end - waited.start < 5
+
+
 def test_the_clouds_own_records_are_no_evidence(swap):
     record = swap(replace(NODE, ssh=None, wire=None), skip_checks=ALL_SKIPPED)
     assert record.verdict is Verdict.INCOMPLETE
