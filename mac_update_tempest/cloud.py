@@ -15,6 +15,7 @@ from tempest.lib.common import rest_client
 from tempest.lib.services.network import PortsClient
 
 from hil import _bmc_address
+from hil.clock import CLOCK
 from hil.errors import CloudError, CloudUnavailable, HilError, InputError, PortChanged
 from hil.model import Mac, Power
 from hil.snapshot import Instance, IronicNic, IronicNode, Port, Rights
@@ -34,6 +35,7 @@ _IRONIC_MICROVERSION = "1.111"
 _NOVA_HEADERS = {"X-OpenStack-Nova-API-Version": "2.73", "Content-Type": "application/json"}
 # A longer wait is the run's, which can be stopped and looks at its claims again before it writes.
 _NODE_LOCK_TIMEOUT = 2
+_GONE_AFTER = 10
 _POWER = {"power on": Power.ON, "power off": Power.OFF}
 
 
@@ -141,10 +143,19 @@ class OpenStack:
 
     def port(self, port_id: str) -> Port:
         with asking("Neutron", f"show port {port_id}"):
-            port = dict(self.ports.show_port(port_id)["port"])
+            port = self._show_port(port_id)
         if "binding:vif_type" not in port:
             raise CloudError(f"Neutron hides the binding of port {port_id}: use an administrator")
         return port
+
+    def _show_port(self, port_id: str) -> dict[str, Any]:
+        # A Neutron that is just starting can answer 404 for a port that exists.
+        for _ in CLOCK.attempts(_GONE_AFTER, interval=1):
+            try:
+                return dict(self.ports.show_port(port_id)["port"])
+            except exceptions.NotFound as error:
+                missing = error
+        raise missing
 
     def holders(self, mac: Mac, network_id: str) -> dict[str, str]:
         with asking("Ironic", f"look up {mac}"):

@@ -36,7 +36,8 @@ class Ironic(http.server.BaseHTTPRequestHandler):
         too_new = int(asked[2:]) > server.highest
         node = {**server.node, **(server.since_1_95 if int(asked[2:]) >= 95 else {})}
         body = json.dumps(node).encode()
-        self.send_response(406 if too_new else server.status)
+        status = server.first_statuses.pop() if server.first_statuses else server.status
+        self.send_response(406 if too_new else status)
         self.send_header("X-OpenStack-Ironic-API-Maximum-Version", f"1.{server.highest}")
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(body)))
@@ -54,12 +55,14 @@ def ironic(tmp_path, monkeypatch):
         server.node, server.since_1_95, server.status, server.highest = dict(NODE), {}, 200, 115
         server.asked, server.may_answer = threading.Event(), threading.Event()
         server.may_answer.set()
+        server.first_statuses = []
         url = f"http://127.0.0.1:{server.server_port}"
         regions = [
             {"name": "far", "values": {"baremetal_endpoint_override": f"{url}/far"}},
             {"name": "near", "values": {"baremetal_endpoint_override": url}},
         ]
         cloud = {"auth_type": "none", "auth": {"endpoint": url}, "regions": regions}
+        cloud["network_endpoint_override"] = url
         (tmp_path / "clouds.yaml").write_text(yaml.safe_dump({"clouds": {"mock": cloud}}))
         for name in [name for name in os.environ if name.startswith("OS_")]:
             monkeypatch.delenv(name)
@@ -92,6 +95,15 @@ def test_a_hidden_node_points_at_the_tokens_scope(ironic):
     ironic.status = 404
     with pytest.raises(CloudError, match=r"the token's scope hides it.*--os-ironic-cloud"):
         node()
+
+
+def test_a_port_is_gone_only_if_the_404_lasts(ironic, monkeypatch):
+    monkeypatch.setattr("mac_update_tempest.cloud._GONE_AFTER", 1)
+    ironic.node, ironic.first_statuses = {"port": {"binding:vif_type": "other"}}, [404]
+    assert clouds_yaml.connect("mock").port("vif-0") == ironic.node["port"]
+    ironic.status = 404
+    with pytest.raises(CloudError, match="404"):
+        clouds_yaml.connect("mock").port("vif-0")
 
 
 def test_a_failed_state_is_no_move_in_progress(ironic):
