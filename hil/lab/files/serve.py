@@ -3,6 +3,21 @@
 import gc
 import importlib
 import sys
+from collections.abc import Callable
+
+
+def with_a_deep_stack(application: Callable[..., object]) -> Callable[..., object]:
+    """CPython maps and unmaps a block of its stack whenever a call crosses the last one's end.
+
+    Under SQLAlchemy's deep calls that takes a sixth of Neutron's time. A frame that is just over
+    half a block makes Python take one large block for the request, and leaves the rest to it.
+    """
+
+    def serve(environ: object, start_response: object) -> object:
+        return application(environ, start_response)
+
+    serve.__code__ = serve.__code__.replace(co_stacksize=2**15)
+    return serve
 
 
 def main() -> None:
@@ -17,7 +32,10 @@ def main() -> None:
     gc.freeze()
     gc.enable()
     server = importlib.import_module("cheroot.wsgi").Server(
-        ("127.0.0.1", int(port)), application, numthreads=12, request_queue_size=128
+        ("127.0.0.1", int(port)),
+        with_a_deep_stack(application),
+        numthreads=12,
+        request_queue_size=128,
     )
     server.safe_start()
 
