@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
-from hil.guest import cloud_init, naming, places, spellings
+from hil.guest import _cloud_init, _naming, _places, _spellings
 from hil.guest.script import GuestError, run_script
 from hil.model import Mac
 from hil.protocols import Shell
@@ -41,7 +41,7 @@ look() {
 for folder in /etc/systemd/network/*.d; do closed "$folder"; done
 """
 _ELSEWHERE = f"""
-echo kind {places.OTHER}
+echo kind {_places.OTHER}
 find /etc/ -type f -size -2048 -exec grep -l -i -E -e "$pattern" {{}} + 2>/dev/null | show
 """
 # A drive is read as it lies and never mounted. In ISO 9660 and in a new FAT, a small file is one
@@ -60,14 +60,14 @@ drive() {
 }
 """
 _CLOUD_INIT = f"""
-drive '{places.CONFIG_DRIVE}' config-2 /openstack/latest/network_data.json '_mac_address" *:'
-drive '{places.NOCLOUD}' cidata /network-config 'mac_?address"? *:'
-if {cloud_init.CONFIGURES_NETWORK}; then echo heeded cloud-init; fi
+drive '{_places.CONFIG_DRIVE}' config-2 /openstack/latest/network_data.json '_mac_address" *:'
+drive '{_places.NOCLOUD}' cidata /network-config 'mac_?address"? *:'
+if {_cloud_init.CONFIGURES_NETWORK}; then echo heeded cloud-init; fi
 """
-_LOOKS = (f'look "{kind}" "{places.globs(*where)}"' for kind, *where in places.PLACES)
+_LOOKS = (f'look "{kind}" "{_places.globs(*where)}"' for kind, *where in _places.PLACES)
 _SCRIPT = _FILES + "\n".join(_LOOKS) + _ELSEWHERE + _DRIVES + _CLOUD_INIT
 # Nothing configures a NIC from these after the first boot, as far as we know.
-_HARMLESS = (places.NOCLOUD, places.OTHER)
+_HARMLESS = (_places.NOCLOUD, _places.OTHER)
 # In these, one line can select the old card and the new.
 TAKE_LISTS = ("udev", "networkd")
 
@@ -89,14 +89,14 @@ def find_pins(shell: Shell, mac: str, new: str | None = None) -> list[Pin]:
     If none cuts off, every file was read: otherwise this raises `GuestError`.
     """
     mac, successor = Mac(mac), Mac(new) if new else None
-    purpose, wanted = "search its network settings", spellings.pattern(mac)
+    purpose, wanted = "search its network settings", _spellings.pattern(mac)
     output = run_script(shell, purpose, _SCRIPT, wanted, root=True, secret_output=True)
     lines, unread = _parse(output, mac)
 
     def cuts_off(pin: Pin, text: str) -> bool:
         if not pin.cuts_off or (successor and _selects(pin.kind, text, successor)):
             return False
-        return not naming.gives_idle_name(shell, pin.kind, pin.path, text)
+        return not _naming.gives_idle_name(shell, pin.kind, pin.path, text)
 
     pins = [replace(pin, cuts_off=cuts_off(pin, text)) for pin, text in lines.items()]
     return _conclusive(pins, unread, mac)
@@ -104,7 +104,7 @@ def find_pins(shell: Shell, mac: str, new: str | None = None) -> list[Pin]:
 
 def _selects(kind: str, line: str, mac: Mac) -> bool:
     # udev compares letter by letter.
-    found = [one for one in spellings.mentions(line, mac) if kind != "udev" or one[0] == mac]
+    found = [one for one in _spellings.mentions(line, mac) if kind != "udev" or one[0] == mac]
     return kind in TAKE_LISTS and bool(found)
 
 
@@ -116,7 +116,7 @@ def parse_pins(output: str, mac: Mac) -> list[Pin]:
 def _parse(output: str, mac: Mac) -> tuple[dict[Pin, str], list[str]]:
     """Each pin with the text of its line, and what could not be read."""
     lines = [line for line in output.split("\n") if line]
-    dormant = _HARMLESS if "heeded cloud-init" in lines else _HARMLESS + cloud_init.KINDS
+    dormant = _HARMLESS if "heeded cloud-init" in lines else _HARMLESS + _cloud_init.KINDS
     pins: dict[Pin, str] = {}
     unread = []
     kind_of: dict[str, str] = {}
@@ -133,13 +133,13 @@ def _parse(output: str, mac: Mac) -> tuple[dict[Pin, str], list[str]]:
         elif word == "heeded" or kind_of.get(path, kind) != kind:
             continue
         elif match := re.match(r"([0-9]{1,9}):(.*)", line):
-            found = spellings.mentions(match[2], mac)
-            if found and not places.BACKUP.search(path):
-                harms = kind not in dormant and not all(map(spellings.is_client_id, found))
+            found = _spellings.mentions(match[2], mac)
+            if found and not _places.BACKUP.search(path):
+                harms = kind not in dormant and not all(map(_spellings.is_client_id, found))
                 pins[Pin(path, int(match[1]), kind, harms)] = match[2]
-        elif kind != places.OTHER:
+        elif kind != _places.OTHER:
             unread.append(path)  # grep says "Binary file ... matches"
-    return pins, [name for name in dict.fromkeys(unread) if not places.BACKUP.search(name)]
+    return pins, [name for name in dict.fromkeys(unread) if not _places.BACKUP.search(name)]
 
 
 def _conclusive(pins: list[Pin], unread: list[str], mac: Mac) -> list[Pin]:

@@ -12,7 +12,7 @@ from dataclasses import asdict
 
 from hil.errors import InputError
 from hil.lab import faults, launch, options
-from hil.lab.faults import mutate, score
+from hil.lab.faults import _mutate, score
 from hil.lab.faults.bugs.kit import API_LAB, API_SUITE, Fault
 from hil.lab.faults.bugs.mutation import Mutant
 from hil.lab.instance import Lab
@@ -49,7 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="run the API tests against mechanical mutants of Neutron and Ironic; "
         "exit 1 unless all harmful ones are caught",
     )
-    mutating.set_defaults(action=_mutate)
+    mutating.set_defaults(action=_score_mutants)
     mutating.add_argument("mutants", nargs="*", metavar="MUTANT", help="by default, a sample")
     mutating.add_argument("--seed", type=int, default=1, help="of the sample (default: 1)")
     mutating.add_argument("--count", type=_count, default=60, help="its size (default: 60)")
@@ -183,11 +183,11 @@ def _json(rows: Sequence[Row]) -> str:
     return json.dumps({"version": FORMAT_VERSION, "faults": scores}, indent=2)
 
 
-def _mutate(args: argparse.Namespace) -> int:
-    progress, harmless, scores = timed_progress(), mutate.harmless(), {}
+def _score_mutants(args: argparse.Namespace) -> int:
+    progress, harmless, scores = timed_progress(), _mutate.harmless(), {}
     with _lab(args.name, API_LAB) as lab:
         tests = _tests(lab, args.tests, API_SUITE)
-        campaign = mutate.Campaign(lab, tests)
+        campaign = _mutate.Campaign(lab, tests)
         progress(f"building the mutants in, and running {len(tests)} tests without one")
         reached = campaign.prepare()
         for test in campaign.scorer.failing_anyway():
@@ -222,7 +222,7 @@ def _chosen(reached: Sequence[Mutant], args: argparse.Namespace) -> list[Mutant]
     if unknown := [name for name in args.mutants if name not in by_name]:
         raise InputError(f"the tests reach no mutant named {', '.join(unknown)}")
     named = [by_name[name] for name in dict.fromkeys(args.mutants)]
-    return named or mutate.sample(reached, args.seed, args.count)
+    return named or _mutate.sample(reached, args.seed, args.count)
 
 
 def _mutant_lines(mutant: Mutant, result: score.Score, harmless: str | None) -> str:

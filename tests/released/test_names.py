@@ -28,6 +28,20 @@ def test_every_released_name_still_works():
     assert not broken, "\n".join(["See docs/compatibility.md.", *broken])
 
 
+def test_nothing_becomes_public_by_accident():
+    listed = Path(__file__).with_name("unreleased.txt").read_text().splitlines()
+    assert surface.new_python_names(RELEASED) == listed, (
+        "Start an internal name with an underscore, and list any other in unreleased.txt."
+    )
+
+
+def test_the_guard_sees_a_new_public_name(monkeypatch):
+    before = surface.new_python_names(RELEASED)
+    for name in ("vendor", "_vendor"):
+        monkeypatch.setattr(model.Mac, name, lambda self: None, raising=False)
+    assert set(surface.new_python_names(RELEASED)) - set(before) == {"hil.model:Mac.vendor"}
+
+
 @pytest.mark.parametrize(
     ("changed", "cause"),
     [

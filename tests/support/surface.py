@@ -27,6 +27,13 @@ def offered():
     return [*_definitions(), *_words()]
 
 
+def new_python_names(released):
+    """The public functions, classes and methods that no release had. Tests are meant to be new."""
+    known = {line.partition("(")[0] for line in released}
+    names = {line.partition("(")[0] for line in _definitions()} - known
+    return sorted(name.removeprefix("python ") for name in names if ".test_" not in name)
+
+
 def broken(lines):
     """Each line of a release's list that no longer holds, with the reason."""
     words = set(_words())

@@ -6,12 +6,12 @@ from tempest import config
 from tempest.lib import decorators
 
 from mac_update_tempest.tests import _accounts
+from mac_update_tempest.tests.api._model import dealer, moves
+from mac_update_tempest.tests.api._model.base import ModelTest
+from mac_update_tempest.tests.api._model.hosts import BindingTest
+from mac_update_tempest.tests.api._model.live import LiveNeutron
+from mac_update_tempest.tests.api._model.stage import AWAY, Stage
 from mac_update_tempest.tests.api.cases.policy import MANAGERS_SINCE
-from mac_update_tempest.tests.api.model import dealer, moves
-from mac_update_tempest.tests.api.model.base import ModelTest
-from mac_update_tempest.tests.api.model.hosts import BindingTest
-from mac_update_tempest.tests.api.model.live import LiveNeutron
-from mac_update_tempest.tests.api.model.stage import AWAY, Stage
 from mac_update_tempest.tests.api.neutron import Neutron
 from mac_update_tempest.tests.api.resources import new_name
 from mac_update_tempest.tests.marks import needs, proves

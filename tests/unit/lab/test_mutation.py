@@ -6,7 +6,7 @@ import json
 import pytest
 
 from hil.lab import faults
-from hil.lab.faults import mutate
+from hil.lab.faults import _mutate
 from hil.lab.faults.bugs import mutation
 from mac_update_tempest.cli import main
 
@@ -72,20 +72,20 @@ def test_without_a_mutant_the_code_is_as_it_was_and_notes_what_it_reaches(servic
 
 def test_a_sample_follows_its_seed_and_keeps_its_order_when_more_is_reached():
     mutants = [mutation.Mutant(f"mutant:{number}", "", 1, "") for number in range(200)]
-    few = mutate.sample(mutants[:100], 1, 100)
+    few = _mutate.sample(mutants[:100], 1, 100)
 
-    assert [one for one in mutate.sample(mutants[::-1], 1, 200) if one in few] == few
-    assert mutate.sample(mutants, 1, 20) != mutate.sample(mutants, 2, 20)
+    assert [one for one in _mutate.sample(mutants[::-1], 1, 200) if one in few] == few
+    assert _mutate.sample(mutants, 1, 20) != _mutate.sample(mutants, 2, 20)
 
 
 def test_past_catchers_run_first_and_classes_stay_whole():
     spans = {"A.slow": (0, 9), "A.quick": (0, 2), "B.quick": (0, 1), "B.slow": (0, 5)}
-    assert mutate.order(spans, [], spans) == ["B.quick", "B.slow", "A.quick", "A.slow"]
-    assert mutate.order(spans, ["A.slow"], spans) == ["A.slow", "A.quick", "B.quick", "B.slow"]
+    assert _mutate.order(spans, [], spans) == ["B.quick", "B.slow", "A.quick", "A.slow"]
+    assert _mutate.order(spans, ["A.slow"], spans) == ["A.slow", "A.quick", "B.quick", "B.slow"]
 
 
 def test_each_harmless_mutant_has_a_reason():
-    for name, reason in mutate.harmless().items():
+    for name, reason in _mutate.harmless().items():
         assert name.startswith(mutation.PREFIX) and reason.endswith(".")
 
 

@@ -3,19 +3,18 @@
 from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
-from mac_update_tempest.tests.api.base import HOST, PROFILE, VNIC_TYPE
-from mac_update_tempest.tests.api.model import forms, spec
-from mac_update_tempest.tests.api.model.dealer import Dealer, Move
-from mac_update_tempest.tests.api.model.spec import GROUPS, MAC, PAIRS, PORT_SECURITY
-from mac_update_tempest.tests.api.model.stage import AWAY, HOME, NO_SUCH_GROUP, NO_SUCH_HOST
-from mac_update_tempest.tests.api.model.state import (
+from mac_update_tempest.tests.api._model import forms, spec
+from mac_update_tempest.tests.api._model.dealer import Dealer, Move
+from mac_update_tempest.tests.api._model.spec import GROUPS, MAC, PAIRS, PORT_SECURITY
+from mac_update_tempest.tests.api._model.stage import AWAY, HOME, NO_SUCH_GROUP, NO_SUCH_HOST
+from mac_update_tempest.tests.api._model.state import (
     AddressesOf,
     FormerMacOf,
     MacOf,
     Resource,
     Step,
 )
-from mac_update_tempest.tests.api.model.steps import (
+from mac_update_tempest.tests.api._model.steps import (
     Create,
     Delete,
     Find,
@@ -25,6 +24,7 @@ from mac_update_tempest.tests.api.model.steps import (
     Trunk,
     Update,
 )
+from mac_update_tempest.tests.api.base import HOST, PROFILE, VNIC_TYPE
 
 Steps = Iterator[Step]
 Found = Generator[Step, None, str]

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from mac_update_tempest.tests.api.model.stage import Stage
+from mac_update_tempest.tests.api._model.stage import Stage
 
 Resource = dict[str, Any]
 Resources = dict[str, Resource]

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from hil.errors import Refused
-from hil.guest import spellings
-from hil.guest.editors import ifcfg, keyfile, netplan, networkd, one_line, udev
-from hil.guest.editors.change import Change, Port, Unsafe
+from hil.guest import _spellings
+from hil.guest._editors import ifcfg, keyfile, netplan, networkd, one_line, udev
+from hil.guest._editors.change import Change, Port, Unsafe
 
 EDITORS: dict[str, Callable[[str, str, Sequence[Port]], Iterable[Change]]] = {
     "ifcfg": ifcfg.changes,
@@ -49,8 +49,8 @@ def _require_all_covered(
     kind: str, text: str, ports: Sequence[Port], changes: Sequence[Change]
 ) -> None:
     for port in ports:
-        for mention in spellings.mentions(text, port.old):
+        for mention in _spellings.mentions(text, port.old):
             covered = any(change.start <= mention.start() < change.end for change in changes)
-            if not covered and not spellings.is_client_id(mention):
+            if not covered and not _spellings.is_client_id(mention):
                 what = "this use of" if kind in EDITORS else "this kind of file, which names"
                 raise Unsafe(mention.start(), f"mac-update cannot edit {what} {port.old}")

@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 
 from hil.errors import Refused
-from hil.guest.editors.change import Port, Position
+from hil.guest._editors.change import Port, Position
+from hil.guest._naming import PLAIN_NAME
 from hil.guest.links import find_card_port, interfaces
-from hil.guest.naming import PLAIN_NAME
 from hil.guest.script import run_script
 from hil.model import Mac
 from hil.protocols import Shell

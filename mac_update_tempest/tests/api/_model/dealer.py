@@ -10,9 +10,9 @@ import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from mac_update_tempest.tests.api.model import search
-from mac_update_tempest.tests.api.model.stage import POOL, Stage
-from mac_update_tempest.tests.api.model.state import Model, Resource, Step
+from mac_update_tempest.tests.api._model import search
+from mac_update_tempest.tests.api._model.stage import POOL, Stage
+from mac_update_tempest.tests.api._model.state import Model, Resource, Step
 
 Item = TypeVar("Item")
 

@@ -12,11 +12,11 @@ from tempest.lib import exceptions
 from mac_update_tempest.services.ironic import IronicClient, fault_string
 from mac_update_tempest.tests import _quotas
 from mac_update_tempest.tests.api import rule
+from mac_update_tempest.tests.api._model import spec
+from mac_update_tempest.tests.api._model.compare import Reading
+from mac_update_tempest.tests.api._model.stage import AWAY, HOME, SUBPORT, Stage
+from mac_update_tempest.tests.api._model.state import IronicCall, NeutronCall, Resource, Resources
 from mac_update_tempest.tests.api.base import HOST
-from mac_update_tempest.tests.api.model import spec
-from mac_update_tempest.tests.api.model.compare import Reading
-from mac_update_tempest.tests.api.model.stage import AWAY, HOME, SUBPORT, Stage
-from mac_update_tempest.tests.api.model.state import IronicCall, NeutronCall, Resource, Resources
 from mac_update_tempest.tests.api.neutron import Answer, Neutron
 
 _NAME = re.compile(r"\$[a-z_]+\d*")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from hil.guest.editors.change import Change, Port, by_name, port_of, stop_setting
+from hil.guest._editors.change import Change, Port, by_name, port_of, stop_setting
 
 _HWADDRESS = re.compile(r"^[ \t]*hwaddress[ \t]+(?:ether[ \t]+)?(\S+)[ \t\r]*$\n?", re.MULTILINE)
 _MAPPED = re.compile(r"""^[ \t]+[\w-]+:[ \t]+((["']?)([\w:]+)\2)[ \t\r]*(#.*)?$""", re.MULTILINE)

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from hil.guest.editors.change import Change, Port, Unsafe, by_name, port_of, stop_setting
-from hil.guest.editors.settings import Setting, read_ini
+from hil.guest._editors.change import Change, Port, Unsafe, by_name, port_of, stop_setting
+from hil.guest._editors.settings import Setting, read_ini
 
 _ETHERNET = ("ethernet", "802-3-ethernet")
 

@@ -7,12 +7,12 @@ only one MAC, the setting goes by the interface's name, and a udev rule gives bo
 from collections.abc import Mapping, Sequence
 
 from hil.errors import Refused
-from hil.guest import cloud_init, editors
-from hil.guest.backup import Edit, Rewrite, check_run_id, write_files
-from hil.guest.cards import survey_ports
-from hil.guest.editors import udev
-from hil.guest.editors.change import Port
-from hil.guest.files import read_file
+from hil.guest import _cloud_init, _editors
+from hil.guest._backup import Edit, Rewrite, check_run_id, write_files
+from hil.guest._cards import survey_ports
+from hil.guest._editors import udev
+from hil.guest._editors.change import Port
+from hil.guest._files import read_file
 from hil.guest.pins import TAKE_LISTS, Pin, find_pins
 from hil.model import Mac
 from hil.protocols import Shell
@@ -44,7 +44,7 @@ def _plan(shell: Shell, given: Mapping[Mac, Mac | None]) -> list[Rewrite]:
     ports = survey_ports(shell, macs) if wanted else []
     rewrites: dict[str, Rewrite] = {}
     named: list[Port] = []
-    for path in dict.fromkeys(pin.path for pin in wanted if pin.kind not in cloud_init.KINDS):
+    for path in dict.fromkeys(pin.path for pin in wanted if pin.kind not in _cloud_init.KINDS):
         here = [pin for pin in wanted if pin.path == path]
         try:
             rewrite, needs_names = _rewrite(shell, here, ports)
@@ -56,8 +56,8 @@ def _plan(shell: Shell, given: Mapping[Mac, Mac | None]) -> list[Rewrite]:
         if rewrite:
             rewrites[rewrite.before.path] = rewrite
     own = _name_ports(shell, named, rewrites.pop(NAMING_RULES, None))
-    if any(pin.kind in cloud_init.KINDS for pin in pins):
-        own += cloud_init.stop_networking(shell)
+    if any(pin.kind in _cloud_init.KINDS for pin in pins):
+        own += _cloud_init.stop_networking(shell)
     for rewrite in own:
         if not rewrite.before.writable:
             raise Refused(f"cannot unpin the guest: {rewrite.before.path} {_NOT_WRITABLE}")
@@ -69,7 +69,7 @@ def _rewrite(
 ) -> tuple[Rewrite | None, list[Port]]:
     pin = pins[0]
     before = read_file(shell, pin.path)
-    edited = editors.edit(pin.kind, pin.path, before.text or "", ports)
+    edited = _editors.edit(pin.kind, pin.path, before.text or "", ports)
     if not edited.summary:
         return None, []
     if not before.writable:

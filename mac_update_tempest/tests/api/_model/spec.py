@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from mac_update_tempest.tests.api import base, rule
+from mac_update_tempest.tests.api._model.stage import NO_SUCH_GROUP, NO_SUCH_HOST
+from mac_update_tempest.tests.api._model.state import Model, Outcome, Resource, Witness, require
 from mac_update_tempest.tests.api.base import HOST, VIF_TYPE, VNIC_TYPE
-from mac_update_tempest.tests.api.model.stage import NO_SUCH_GROUP, NO_SUCH_HOST
-from mac_update_tempest.tests.api.model.state import Model, Outcome, Resource, Witness, require
 
 MAC = "mac_address"
 PAIRS = "allowed_address_pairs"

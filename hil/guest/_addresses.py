@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import netaddr
 
-from hil.guest import places
-from hil.guest.files import HEX_OF
+from hil.guest import _places
+from hil.guest._files import HEX_OF
 from hil.guest.leases import parse_client_lease
 from hil.guest.links import Interface
 from hil.guest.renew import choose_renewal, survey_clients
@@ -38,7 +38,7 @@ do
 done
 for address; do
     grep -qsiE -e "^([^#]*[^#[:xdigit:].:])?$address([^[:xdigit:].:]|\\$)" \\
-        {places.configuration("udev", places.CONFIG_DRIVE, places.NOCLOUD, "ConnMan")} &&
+        {_places.configuration("udev", _places.CONFIG_DRIVE, _places.NOCLOUD, "ConnMan")} &&
         echo "configured $address"
 done
 true

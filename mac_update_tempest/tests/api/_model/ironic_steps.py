@@ -8,10 +8,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from mac_update_tempest.tests.api.base import HOST, PROFILE, VIF_TYPE, VNIC_TYPE
-from mac_update_tempest.tests.api.model import commands, spec
-from mac_update_tempest.tests.api.model.spec import MAC
-from mac_update_tempest.tests.api.model.state import (
+from mac_update_tempest.tests.api._model import commands, spec
+from mac_update_tempest.tests.api._model.spec import MAC
+from mac_update_tempest.tests.api._model.state import (
     IronicCall,
     Model,
     Outcome,
@@ -22,6 +21,7 @@ from mac_update_tempest.tests.api.model.state import (
     require,
     resolved,
 )
+from mac_update_tempest.tests.api.base import HOST, PROFILE, VIF_TYPE, VNIC_TYPE
 
 INVALID: Outcome = (400, None)
 CONFLICT: Outcome = (409, None)

@@ -6,8 +6,8 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from mac_update_tempest.tests.api.model.stage import Stage
-from mac_update_tempest.tests.api.model.state import NeutronCall, Resource
+from mac_update_tempest.tests.api._model.stage import Stage
+from mac_update_tempest.tests.api._model.state import NeutronCall, Resource
 
 _KINDS = {
     "port": ("ports", "port"),

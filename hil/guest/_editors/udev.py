@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from hil.guest.editors.change import Change, Port, Position, port_of
-from hil.guest.spellings import without_comments
+from hil.guest._editors.change import Change, Port, Position, port_of
+from hil.guest._spellings import without_comments
 
 _ADDRESS = re.compile(r'\b(?:ATTRS?|SYSFS)\{address\}\s*==\s*"([^"\n]*)"')
 _HEADING = "# Written by mac-update: the network settings select these interfaces by name.\n"

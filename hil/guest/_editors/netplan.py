@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import yaml
 
-from hil.guest.editors.change import Change, Port, Unsafe, by_name, port_of, stop_setting
+from hil.guest._editors.change import Change, Port, Unsafe, by_name, port_of, stop_setting
 
 _Pair = tuple[yaml.Node, yaml.Node]
 # netplan hands these to udev, which would then look for the NIC by its name before any renaming.

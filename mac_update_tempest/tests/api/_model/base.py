@@ -8,10 +8,10 @@ import netaddr
 from tempest import config
 
 from mac_update_tempest.tests.api import base
-from mac_update_tempest.tests.api.model import commands, search, stage
-from mac_update_tempest.tests.api.model.live import LiveNeutron
-from mac_update_tempest.tests.api.model.stage import Stage
-from mac_update_tempest.tests.api.model.state import Resource, Step
+from mac_update_tempest.tests.api._model import commands, search, stage
+from mac_update_tempest.tests.api._model.live import LiveNeutron
+from mac_update_tempest.tests.api._model.stage import Stage
+from mac_update_tempest.tests.api._model.state import Resource, Step
 from mac_update_tempest.tests.api.neutron import Neutron
 from mac_update_tempest.tests.api.resources import new_name
 

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from mac_update_tempest.tests.api.model import compare
-from mac_update_tempest.tests.api.model.compare import Reading
-from mac_update_tempest.tests.api.model.stage import Stage
-from mac_update_tempest.tests.api.model.state import (
+from mac_update_tempest.tests.api._model import compare
+from mac_update_tempest.tests.api._model.compare import Reading
+from mac_update_tempest.tests.api._model.stage import Stage
+from mac_update_tempest.tests.api._model.state import (
     Inapplicable,
     IronicCall,
     Model,

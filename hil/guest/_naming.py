@@ -2,15 +2,15 @@
 
 import re
 
-from hil.guest import places
-from hil.guest.editors.settings import read_ini
-from hil.guest.files import read_file
+from hil.guest import _places
+from hil.guest._editors.settings import read_ini
+from hil.guest._files import read_file
 from hil.guest.script import run_script
 from hil.protocols import Shell
 
 PLAIN_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,14}")
 _NAMING_KEYS = {"Name", "NamePolicy", "Description", "Alias", "AlternativeNamesPolicy"}
-_USERS = places.configuration("udev", places.CONFIG_DRIVE, places.NOCLOUD, places.CLOUD_INIT)
+_USERS = _places.configuration("udev", _places.CONFIG_DRIVE, _places.NOCLOUD, _places.CLOUD_INIT)
 _SCRIPT = f"""
 name=$1 pattern=$2 naming=$3
 if {{ read -r index <"/sys/class/net/$name/ifindex"; }} 2>/dev/null &&
@@ -19,7 +19,7 @@ then
     grep -s ^E:ID_NET_NAME_ "/run/udev/data/n$index"
 fi
 set --
-for file in {_USERS} {places.FIREWALLS}; do
+for file in {_USERS} {_places.FIREWALLS}; do
     case $file in "$naming"|/lib/systemd/*) continue ;; esac
     [ -f "$file" ] && set -- "$@" "$file"
 done

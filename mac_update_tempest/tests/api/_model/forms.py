@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
+from mac_update_tempest.tests.api._model.dealer import Dealer
+from mac_update_tempest.tests.api._model.spec import GROUPS, MAC, OPTIONS, PAIRS, VRRP
+from mac_update_tempest.tests.api._model.stage import NO_SUCH_HOST
+from mac_update_tempest.tests.api._model.state import Resource
 from mac_update_tempest.tests.api.base import VNIC_TYPE
-from mac_update_tempest.tests.api.model.dealer import Dealer
-from mac_update_tempest.tests.api.model.spec import GROUPS, MAC, OPTIONS, PAIRS, VRRP
-from mac_update_tempest.tests.api.model.stage import NO_SUCH_HOST
-from mac_update_tempest.tests.api.model.state import Resource
 
 # No server has these ids, and no switch this name, so no other service acts on the ports.
 DEVICE = "6d6f6465-6c00-4000-8000-000000000001"

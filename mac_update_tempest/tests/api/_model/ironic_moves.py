@@ -1,8 +1,8 @@
 """The deck for Ironic."""
 
-from mac_update_tempest.tests.api.model import forms
-from mac_update_tempest.tests.api.model.dealer import Dealer, Move
-from mac_update_tempest.tests.api.model.ironic_steps import (
+from mac_update_tempest.tests.api._model import forms
+from mac_update_tempest.tests.api._model.dealer import Dealer, Move
+from mac_update_tempest.tests.api._model.ironic_steps import (
     Attach,
     Detach,
     Enrol,
@@ -10,11 +10,11 @@ from mac_update_tempest.tests.api.model.ironic_steps import (
     Readdress,
     Remove,
 )
-from mac_update_tempest.tests.api.model.moves import Found, Steps, new_port
-from mac_update_tempest.tests.api.model.spec import PAIRS
-from mac_update_tempest.tests.api.model.stage import HOME
-from mac_update_tempest.tests.api.model.state import FormerMacOf, MacOf, Resource
-from mac_update_tempest.tests.api.model.steps import Create, Delete, Update
+from mac_update_tempest.tests.api._model.moves import Found, Steps, new_port
+from mac_update_tempest.tests.api._model.spec import PAIRS
+from mac_update_tempest.tests.api._model.stage import HOME
+from mac_update_tempest.tests.api._model.state import FormerMacOf, MacOf, Resource
+from mac_update_tempest.tests.api._model.steps import Create, Delete, Update
 
 NODE_COMMANDS = """\
 node=$(openstack baremetal node create --driver fake-hardware --network-interface flat \

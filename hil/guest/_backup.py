@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from hil.errors import InputError
-from hil.guest.files import HEX_OF, GuestFile, as_bytes
+from hil.guest._files import HEX_OF, GuestFile, as_bytes
 from hil.guest.script import NEEDS_ROOT, run_script
 from hil.protocols import Shell
 

@@ -1,8 +1,8 @@
 """When cloud-init acts on a MAC that it was given, and how to make it leave the network alone."""
 
-from hil.guest import places
-from hil.guest.backup import Rewrite
-from hil.guest.files import read_file
+from hil.guest import _places
+from hil.guest._backup import Rewrite
+from hil.guest._files import read_file
 from hil.guest.script import run_script
 from hil.protocols import Shell
 
@@ -10,7 +10,7 @@ SETTING = "/etc/cloud/cloud.cfg.d/99-mac-update.cfg"
 # cloud-init reads the config drive, and fails on a MAC that is gone, before it looks whether its
 # networking is disabled. Only this file of its own stops it earlier.
 MARKER = "/var/lib/cloud/data/upgraded-network"
-KINDS = (places.CLOUD_INIT, places.CONFIG_DRIVE)
+KINDS = (_places.CLOUD_INIT, _places.CONFIG_DRIVE)
 
 # Conditions for the guest's shell.
 _READS_NETWORK_DATA = f"""command -v cloud-init >/dev/null && [ ! -e {MARKER} ] &&

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from hil.guest.editors.change import Change, Port, Unsafe, by_name, port_of, stop_setting
-from hil.guest.editors.settings import read_ini
+from hil.guest._editors.change import Change, Port, Unsafe, by_name, port_of, stop_setting
+from hil.guest._editors.settings import read_ini
 
 _WORD = re.compile(r"""(["']?)([^\s"'\\$`;]*)\1(\s+#.*)?""")
 _BOND_OR_BRIDGE = re.compile(r"TYPE=(bond|bridge|team|ovs\w+)|(BONDING_MASTER|BRIDGE)=yes", re.I)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from mac_update_tempest.tests.api import rule
+from mac_update_tempest.tests.api._model import spec
+from mac_update_tempest.tests.api._model.state import Resource, Resources
 from mac_update_tempest.tests.api.base import HOST
-from mac_update_tempest.tests.api.model import spec
-from mac_update_tempest.tests.api.model.state import Resource, Resources
 
 # ML2 leaves parts of these out of a response.
 _NOT_ANSWERED = ("binding:vif_details", "trunk_details", "status", *rule.VERSION_FIELDS)

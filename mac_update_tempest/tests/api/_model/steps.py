@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from mac_update_tempest.tests.api import base
-from mac_update_tempest.tests.api.base import HOST, VIF_TYPE, VNIC_TYPE
-from mac_update_tempest.tests.api.model import commands, spec
-from mac_update_tempest.tests.api.model.spec import GROUPS, MAC, OPTIONS, PAIRS
-from mac_update_tempest.tests.api.model.stage import HOME
-from mac_update_tempest.tests.api.model.state import (
+from mac_update_tempest.tests.api._model import commands, spec
+from mac_update_tempest.tests.api._model.spec import GROUPS, MAC, OPTIONS, PAIRS
+from mac_update_tempest.tests.api._model.stage import HOME
+from mac_update_tempest.tests.api._model.state import (
     AddressesOf,
     Model,
     NeutronCall,
@@ -22,6 +21,7 @@ from mac_update_tempest.tests.api.model.state import (
     require,
     resolved,
 )
+from mac_update_tempest.tests.api.base import HOST, VIF_TYPE, VNIC_TYPE
 
 ACCEPTED: Outcome = (200, None)
 NEW_PORT: Resource = {

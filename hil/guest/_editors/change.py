@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hil.guest.spellings import spells
+from hil.guest._spellings import spells
 from hil.model import Mac
 
 # The names that the kernel or udev gives by a NIC's place, and so gives to its successor too.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from hil.guest.editors.change import (
+from hil.guest._editors.change import (
     GIVE_THE_MAC,
     Change,
     Port,
@@ -11,8 +11,8 @@ from hil.guest.editors.change import (
     port_of,
     stop_setting,
 )
-from hil.guest.editors.settings import Setting, read_ini
-from hil.guest.spellings import spells
+from hil.guest._editors.settings import Setting, read_ini
+from hil.guest._spellings import spells
 
 _MAC_KEYS = ("MACAddress", "PermanentMACAddress")
 
