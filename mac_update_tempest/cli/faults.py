@@ -193,9 +193,10 @@ def _score_mutants(args: argparse.Namespace) -> int:
         for test in campaign.scorer.failing_anyway():
             progress(f"fails without a mutant, so it can catch none: {test}")
         chosen = _chosen(reached, args)
-        for number, mutant in enumerate(chosen, 1):
-            progress(f"mutant {number} of {len(chosen)}, from {len(reached)}: {mutant.name}")
-            scores[mutant] = campaign.score(mutant)
+        progress(f"scoring {len(chosen)} of the {len(reached)} mutants that the tests reach")
+        for mutant, result in campaign.score(chosen):
+            scores[mutant] = result
+            progress(f"{len(scores)} of {len(chosen)} are scored")
             if not args.json:
                 print(_mutant_lines(mutant, scores[mutant], harmless.get(mutant.name)), flush=True)
     left = [mutant for mutant, one in scores.items() if one.verdict != score.CAUGHT]

@@ -46,7 +46,7 @@ def environment(directory: Path) -> dict[str, str]:
 
 
 def select(directory: Path, name: str | None) -> None:
-    """Switch to that fault or mutant, or to none, from the services' next call on."""
+    """Switch to that fault, those mutants (with spaces between) or none, from the next call on."""
     if name is not None and not name.startswith(mutation.PREFIX):
         find(name)
     draft = directory / f"{SELECTED}.new"

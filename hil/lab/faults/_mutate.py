@@ -1,8 +1,9 @@
 """Score the tests on mechanical mutants of the lab's Neutron and Ironic."""
 
 import hashlib
+import itertools
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from importlib import resources
 
 import yaml
@@ -14,6 +15,10 @@ from hil.lab.faults.bugs.mutation import Mutant
 from hil.lab.instance import Lab
 
 _SERVICES = ("neutron", "ironic")
+_SHORT_RUN_SECONDS = 12
+
+# Runs tests with these mutants on until one fails, and gives the status of each that ran.
+_Run = Callable[[Sequence[Mutant], Sequence[str]], Mapping[str, str]]
 
 
 def harmless() -> Mapping[str, str]:
@@ -61,13 +66,67 @@ class Campaign:
         )
         return [Mutant(**one) for one in listed if one["name"] in self._reaching]
 
-    def score(self, mutant: Mutant) -> score.Score:
-        """Only the tests that reach it run. Those that caught earlier mutants go first."""
-        tests = self._reaching[mutant.name] - set(self.scorer.failing_anyway())
-        result = self.scorer.score(mutant, order(tests, self._killers, self.scorer.spans))
-        if result.verdict == score.CAUGHT:
-            self._killers.append(result.detail)
-        return result
+    def score(self, mutants: Sequence[Mutant]) -> Iterator[tuple[Mutant, score.Score]]:
+        """Each has a short run of its own. Those that survive it share a run of all the tests."""
+        left = []
+        for mutant in mutants:
+            result = self.scorer.score(mutant, self._quickly(self._tests_of([mutant])))
+            if result.verdict == score.CAUGHT:
+                self._killers.append(result.detail)
+                yield mutant, result
+            else:
+                left.append(mutant)
+        caught = together(left, self._tests_of(left), self._run)
+        for mutant in left:
+            if mutant in caught:
+                yield mutant, score.Score(score.CAUGHT, caught[mutant])
+            else:
+                yield mutant, score.Score(score.MISSED)
+
+    def _tests_of(self, mutants: Sequence[Mutant]) -> list[str]:
+        tests = {test for mutant in mutants for test in self._reaching[mutant.name]}
+        return order(tests - set(self.scorer.failing_anyway()), self._killers, self.scorer.spans)
+
+    def _quickly(self, tests: Sequence[str]) -> list[str]:
+        spans = (self.scorer.spans[test] for test in tests)
+        elapsed = itertools.accumulate(end - start for start, end in spans)
+        return [test for test, by in zip(tests, elapsed, strict=True) if by <= _SHORT_RUN_SECONDS]
+
+    def _run(self, mutants: Sequence[Mutant], tests: Sequence[str]) -> Mapping[str, str]:
+        reaching = set(self._tests_of(mutants))
+        if not (wanted := [test for test in tests if test in reaching]):
+            return {}
+        faults.select(self._folder.parent, " ".join(mutant.name for mutant in mutants))
+        try:
+            return score.run_subunit(self._lab, ["--failfast", *wanted])
+        finally:
+            faults.select(self._folder.parent, None)
+
+
+def together(mutants: Sequence[Mutant], tests: Sequence[str], run: _Run) -> dict[Mutant, str]:
+    """The test that catches each, found with many mutants on at once.
+
+    A mutant counts as caught only when a test fails with it alone. One mutant may hide another's
+    damage, so the score can be too low, but never too high.
+    """
+
+    def culprits(group: Sequence[Mutant], test: str) -> list[Mutant]:
+        """Of a group with which the test fails."""
+        if len(group) == 1:
+            return list(group)
+        halves = group[: len(group) // 2], group[len(group) // 2 :]
+        failing = [half for half in halves if run(half, [test]).get(test) == "fail"]
+        return [mutant for half in failing for mutant in culprits(half, test)]
+
+    caught: dict[Mutant, str] = {}
+    while left := [mutant for mutant in mutants if mutant not in caught]:
+        statuses = run(left, tests)
+        if not statuses.keys() & set(tests):
+            break
+        if failed := [test for test in tests if statuses.get(test) == "fail"]:
+            caught |= dict.fromkeys(culprits(left, failed[0]), failed[0])
+        tests = [test for test in tests if test not in statuses]
+    return caught
 
 
 def order(

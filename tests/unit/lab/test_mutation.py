@@ -4,6 +4,8 @@ import importlib.util
 import json
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from hil.lab import faults
 from hil.lab.faults import _mutate
@@ -82,6 +84,39 @@ def test_past_catchers_run_first_and_classes_stay_whole():
     spans = {"A.slow": (0, 9), "A.quick": (0, 2), "B.quick": (0, 1), "B.slow": (0, 5)}
     assert _mutate.order(spans, [], spans) == ["B.quick", "B.slow", "A.quick", "A.slow"]
     assert _mutate.order(spans, ["A.slow"], spans) == ["A.slow", "A.quick", "B.quick", "B.slow"]
+
+
+def runner(fails):
+    def run(mutants, tests):
+        statuses = {}
+        for test in tests:
+            statuses[test] = "fail" if fails(set(mutants), test) else "success"
+            if statuses[test] == "fail":
+                break
+        return statuses
+
+    return run
+
+
+@settings(derandomize=True)
+@given(st.dictionaries(st.integers(0, 9), st.sets(st.sampled_from("abcd"))))
+def test_a_shared_run_catches_what_single_runs_would(catchers):
+    run = runner(lambda mutants, test: any(test in catchers[one] for one in mutants))
+
+    caught = _mutate.together(list(catchers), list("abcd"), run)
+
+    assert caught == {mutant: min(tests) for mutant, tests in catchers.items() if tests}
+
+
+def test_mutants_that_fail_a_test_only_together_are_not_caught():
+    assert _mutate.together([1, 2, 3], ["a"], runner(lambda mutants, _: {1, 3} <= mutants)) == {}
+
+
+def test_two_mutants_can_be_on_at_once(service, tmp_path):
+    both = [names(tmp_path)[6, "swap: old_mac for new_mac"], names(tmp_path)[5, "invert: new_mac"]]
+    faults.select(tmp_path, " ".join(both))
+
+    assert service.update_port({"mac": ""}) == {"name": "kept", "mac_address": "old"}
 
 
 def test_each_harmless_mutant_has_a_reason():

@@ -147,7 +147,7 @@ def _counterparts(name: str) -> Iterator[str]:
 
 @dataclass
 class _Update:
-    selected: str
+    selected: list[str]
     reached: set[str] = field(default_factory=set)
 
 
@@ -173,17 +173,17 @@ class Loader(importlib.machinery.SourceFileLoader):
     def _is_on(self, name: str) -> bool:
         if not (update := _running.get()):
             return False
-        if name == update.selected and name not in update.reached:
+        if name in update.selected and name not in update.reached:
             _append(self._directory / FIRED, name)
         update.reached.add(name)
-        return name == update.selected
+        return name in update.selected
 
     @contextlib.contextmanager
     def _updating(self, function: str, arguments: dict[str, Any]) -> Iterator[None]:
         if _running.get() or not self._entries[function](arguments):
             yield
             return
-        update = _Update((self._directory / SELECTED).read_text())
+        update = _Update((self._directory / SELECTED).read_text().split())
         token = _running.set(update)
         try:
             yield
