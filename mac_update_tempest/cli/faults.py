@@ -25,6 +25,8 @@ UPSTREAM_TESTS = [
     f"neutron_tempest_plugin.api.admin.test_ports.PortTestCasesAdmin.{name}"
     for name in ("test_regenerate_mac_address", "test_update_mac_address")
 ]
+# Some mutants make Neutron repeat a transaction for minutes.
+_MUTANTS_LAB = (*API_LAB, "--set", "tempest:service-clients.http_timeout=10")
 
 Row = tuple[Fault, score.Score, score.Score | None]
 
@@ -185,7 +187,7 @@ def _json(rows: Sequence[Row]) -> str:
 
 def _score_mutants(args: argparse.Namespace) -> int:
     progress, harmless, scores = timed_progress(), _mutate.harmless(), {}
-    with _lab(args.name, API_LAB) as lab:
+    with _lab(args.name, _MUTANTS_LAB) as lab:
         tests = _tests(lab, args.tests, API_SUITE)
         campaign = _mutate.Campaign(lab, tests)
         progress(f"building the mutants in, and running {len(tests)} tests without one")

@@ -119,6 +119,9 @@ def run_subunit(
     statuses: dict[str, str] = {}
 
     def note(test: Any) -> None:
+        # The runner lists all its tests first, and with --failfast some of them never run.
+        if test["status"] == "exists" and "--list" not in arguments:
+            return
         name = test["id"].partition("[")[0]
         statuses[name] = test["status"]
         start, end = test["timestamps"]

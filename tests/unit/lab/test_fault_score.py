@@ -39,3 +39,16 @@ def test_the_verdict(without, with_fault, record, verdict, tmp_path, monkeypatch
 
     assert scorer.score(FAULT, ["test"]).verdict == verdict
     assert (folder / kit.SELECTED).read_text() == ""
+
+
+def test_a_test_that_failfast_left_out_has_no_status(tmp_path):
+    (tmp_path / "two.py").write_text(
+        "import unittest\n"
+        "class T(unittest.TestCase):\n"
+        "    def test_a(self): self.fail()\n"
+        "    def test_b(self): pass\n"
+    )
+    lab = SimpleNamespace(command=list, environment=lambda: {"PYTHONPATH": str(tmp_path)})
+
+    assert score.run_subunit(lab, ["--failfast", "two"]) == {"two.T.test_a": "fail"}
+    assert list(score.run_subunit(lab, ["--list", "two"])) == ["two.T.test_a", "two.T.test_b"]

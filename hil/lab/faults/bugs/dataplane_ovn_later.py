@@ -79,7 +79,12 @@ def lease_loses_extra_options(call: Call) -> Any:
 @on_ovn(UPDATE, "can_be_renewed")
 def lease_cannot_be_renewed(call: Call) -> None:
     """The new MAC gets a lease, but its requests to renew it are dropped."""
-    _add_acl(call, "from-lport", "ip4.src == {address} && udp.dst == 67", "drop")
+    if change := _change(call):
+        north, switch = call["self"]._nb_idl, f"neutron-{call['port']['network_id']}"
+        renewal = f"ip4.src == {change['address']} && udp.dst == 67"
+        # If it were tracked, it would count as an answer to the lease, and no ACL stops those.
+        for priority, action in ((ACL_PRIORITY - 1, "allow-stateless"), (ACL_PRIORITY, "drop")):
+            north.acl_add(switch, "from-lport", priority, renewal, action).execute(check_error=True)
 
 
 @on_ovn(f"{CLIENT}.get_external_ids_from_port", "metadata_lookup")
