@@ -109,24 +109,34 @@ def together(mutants: Sequence[Mutant], tests: Sequence[str], run: _Run) -> dict
     A mutant counts as caught only when a test fails with it alone. One mutant may hide another's
     damage, so the score can be too low, but never too high.
     """
+    if not mutants:
+        return {}
+    statuses = run(mutants, tests)
+    if not statuses.keys() & set(tests):
+        return {}
+    rest = [test for test in tests if test not in statuses]
+    if not (failed := [test for test in tests if statuses.get(test) == "fail"]):
+        return together(mutants, rest, run)
+    groups = list(_smallest_failing(mutants, failed[0], run))
+    caught = {group[0]: failed[0] for group in groups if len(group) == 1}
+    # Mutants that break a test only between them would break many more, so they are parted.
+    parted = [mutant for group in groups if len(group) > 1 for mutant in _halves(group)[1]]
+    others = [mutant for mutant in mutants if mutant not in caught and mutant not in parted]
+    return caught | together(others, rest, run) | together(parted, rest, run)
 
-    def culprits(group: Sequence[Mutant], test: str) -> list[Mutant]:
-        """Of a group with which the test fails."""
-        if len(group) == 1:
-            return list(group)
-        halves = group[: len(group) // 2], group[len(group) // 2 :]
-        failing = [half for half in halves if run(half, [test]).get(test) == "fail"]
-        return [mutant for half in failing for mutant in culprits(half, test)]
 
-    caught: dict[Mutant, str] = {}
-    while left := [mutant for mutant in mutants if mutant not in caught]:
-        statuses = run(left, tests)
-        if not statuses.keys() & set(tests):
-            break
-        if failed := [test for test in tests if statuses.get(test) == "fail"]:
-            caught |= dict.fromkeys(culprits(left, failed[0]), failed[0])
-        tests = [test for test in tests if test not in statuses]
-    return caught
+def _smallest_failing(group: Sequence[Mutant], test: str, run: _Run) -> Iterator[Sequence[Mutant]]:
+    """Of a group with which the test fails, the parts with which it fails but not with a half."""
+    halves = _halves(group) if len(group) > 1 else ()
+    failing = [half for half in halves if run(half, [test]).get(test) == "fail"]
+    if not failing:
+        yield group
+    for half in failing:
+        yield from _smallest_failing(half, test, run)
+
+
+def _halves(group: Sequence[Mutant]) -> tuple[Sequence[Mutant], Sequence[Mutant]]:
+    return group[: len(group) // 2], group[len(group) // 2 :]
 
 
 def order(
