@@ -221,10 +221,15 @@ def bandwidth_limit_lost(call: Call) -> Any:
 def subports_lose_their_parent(call: Call) -> None:
     """The API still shows the trunk, but its subports are cut off from the changed parent."""
     if change := _change(call):
+        # A wrong tag would not last: the trunk's driver writes it again when the parent is bound.
         for port in _rows(call, "Logical_Switch_Port"):
             if port.parent_name == [change["id"]]:
-                call["self"]._nb_idl.db_set(
-                    "Logical_Switch_Port", port.uuid, ("tag_request", 4000), ("tag", 4000)
+                switch, frames = (
+                    port.external_ids["neutron:network_name"],
+                    f'inport == "{port.name}"',
+                )
+                call["self"]._nb_idl.acl_add(
+                    switch, "from-lport", ACL_PRIORITY, frames, "drop"
                 ).execute(check_error=True)
 
 

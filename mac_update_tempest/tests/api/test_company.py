@@ -1,0 +1,100 @@
+"""A MAC in a request must not change what Neutron makes of the rest of it."""
+
+from collections.abc import Iterable
+
+from tempest.lib import decorators
+
+from mac_update_tempest.tests._tempest import Json
+from mac_update_tempest.tests.api import base, rule
+from mac_update_tempest.tests.api._model.stage import NO_SUCH_GROUP
+from mac_update_tempest.tests.api.cases.addresses import host_address
+from mac_update_tempest.tests.api.resources import VRRP_PAIRS, new_mac
+from mac_update_tempest.tests.api.topologies import RoutedNetworkMixin
+from mac_update_tempest.tests.marks import needs, proves
+
+_PAIRS = "allowed_address_pairs"
+_PAIR = VRRP_PAIRS[0]
+_DOUBTFUL_PAIRS = (
+    _PAIR,
+    ["192.0.2.10"],
+    [_PAIR, _PAIR],
+    [{"mac_address": _PAIR["mac_address"]}],
+    [{**_PAIR, "vlan": 7}],
+    *([{**_PAIR, "mac_address": mac}] for mac in ("not-a-mac", "ff:" * 5 + "ff", "01:" * 5 + "01")),
+    *(
+        [{**_PAIR, "ip_address": address}]
+        for address in ("nowhere", "192.0.2.010", "192.0.2.0/33", "224.0.0.18", "224.0.0.0/24")
+    ),
+    [{**_PAIR, "ip_address": f"192.0.2.{number}"} for number in range(1, 65)],
+)
+
+
+class CompanyTest(RoutedNetworkMixin, base.PortUpdateTest):
+    def _assert_judged_alike(self, port: Json, requests: Iterable[Json]) -> None:
+        """What the cloud refuses alone, it refuses beside a MAC, and then nothing changes.
+
+        The cloud is its own reference, since releases and settings differ in what they refuse.
+        """
+        path, refusals = f"ports/{port['id']}", []
+        for request in requests:
+            alone = self.admin.ask("PUT", path, {"port": request})
+            if alone.status == 200:
+                self.admin.update_port(port, {name: port[name] for name in request})
+            else:
+                refusals.append(({**request, "mac_address": new_mac()}, alone.outcome))
+        self.attach("refusals", refusals)
+        self.assertTrue(refusals, "the cloud accepted every one of the malformed requests")
+        before = self.show(port)
+        for request, outcome in refusals:
+            answer = self.admin.ask("PUT", path, {"port": request})
+            self.assert_no(rule.outcome_complaints(answer, [outcome]), f"PUT {request}")
+        self.assert_no(rule.changes("the port", before, self.show(port)), "the refusals")
+
+    @proves("update", "ip-never-free")
+    @decorators.idempotent_id("3e8b7a61-52cf-4d09-a7b4-61c2f0d9e854")
+    def test_bad_addresses_are_refused_beside_a_mac_too(self) -> None:
+        port, free = self.show(self.other_port), self.free_address()
+        foreign = self.create_subnet(self.create_network(), enable_dhcp=False)
+        doubtful = (
+            free,
+            [free["ip_address"]],
+            [free, free],
+            [{**free, "ip_address": "nowhere"}],
+            [{**free, "ip_address": "192.0.2.10"}],
+            [{**free, "subnet_id": "not-a-uuid"}],
+            [{**free, "subnet_id": NO_SUCH_GROUP}],
+            [host_address(foreign, 5)],
+            *([host_address(self.subnet, index)] for index in (0, -1)),
+        )
+        self._assert_judged_alike(port, ({"fixed_ips": addresses} for addresses in doubtful))
+        self.assert_reserved(port)
+
+    @proves("update", "address-pairs")
+    @needs("allowed-address-pairs", "port-security")
+    @decorators.idempotent_id("a57d20c4-9f13-4b6e-8c35-d04e7b1a96f2")
+    def test_bad_pairs_are_refused_beside_a_mac_too(self) -> None:
+        """So is switching port security off under a pair, or adding one without it."""
+        secured = {"port_security_enabled": True, "security_groups": [], _PAIRS: VRRP_PAIRS}
+        port = self.plain_port({**secured, "fixed_ips": []})
+        off = {"port_security_enabled": False}
+        requests = [*({_PAIRS: pairs} for pairs in _DOUBTFUL_PAIRS), off, {**off, _PAIRS: [_PAIR]}]
+        self._assert_judged_alike(port, requests)
+
+    @proves("update")
+    @needs("segment")
+    @decorators.idempotent_id("6c1f94be-07a8-4e52-b3d9-8f5a2c7e410d")
+    def test_address_on_a_routed_network_stays_with_and_without_a_host(self) -> None:
+        """Neutron chooses a routed network's subnets by the host, which the workaround clears."""
+        subnet, host = self.routed_network()
+        self.attach("host", host)
+        port = self.plain_port({"network_id": subnet["network_id"]})
+        self.admin.update_port(port, {"fixed_ips": [host_address(subnet, 5)]})
+        port = self.assert_accepted(port)
+        if host:
+            binding = dict.fromkeys([base.VIF_TYPE, "binding:vif_details"], rule.ANY)
+            self.assert_accepted(
+                port, {"mac_address": port["mac_address"], base.HOST: host}, binding
+            )
+            self.admin.update_port(port, {base.HOST: ""})
+            self.assert_accepted(port, {base.HOST: host}, binding)
+        self.assert_reserved(port)
