@@ -1,11 +1,11 @@
 """Time, and waiting with a deadline. Unit tests pass a clock that never sleeps."""
 
-import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent import futures
 from typing import TypeVar
 
+from hil import _background
 from hil.errors import DeadlineExceeded, Unavailable
 
 T = TypeVar("T")
@@ -30,15 +30,7 @@ class Clock:
 
     def beside(self, call: Callable[[], T], heed: Callable[[], None]) -> T:
         """Make the call in a thread. If `heed` raises meanwhile, the call is left to end alone."""
-        outcome: futures.Future[T] = futures.Future()
-
-        def work() -> None:
-            try:
-                outcome.set_result(call())
-            except BaseException as error:
-                outcome.set_exception(error)
-
-        threading.Thread(target=work, daemon=True).start()
+        outcome = _background.start(call)
         while not futures.wait([outcome], _HEED_INTERVAL).done:
             heed()
         return outcome.result()

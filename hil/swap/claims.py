@@ -7,7 +7,7 @@ about to do. So a step cannot forget to look, and a run that is taken up knows i
 import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from hil import guest
+from hil import _background, guest
 from hil.change import NicChange, Vif
 from hil.drivers import technician
 from hil.errors import CloudError, CloudUnavailable, PortChanged, Refused, Unavailable
@@ -77,8 +77,12 @@ class Claims:
         return _claimed.owns_maintenance(self._journal.run_id, node)
 
     def _read(self) -> Present:
+        ports = _background.start(self._read_ports)
         node = self._read_node()
         nics = {nic.uuid: nic for nic in self._cloud.nics(self._node)}
+        return Present(node, nics, ports.result())
+
+    def _read_ports(self) -> dict[str, Port]:
         ports = {}
         for change in self._journal.changes:
             if change.vif and (parent := self._read_port(change.vif.id)):
@@ -86,7 +90,7 @@ class Claims:
                 for port_id in change.subports.keys() & subports_of(parent).keys():
                     if subport := self._read_port(port_id):
                         ports[port_id] = subport
-        return Present(node, nics, ports)
+        return ports
 
     def _read_node(self) -> IronicNode:
         try:

@@ -148,12 +148,13 @@ class Operator:
     def _look(self, survey: guard.Survey, record: SwapRecord) -> None:
         start = self.clock.wall()
         self.say("guard")
-        for finding in survey.findings():
-            if finding.level is guard.Level.REFUSAL:
-                raise Refused(finding.message)
-            if finding.level is guard.Level.WARNING:
-                record.warnings.append(redact(finding.message))
-                self.say(f"warning: {finding.message}")
+        with contextlib.closing(survey.findings()) as findings:
+            for finding in findings:
+                if finding.level is guard.Level.REFUSAL:
+                    raise Refused(finding.message)
+                if finding.level is guard.Level.WARNING:
+                    record.warnings.append(redact(finding.message))
+                    self.say(f"warning: {finding.message}")
         record.steps.append(StepRecord("guard", start, self.clock.wall()))
 
     @contextlib.contextmanager

@@ -2,10 +2,11 @@
 
 import dataclasses
 import enum
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent import futures
 from dataclasses import dataclass, field
 
-from hil import _bmc_address, guest
+from hil import _background, _bmc_address, guest
 from hil._explain import explain
 from hil.change import NicChange
 from hil.errors import CloudError, Refused, Unavailable
@@ -56,14 +57,23 @@ class Survey:
         self._bmc_macs: Sequence[Mac] = ()
         self._candidates: list[str] = []
 
-    def findings(self) -> Iterator[Finding]:
+    def findings(self) -> Generator[Finding, None, None]:
         yield _look("opt-in", lambda: _rules.opted_in(self.rig.node))
         yield _look("bmc-nic", self._bmc_has_its_own_nic)
         yield (bmc := _look("bmc", self._bmc))
         yield _look("cloud", lambda: self.rig.clock.abandonable(self._cloud))
+        # A capture takes most of a second to start, and nothing else waits for it.
+        capture = _background.start(lambda: _look("capture", self._capture))
+        try:
+            yield from self._findings_after(bmc)
+        finally:
+            # Even after a refusal, or the rig could close before there is a capture to end.
+            futures.wait([capture])
+        yield capture.result()
+
+    def _findings_after(self, bmc: Finding) -> Iterator[Finding]:
         if bmc.level is not Level.REFUSAL and not self.adopting:
             yield _look("swapper", self._swapper)
-        yield _look("capture", self._capture)
         if not (self.baseline and self.node):
             return
         yield from self.rig.clock.abandonable(self._ask_the_cloud_more)
