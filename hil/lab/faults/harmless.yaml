@@ -1,3 +1,17 @@
 # Mutants that change nothing of which the spec speaks, each with its reason. Model-labelled.
 version: 1
-mutants: {}
+mutants:
+  mutant:__init__:drop:311f54: >-
+    Only a subnet's own details read this copy of its gateway, and a port's update asks for none.
+  mutant:_check_mac_update_allowed:swap:3d175b: >-
+    The refusal's message names the old MAC twice. Its status and type stay as they were.
+  mutant:_generate_ips:invert:e003e9: >-
+    It changes only how many free addresses the random choice is made from.
+  mutant:_get_changed_ips_for_port:swap:991097: >-
+    Only the subnet of an address that is kept is read afterwards, and both entries have the same.
+  mutant:update_port:drop:38e68b: >-
+    The call just before has expired the port's addresses already, and the port has none.
+  mutant:update_port:swap:d38ab3: >-
+    At that point the updated port still has the original's address pairs.
+  mutant:update_port_with_ips:invert:2a4fc2: >-
+    It guards a roll-back that Neutron's own IPAM driver declines, since the transaction does it.

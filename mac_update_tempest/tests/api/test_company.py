@@ -6,7 +6,7 @@ from tempest.lib import decorators
 
 from mac_update_tempest.tests._tempest import Json
 from mac_update_tempest.tests.api import base, rule
-from mac_update_tempest.tests.api._model.stage import NO_SUCH_GROUP
+from mac_update_tempest.tests.api._model.stage import NO_SUCH_GROUP, NO_SUCH_HOST
 from mac_update_tempest.tests.api.cases.addresses import host_address
 from mac_update_tempest.tests.api.resources import VRRP_PAIRS, new_mac
 from mac_update_tempest.tests.api.topologies import RoutedNetworkMixin
@@ -43,7 +43,7 @@ class CompanyTest(RoutedNetworkMixin, base.PortUpdateTest):
             else:
                 refusals.append(({**request, "mac_address": new_mac()}, alone.outcome))
         self.attach("refusals", refusals)
-        self.assertTrue(refusals, "the cloud accepted every one of the malformed requests")
+        self.assertTrue(refusals, "the cloud accepted every request that it should refuse")
         before = self.show(port)
         for request, outcome in refusals:
             answer = self.admin.ask("PUT", path, {"port": request})
@@ -90,6 +90,7 @@ class CompanyTest(RoutedNetworkMixin, base.PortUpdateTest):
         port = self.plain_port({"network_id": subnet["network_id"]})
         self.admin.update_port(port, {"fixed_ips": [host_address(subnet, 5)]})
         port = self.assert_accepted(port)
+        self._assert_judged_alike(port, [{base.HOST: NO_SUCH_HOST}])
         if host:
             binding = dict.fromkeys([base.VIF_TYPE, "binding:vif_details"], rule.ANY)
             self.assert_accepted(
