@@ -44,6 +44,8 @@ def _await_binding(run: Run, change: NicChange, vif: Vif) -> None:
     def has_come(port: Port) -> bool:
         return port[VIF_TYPE] == vif.port[VIF_TYPE] and (port["status"] == "ACTIVE" or not active)
 
+    if has_come(run.claims.port_as_last_read(vif)):
+        return
     for rounds_left in reversed(range(_ROUNDS)):
         port = run.clock.settle(lambda: run.claims.port(vif), has_come, run.timeouts.cloud)
         if has_come(port):

@@ -38,6 +38,7 @@ class Claims:
         # Whoever takes a run up has been told, or can see, how the power stands.
         self._accept_power = bool(journal.begun)
         self.present: Present  # as of the last look
+        self._last_read: dict[str, Port] = {}
 
     # Looking.
 
@@ -55,6 +56,7 @@ class Claims:
         if now.node.busy_with:
             raise CloudUnavailable(f"Ironic is taking the node to {now.node.busy_with}")
         self.present, self._state.recorded_power = now, now.node.power
+        self._last_read.update(now.ports)
         for change in self._journal.changes:
             for vif in _claimed.vifs_of(change, now.ports):
                 if vif.id in now.ports and (edited := vif.notice(now.ports[vif.id])):
@@ -67,8 +69,13 @@ class Claims:
     def port(self, vif: Vif) -> Port:
         """For waiting on a port. Only `look` says whether it is still the run's."""
         if port := self._rig.clock.abandonable(lambda: self._read_port(vif.id)):
+            self._last_read[vif.id] = port
             return port
         raise TakenOver(f"Neutron's port {vif.id} has been deleted")
+
+    def port_as_last_read(self, vif: Vif) -> Port:
+        """Every look reads it, and so does the end of every write. Nothing is written from it."""
+        return self._last_read.get(vif.id) or self.port(vif)
 
     def power(self) -> Power:
         return self._rig.ask_bmc(lambda bmc: bmc.power())

@@ -71,7 +71,7 @@ def _prepared(run: Run) -> list[NicChange]:
 
 def _try_ironic_alone(run: Run, change: NicChange) -> None:
     vif = change.vif
-    before = run.claims.port(vif) if vif else None
+    before = run.claims.port_as_last_read(vif) if vif else None
     if vif and before and is_bound(vif.port) and not is_bound(before):
         verdict = _UPDATE.not_run("the port was no longer bound, which would hide a failure")
     else:
@@ -110,7 +110,7 @@ def _judge_refusal(
     run: Run, vif: Vif | None, before: Port | None, error: CloudError
 ) -> CheckResult:
     if vif and before and is_bound(before) and error.status == 500:
-        after = run.claims.port(vif)
+        after = run.claims.port_as_last_read(vif)
         unchanged = all(before.get(key) == after.get(key) for key in ("mac_address", *BINDING))
         if unchanged and NEUTRON_REFUSED in str(error):
             seen = "Ironic answered 500 to the new MAC of a bound port"
@@ -151,7 +151,7 @@ def _await_neutron(run: Run, change: NicChange, vif: Vif) -> None:
     unaddressed_group = change.nic.group and not change.nic.group_mac
     if unaddressed_group or change.fitted not in change.written or change.moving_vif:
         _tell_neutron(run, change, vif, change.port_mac)
-    else:
+    elif mac_of(run.claims.port_as_last_read(vif)) != change.port_mac:
         run.clock.settle(
             lambda: mac_of(run.claims.port(vif)), change.port_mac.__eq__, run.timeouts.cloud
         )
