@@ -76,9 +76,9 @@ class CompanyTest(RoutedNetworkMixin, base.PortUpdateTest):
         """So is switching port security off under a pair, or adding one without it."""
         secured = {"port_security_enabled": True, "security_groups": [], _PAIRS: VRRP_PAIRS}
         port = self.plain_port({**secured, "fixed_ips": []})
-        off = {"port_security_enabled": False}
-        requests = [*({_PAIRS: pairs} for pairs in _DOUBTFUL_PAIRS), off, {**off, _PAIRS: [_PAIR]}]
-        self._assert_judged_alike(port, requests)
+        off: Json = {"port_security_enabled": False}
+        requests: list[Json] = [{_PAIRS: pairs} for pairs in _DOUBTFUL_PAIRS]
+        self._assert_judged_alike(port, [*requests, off, {**off, _PAIRS: [_PAIR]}])
 
     @proves("update")
     @needs("segment")
