@@ -15,3 +15,7 @@ mutants:
     At that point the updated port still has the original's address pairs.
   mutant:update_port_with_ips:invert:2a4fc2: >-
     It guards a roll-back that Neutron's own IPAM driver declines, since the transaction does it.
+  mutant:_check_mac_update_allowed:swap:c7e470: >-
+    The refusal's message names the new MAC twice. Its status and type stay as they were.
+  mutant:_validate_allowed_address_pairs:drop:7f476a: >-
+    The database refuses the same duplicate, and Neutron then raises the same error.
