@@ -221,7 +221,7 @@ def bandwidth_limit_lost(call: Call) -> Any:
 def subports_lose_their_parent(call: Call) -> None:
     """The API still shows the trunk, but its subports are cut off from the changed parent."""
     if change := _change(call):
-        # A wrong tag would not last: the trunk's driver writes it again when the parent is bound.
+        # A wrong tag, written at this point, does not cut the subport off.
         for port in _rows(call, "Logical_Switch_Port"):
             if port.parent_name == [change["id"]]:
                 switch, frames = (
