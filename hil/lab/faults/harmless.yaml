@@ -19,3 +19,11 @@ mutants:
     The refusal's message names the new MAC twice. Its status and type stay as they were.
   mutant:_validate_allowed_address_pairs:drop:7f476a: >-
     The database refuses the same duplicate, and Neutron then raises the same error.
+  mutant:_commit_port_binding:swap:76110d: >-
+    It takes the port's id from the original, and the id is the same.
+  mutant:update_port:swap:58de91: >-
+    It changes only what IPAM's update returns, and the one caller discards that.
+  mutant:_make_subnet_dict:drop:c49c70: >-
+    IPAM reads the pools from its own tables. Nothing in a port's update reads this copy.
+  mutant:_make_subnet_dict:drop:0fbb83: >-
+    Only a subnet's own update reads its name servers from this copy.

@@ -14,8 +14,12 @@ from mac_update_tempest.tests.marks import needs, proves
 
 _PAIRS = "allowed_address_pairs"
 _PAIR = VRRP_PAIRS[0]
+_PAIR_ADDRESSES = ("192.0.2.10", "198.51.100.0/28", "2001:db8::10", "2001:db8:1::/64")
+_SECURED: Json = {"port_security_enabled": True, "security_groups": []}
 _DOUBTFUL_PAIRS = (
     _PAIR,
+    {},
+    7,
     ["192.0.2.10"],
     [_PAIR, _PAIR],
     [{"mac_address": _PAIR["mac_address"]}],
@@ -74,11 +78,44 @@ class CompanyTest(RoutedNetworkMixin, base.PortUpdateTest):
     @decorators.idempotent_id("a57d20c4-9f13-4b6e-8c35-d04e7b1a96f2")
     def test_bad_pairs_are_refused_beside_a_mac_too(self) -> None:
         """So is switching port security off under a pair, or adding one without it."""
-        secured = {"port_security_enabled": True, "security_groups": [], _PAIRS: VRRP_PAIRS}
-        port = self.plain_port({**secured, "fixed_ips": []})
+        port = self.plain_port({**_SECURED, _PAIRS: VRRP_PAIRS, "fixed_ips": []})
         off: Json = {"port_security_enabled": False}
         requests: list[Json] = [{_PAIRS: pairs} for pairs in _DOUBTFUL_PAIRS]
         self._assert_judged_alike(port, [*requests, off, {**off, _PAIRS: [_PAIR]}])
+
+    @proves("update", "address-pairs")
+    @needs("allowed-address-pairs", "port-security")
+    @decorators.idempotent_id("3e32985f-adf4-48dd-a7a0-77061af35f6d")
+    def test_every_form_of_pair_is_accepted_beside_a_mac(self) -> None:
+        port, mac = self.plain_port({**_SECURED, "fixed_ips": []}), new_mac()
+        pairs = [{"ip_address": address, "mac_address": mac} for address in _PAIR_ADDRESSES]
+        self.assert_accepted(port, {"mac_address": mac, _PAIRS: pairs})
+
+    @proves("update", "address-pairs")
+    @needs("allowed-address-pairs", "binding", "port-security")
+    @decorators.idempotent_id("8f5cac6b-79da-4cc1-9e2a-ca84ac953052")
+    def test_pair_on_another_network_makes_no_virtual_ip_of_the_port(self) -> None:
+        """Networks may overlap, and OVN gives a virtual IP's port to no server."""
+        port, elsewhere = self.plain_port(), self.create_network()
+        self.create_subnet(elsewhere, enable_dhcp=False)
+        pair = {"ip_address": port["fixed_ips"][0]["ip_address"]}
+        self.plain_port({**_SECURED, "network_id": elsewhere["id"], _PAIRS: [pair]})
+        attached = {"device_id": self.device_id, base.HOST: NO_SUCH_HOST}
+        self.assert_accepted(port, attached, {base.VIF_TYPE: rule.ANY})
+
+    @proves("update")
+    @needs("binding")
+    @decorators.idempotent_id("91b8bad9-bdcc-4c97-88dd-d801babb519f")
+    def test_released_direct_physical_port_gives_up_the_mac_that_is_sent_back(self) -> None:
+        """The MAC is the card's, which the next server gets. Some clients send the whole port."""
+        in_use = {"device_owner": "compute:mac-update", "device_id": self.device_id}
+        port = self.plain_port({base.VNIC_TYPE: "direct-physical", "fixed_ips": [], **in_use})
+        released = {"device_owner": "", "device_id": "", "mac_address": port["mac_address"]}
+
+        attempt = self.attempt(port, released)
+
+        self.assert_stored(attempt, {"mac_address": attempt.after["mac_address"]})
+        self.assertNotEqual(port["mac_address"], attempt.after["mac_address"])
 
     @proves("update")
     @needs("segment")
@@ -90,7 +127,9 @@ class CompanyTest(RoutedNetworkMixin, base.PortUpdateTest):
         port = self.plain_port({"network_id": subnet["network_id"]})
         self.admin.update_port(port, {"fixed_ips": [host_address(subnet, 5)]})
         port = self.assert_accepted(port)
-        self._assert_judged_alike(port, [{base.HOST: NO_SUCH_HOST}])
+        unreachable: Json = {base.HOST: NO_SUCH_HOST}
+        readdressed = {**unreachable, "fixed_ips": [host_address(subnet, 6)]}
+        self._assert_judged_alike(port, [unreachable, readdressed])
         if host:
             binding = dict.fromkeys([base.VIF_TYPE, "binding:vif_details"], rule.ANY)
             self.assert_accepted(

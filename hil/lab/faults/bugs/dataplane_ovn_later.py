@@ -35,12 +35,18 @@ def _change(call: Call) -> dict[str, str] | None:
     return {"id": port["id"], "address": address, "old": before["mac_address"]}
 
 
+def _switch(call: Call) -> str:
+    return f"neutron-{call['port']['network_id']}"
+
+
+def _write_acl(call: Call, *acl: str | int) -> None:
+    """An ACL is a switch, a direction, a priority, a match and an action."""
+    call["self"]._nb_idl.acl_add(*acl, may_exist=True).execute(check_error=True)
+
+
 def _add_acl(call: Call, direction: str, match: str, action: str) -> None:
     if change := _change(call):
-        switch = f"neutron-{call['port']['network_id']}"
-        call["self"]._nb_idl.acl_add(
-            switch, direction, ACL_PRIORITY, match.format(**change), action, may_exist=True
-        ).execute(check_error=True)
+        _write_acl(call, _switch(call), direction, ACL_PRIORITY, match.format(**change), action)
 
 
 def _rows(call: Call, table: str) -> list[Any]:
@@ -60,12 +66,10 @@ def ovn_stops_announcing(call: Call) -> Any:
 @on_ovn(UPDATE, "no_longer_than_its_cache")
 def peers_stay_cut_off(call: Call) -> None:
     """ARP for the changed port gets no answer for most of a minute."""
-
     if change := _change(call):
-        north, switch = call["self"]._nb_idl, f"neutron-{call['port']['network_id']}"
-        rule = (switch, "from-lport", ACL_PRIORITY, f"arp.tpa == {change['address']}")
-        north.acl_add(*rule, "drop").execute(check_error=True)
-        threading.Timer(50, north.acl_del(*rule).execute).start()
+        rule = (_switch(call), "from-lport", ACL_PRIORITY, f"arp.tpa == {change['address']}")
+        _write_acl(call, *rule, "drop")
+        threading.Timer(50, call["self"]._nb_idl.acl_del(*rule).execute).start()
 
 
 @on_ovn(OPTIONS, r"\.LeaseTest.*extra_options")
@@ -80,11 +84,10 @@ def lease_loses_extra_options(call: Call) -> Any:
 def lease_cannot_be_renewed(call: Call) -> None:
     """The new MAC gets a lease, but its requests to renew it are dropped."""
     if change := _change(call):
-        north, switch = call["self"]._nb_idl, f"neutron-{call['port']['network_id']}"
         renewal = f"ip4.src == {change['address']} && udp.dst == 67"
         # If it were tracked, it would count as an answer to the lease, and no ACL stops those.
         for priority, action in ((ACL_PRIORITY - 1, "allow-stateless"), (ACL_PRIORITY, "drop")):
-            north.acl_add(switch, "from-lport", priority, renewal, action).execute(check_error=True)
+            _write_acl(call, _switch(call), "from-lport", priority, renewal, action)
 
 
 @on_ovn(f"{CLIENT}.get_external_ids_from_port", "metadata_lookup")
@@ -224,13 +227,8 @@ def subports_lose_their_parent(call: Call) -> None:
         # A wrong tag, written at this point, does not cut the subport off.
         for port in _rows(call, "Logical_Switch_Port"):
             if port.parent_name == [change["id"]]:
-                switch, frames = (
-                    port.external_ids["neutron:network_name"],
-                    f'inport == "{port.name}"',
-                )
-                call["self"]._nb_idl.acl_add(
-                    switch, "from-lport", ACL_PRIORITY, frames, "drop"
-                ).execute(check_error=True)
+                switch, name = port.external_ids["neutron:network_name"], f'"{port.name}"'
+                _write_acl(call, switch, "from-lport", ACL_PRIORITY, f"inport == {name}", "drop")
 
 
 @on_ovn(OPTIONS, "second_change")

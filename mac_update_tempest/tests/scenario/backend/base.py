@@ -152,6 +152,20 @@ class HostsTest(DataPlaneTest):
         return guest
 
 
+class _PeerTest(HostsTest):
+    """The class's tests share one network, with one peer on it."""
+
+    @classmethod
+    @shared
+    def network(cls) -> Json:
+        return cls.new_network()
+
+    @classmethod
+    @shared
+    def peer(cls) -> NamespaceGuest:
+        return cls.start_peer(cls.network())
+
+
 class MetalTest(HostsTest):
     kind = MetalGuest
 

@@ -6,7 +6,7 @@ from hil import snapshot
 from hil.model import Mac
 from mac_update_tempest.tests._tempest import Json
 from mac_update_tempest.tests.marks import needs, proves
-from mac_update_tempest.tests.scenario.backend.base import HostsTest
+from mac_update_tempest.tests.scenario.backend.base import _PeerTest
 from mac_update_tempest.tests.scenario.backend.namespaces import NamespaceGuest
 from mac_update_tempest.tests.scenario.checks import (
     AFTER,
@@ -15,23 +15,13 @@ from mac_update_tempest.tests.scenario.checks import (
     TrafficChecks,
     default_pair,
 )
-from mac_update_tempest.tests.scenario.dataplane import SILENCE, shared
+from mac_update_tempest.tests.scenario.dataplane import SILENCE
 
 # OVN takes no other MAC in a pair than the port's own, or one of VRRP's.
 VRRP_MAC = "00:00:5e:00:01:2a"
 
 
-class FilteringTest(TrafficChecks, HostsTest):
-    @classmethod
-    @shared
-    def network(cls) -> Json:
-        return cls.new_network()
-
-    @classmethod
-    @shared
-    def peer(cls) -> NamespaceGuest:
-        return cls.start_peer(cls.network())
-
+class FilteringTest(TrafficChecks, _PeerTest):
     def assert_delivers(self, guest: NamespaceGuest, mac: str, address: str, when: str) -> None:
         self.assert_soon(
             lambda: guest.delivers(self.peer(), mac, address),

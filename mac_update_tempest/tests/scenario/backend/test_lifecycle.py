@@ -2,26 +2,14 @@
 
 from tempest.lib import decorators
 
-from mac_update_tempest.tests._tempest import Json
 from mac_update_tempest.tests.marks import needs, proves
-from mac_update_tempest.tests.scenario.backend.base import HostsTest
+from mac_update_tempest.tests.scenario.backend.base import _PeerTest
 from mac_update_tempest.tests.scenario.backend.namespaces import NamespaceGuest
 from mac_update_tempest.tests.scenario.checks import AFTER, BEFORE
-from mac_update_tempest.tests.scenario.dataplane import shared
 
 
-class LifecycleTest(HostsTest):
+class LifecycleTest(_PeerTest):
     """Replace a guest's NIC, do something more, and see which MACs get through to a peer."""
-
-    @classmethod
-    @shared
-    def network(cls) -> Json:
-        return cls.new_network()
-
-    @classmethod
-    @shared
-    def peer(cls) -> NamespaceGuest:
-        return cls.start_peer(cls.network())
 
     def check_only_present_mac_works(self, guest: NamespaceGuest, former: str, when: str) -> None:
         peer = self.peer()
