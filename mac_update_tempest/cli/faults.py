@@ -48,16 +48,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     mutating = actions.add_parser(
         "mutate",
-        help="run the API tests against mechanical mutants of Neutron and Ironic; "
+        help="run the tests against mechanical mutants of Neutron and Ironic; "
         "exit 1 unless all harmful ones are caught",
     )
     mutating.set_defaults(action=_score_mutants)
     mutating.add_argument("mutants", nargs="*", metavar="MUTANT", help="by default, a sample")
     mutating.add_argument("--seed", type=int, default=1, help="of the sample (default: 1)")
     mutating.add_argument("--count", type=_count, default=60, help="its size (default: 60)")
-    for command in (scoring, mutating):
+    for command, tests, usually in ((scoring, "", "all"), (mutating, API_SUITE, "the API tests")):
         command.add_argument(
-            "--tests", type=_regex, default="", metavar="REGEX", help="use only tests that match"
+            "--tests",
+            type=_regex,
+            default=tests,
+            metavar="REGEX",
+            help=f"use only tests that match (default: {usually})",
         )
         command.add_argument(
             "--name",
@@ -129,10 +133,10 @@ def _lab(name: str | None, flags: Sequence[str]) -> Iterator[Lab]:
         yield lab
 
 
-def _tests(lab: Lab, *patterns: str) -> list[str]:
+def _tests(lab: Lab, pattern: str) -> list[str]:
     listed = score.list_tests(lab, *MacUpdatePlugin().load_tests())
-    if not (tests := score.Scorer(lab, listed).matching(*patterns)):
-        raise InputError(f"--tests {patterns[0]!r} matches no test that could be scored")
+    if not (tests := score.Scorer(lab, listed).matching(pattern)):
+        raise InputError(f"--tests {pattern!r} matches no test that could be scored")
     return tests
 
 
@@ -188,7 +192,7 @@ def _json(rows: Sequence[Row]) -> str:
 def _score_mutants(args: argparse.Namespace) -> int:
     progress, harmless, scores = timed_progress(), _mutate.harmless(), {}
     with _lab(args.name, _MUTANTS_LAB) as lab:
-        tests = _tests(lab, args.tests, API_SUITE)
+        tests = _tests(lab, args.tests)
         campaign = _mutate.Campaign(lab, tests)
         progress(f"building the mutants in, and running {len(tests)} tests without one")
         reached = campaign.prepare()
