@@ -14,7 +14,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from support.world import NEW, OLD, World
+from support.sample_server import NEW, OLD
+from support.world import World
 
 from hil.model import Inventory, Mac
 from hil.record import Verdict

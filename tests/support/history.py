@@ -5,8 +5,20 @@ import shutil
 from dataclasses import dataclass, replace
 from unittest import mock
 
-from support import world as pretend
-from support.world import LINK, NEW, NEW_2, NODE, PAIR_ADDRESS, TWO_PORTS, FakeLocks, World
+from support.fake_cloud import FakeCloud
+from support.fake_drivers import FakeLocks
+from support.sample_server import (
+    LINK,
+    NEW,
+    NEW_2,
+    NODE,
+    PAIR_ADDRESS,
+    PIN,
+    SYSTEM_UUID,
+    TWO_PORTS,
+    by_hand,
+)
+from support.world import World
 
 from hil.catalog import Tolerance
 from hil.drivers import technician
@@ -74,12 +86,12 @@ class History:
         if setting.swapper == "standby" and setting.ports == 1:
             world.spare_link = {**LINK, "port_id": "p2"}
         if setting.swapper == "technician":
-            self.node = pretend.by_hand(self.node)
+            self.node = by_hand(self.node)
         if setting.swapper == "adopt":
             world.card = list(self.new_card)
             world.boot()
         elif setting.pinned:
-            world.pins = [pretend.PIN]
+            world.pins = [PIN]
         if setting.nova == "locked":
             world.instance = lock = Instance("ACTIVE", True, "mine")
             self.kept["its user's lock"] = lambda: world.instance == lock
@@ -200,7 +212,7 @@ class History:
 
     @contextlib.contextmanager
     def _watched(self):
-        world, save, read = self.world, Journal.save, pretend.FakeCloud.node
+        world, save, read = self.world, Journal.save, FakeCloud.node
 
         def saving(journal):
             self._effect()
@@ -221,7 +233,7 @@ class History:
         world.after_write, world.before_port_update = self._moment, self._racing
         with (
             mock.patch.object(Journal, "save", saving),
-            mock.patch.object(pretend.FakeCloud, "node", reading),
+            mock.patch.object(FakeCloud, "node", reading),
         ):
             yield
 
@@ -327,7 +339,7 @@ class History:
 
     def move_the_bmcs_address(self):
         self.world.system_uuid = "0d4c7a9e-5b21-4f63-8e17-92a6c3f0b5d8"
-        self.taken["bmc"] = lambda: setattr(self.world, "system_uuid", pretend.SYSTEM_UUID)
+        self.taken["bmc"] = lambda: setattr(self.world, "system_uuid", SYSTEM_UUID)
 
     def give_up_the_lock(self):
         if self.operator.locks.claims():

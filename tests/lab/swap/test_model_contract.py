@@ -1,6 +1,7 @@
 """The pretend cloud of the unit tests and of the search answers as the real one does."""
 
-from support.world import FakeCloud, World
+from support.fake_cloud import FakeCloud
+from support.world import World
 
 from hil.clock import CLOCK
 from hil.errors import CloudError

@@ -3,7 +3,8 @@ import dataclasses
 import os
 
 import pytest
-from support.world import NODE, World
+from support.sample_server import NODE
+from support.world import World
 
 from hil.catalog import Tolerance
 from hil.model import Inventory

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from support.world import HOST_KEY, NEW, NEW_2, NODE, OLD, OLD_2, TWO_PORTS
+from support.sample_server import HOST_KEY, NEW, NEW_2, NODE, OLD, OLD_2, TWO_PORTS
 
 from hil.catalog import Tolerance
 from hil.model import Mac, Nic

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 import pytest
+from support.sample_server import NEW, NEW_2, NODE, OLD, OLD_2, TWO_PORTS, by_hand, neutron_port
 from support.swaps import check, technician_works
-from support.world import NEW, NEW_2, NODE, OLD, OLD_2, TWO_PORTS, by_hand, neutron_port
 
 from hil.drivers import technician
 from hil.record import Outcome, Verdict

@@ -6,7 +6,7 @@ from unittest import mock
 
 import pytest
 from support import results
-from support.world import NODE
+from support.sample_server import NODE
 
 from mac_update_tempest.certify import _swap_bundles, report_swaps, suite
 from mac_update_tempest.tests.scenario import test_baremetal

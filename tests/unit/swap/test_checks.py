@@ -4,7 +4,8 @@ import copy
 from dataclasses import replace
 
 import pytest
-from support.world import ADDRESS, NEW, OLD, PAIR_ADDRESS, World
+from support.sample_server import ADDRESS, NEW, OLD, PAIR_ADDRESS
+from support.world import World
 
 from hil.catalog import Tolerance
 from hil.checks import cloud, guest, wire

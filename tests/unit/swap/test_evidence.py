@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 import pytest
+from support.sample_server import NEW, NODE, OLD, PIN, STALE_SECONDS
 from support.swaps import check, when_step_begins
-from support.world import NEW, NODE, OLD, PIN, STALE_SECONDS
 
 from hil.model import Fidelity
 from hil.record import Blame, Outcome, Verdict

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 import pytest
-from support.world import LINK, NEW, NODE, OLD, by_hand
+from support.sample_server import LINK, NEW, NODE, OLD, by_hand
 
 from hil.model import Fidelity, Mac, Nic
 from hil.record import Verdict

@@ -4,8 +4,8 @@ test_search.py tries these at every moment. Here each is shown once, with what t
 """
 
 import pytest
+from support.sample_server import NEW, NODE, OLD, PAIR_ADDRESS, by_hand
 from support.swaps import technician_works, when_step_begins
-from support.world import NEW, NODE, OLD, PAIR_ADDRESS, by_hand
 
 from hil.drivers import technician
 from hil.model import Mac, Power

@@ -1,8 +1,8 @@
 """Guests whose settings name the old MAC."""
 
 import pytest
+from support.sample_server import NEW, OLD, PIN
 from support.swaps import when_step_begins
-from support.world import NEW, OLD, PIN
 
 from hil.record import Blame, Verdict
 from hil.swap import plan

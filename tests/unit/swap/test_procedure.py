@@ -1,8 +1,9 @@
 import dataclasses
 
 import pytest
+from support.fake_drivers import FakeSwapper
+from support.sample_server import ADDRESS, LINK, NEW, NODE, OLD
 from support.swaps import check
-from support.world import ADDRESS, LINK, NEW, NODE, OLD, FakeSwapper
 
 from hil.model import Power
 from hil.record import Blame, Outcome, SwapRecord, Verdict

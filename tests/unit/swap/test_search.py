@@ -11,8 +11,8 @@ import hypothesis
 import pytest
 from hypothesis import stateful
 from hypothesis import strategies as st
+from support.fake_cloud import FakeCloud
 from support.history import EVENTS, History, Setting
-from support.world import FakeCloud
 
 from hil.swap import _claimed
 from hil.swap.claims import Claims

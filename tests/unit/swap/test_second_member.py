@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 import pytest
-from support.world import NEW_2, NODE, OLD, OLD_2, FakeGuestTools
+from support.fake_drivers import FakeGuestTools
+from support.sample_server import NEW_2, NODE, OLD, OLD_2
 
 from hil.catalog import Tolerance
 from hil.guest import Interface

@@ -5,8 +5,8 @@ import dataclasses
 from pathlib import Path
 
 import pytest
+from support.sample_server import NEW, OLD
 from support.swaps import check
-from support.world import NEW, OLD
 
 import hil.swap
 from hil.checks import registry

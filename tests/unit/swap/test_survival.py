@@ -6,8 +6,9 @@ import json
 from dataclasses import replace
 
 import pytest
+from support.sample_server import LINK, NEW, NODE, OLD, PAIR_ADDRESS
 from support.swaps import technician_works, when_step_begins
-from support.world import LINK, NEW, NODE, OLD, PAIR_ADDRESS, World
+from support.world import World
 
 from hil.catalog import Tolerance
 from hil.drivers import technician
