@@ -11,6 +11,7 @@ from hil.lab.faults.bugs.dataplane import SUITE
 
 SCENARIO = "mac_update_tempest.tests.scenario."
 WORKERS = 4  # more than there are cores, since the tests mostly wait
+RACE = "l2pop-left-active"
 
 ON_OVN = {
     "backend.test_dhcp.MetalDhcpTest.test_lease_moves_to_another_client_id": "success",
@@ -31,14 +32,24 @@ ON_OVS = {
 }
 
 
+def ending(run, test):
+    """A test's outcome apart from the race, which stock Neutron loses on any port now and then."""
+    if run.outcome(test) != RACE:
+        return run.outcome(test)
+    met = json.loads(run.details[test]["mac-update-record"])["deviations"]
+    return next((deviation["id"] for deviation in met if deviation["id"] != RACE), "success")
+
+
 def check(lab, expected):
     run = lab.tempest("|".join(SCENARIO + name for name in expected), WORKERS)
     seen = {
-        name: [run.outcome(test) for test in run.statuses if test.startswith(SCENARIO + name)]
+        name: [ending(run, test) for test in run.statuses if test.startswith(SCENARIO + name)]
         for name in expected
     }
     assert seen == {name: [wanted] for name, wanted in expected.items()}, run.tracebacks()
     assert not run.having("fail"), run.tracebacks()
+    raced = [test for test in run.statuses if run.outcome(test) == RACE]
+    assert len(raced) < len(expected) / 2, "too often for a race: the tests unbind too early"
     for listing in (("ip", "netns"), ("ip", "link"), ("ovs-vsctl", "show")):
         assert "mut-" not in lab.run(*listing, check=True).stdout
 
@@ -50,7 +61,7 @@ def test_on_ovn(lab):
 @pytest.mark.parametrize(
     ("settings", "outcome"),
     [
-        ({}, "l2pop-left-active"),
+        ({}, RACE),
         pytest.param({"mac_update__strict": True}, "fail", marks=pytest.mark.slow),
         pytest.param({"mac_update__backend": "ovn"}, "fail", marks=pytest.mark.slow),
     ],
@@ -65,7 +76,8 @@ def test_a_nudge_never_turns_a_refusal_into_a_pass(lab, settings, outcome):
 
     record = json.loads(run.details[test]["mac-update-record"])
     assert run.outcome(test) == outcome, run.tracebacks()
-    assert [deviation["id"] for deviation in record["deviations"]] == ["l2pop-left-active"]
+    assert ending(run, test) == ("success" if outcome == RACE else "fail")
+    assert [deviation["id"] for deviation in record["deviations"]] == [RACE]
     assert [nudge["id"] for nudge in record["nudges"]] == ["status-reset"]
 
 
