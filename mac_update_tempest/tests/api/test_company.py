@@ -103,6 +103,21 @@ class CompanyTest(RoutedNetworkMixin, base.PortUpdateTest):
         attached = {"device_id": self.device_id, base.HOST: NO_SUCH_HOST}
         self.assert_accepted(port, attached, {base.VIF_TYPE: rule.ANY})
 
+    @proves("update", "ipv6")
+    @needs("ipv6")
+    @decorators.idempotent_id("8207df6c-317e-40b4-8623-c4b7f06ddf78")
+    def test_slaac_address_follows_though_the_request_leaves_it_out(self) -> None:
+        """Neutron keeps a SLAAC address that `fixed_ips` omits, but the old one must go."""
+        network = self.create_network()
+        ipv4 = host_address(self.create_subnet(network, enable_dhcp=False), 5)
+        slaac = self.create_subnet(network, ipv6_mode="slaac")
+        port, mac = self.plain_port({"network_id": network["id"], "fixed_ips": [ipv4]}), new_mac()
+        self.assertEqual(2, len(port["fixed_ips"]), "the port got no SLAAC address")
+
+        derived = {"subnet_id": slaac["id"], "ip_address": rule.eui64_address(slaac["cidr"], mac)}
+        request = {"mac_address": mac, "fixed_ips": [ipv4]}
+        self.assert_accepted(port, request, {"fixed_ips": [ipv4, derived]})
+
     @proves("update")
     @needs("binding")
     @decorators.idempotent_id("91b8bad9-bdcc-4c97-88dd-d801babb519f")
