@@ -35,7 +35,10 @@ def reproduces(deviation: catalog.Deviation, fixed: bool = False) -> bool:
     flags = ["--release", deviation.releases[-1], "--backend", backend, *rack]
     with booted(*flags, *(["--fix", deviation.id] if fixed else [])) as lab:
         whole = f"{script}echo {READY}\n{last}"
-        done = lab.run("sh", "-c", whole, env={"MYSQL_UNIX_PORT": STORE.socket})
+        # Debian's my.cnf names this socket. The lab has a /run of its own.
+        lab.run("mkdir", "-p", "/run/mysqld", check=True)
+        lab.run("ln", "-s", STORE.socket, "/run/mysqld/mysqld.sock", check=True)
+        done = lab.run("sh", "-c", whole)
     _, ready, printed = (done.stdout + done.stderr).partition(READY)
     shown = expected in printed
     word = "shown" if shown else "not shown" if ready else "a command before the last failed"

@@ -11,7 +11,7 @@ from hil.lab.faults.bugs.dataplane import SUITE
 
 SCENARIO = "mac_update_tempest.tests.scenario."
 WORKERS = 4  # more than there are cores, since the tests mostly wait
-RACE = "l2pop-left-active"
+RACES = ("l2pop-left-active", "reports-lost")
 
 ON_OVN = {
     "backend.test_dhcp.MetalDhcpTest.test_lease_moves_to_another_client_id": "success",
@@ -33,11 +33,11 @@ ON_OVS = {
 
 
 def ending(run, test):
-    """A test's outcome apart from the race, which stock Neutron loses on any port now and then."""
-    if run.outcome(test) != RACE:
+    """A test's outcome apart from the races, which stock Neutron loses now and then."""
+    if run.outcome(test) not in RACES:
         return run.outcome(test)
     met = json.loads(run.details[test]["mac-update-record"])["deviations"]
-    return next((deviation["id"] for deviation in met if deviation["id"] != RACE), "success")
+    return next((each["id"] for each in met if each["id"] not in RACES), "success")
 
 
 def check(lab, expected):
@@ -48,8 +48,8 @@ def check(lab, expected):
     }
     assert seen == {name: [wanted] for name, wanted in expected.items()}, run.tracebacks()
     assert not run.having("fail"), run.tracebacks()
-    raced = [test for test in run.statuses if run.outcome(test) == RACE]
-    assert len(raced) < len(expected) / 2, "too often for a race: the tests unbind too early"
+    raced = [test for test in run.statuses if run.outcome(test) in RACES]
+    assert len(raced) <= len(expected) / 2, "that is too often for a race"
     for listing in (("ip", "netns"), ("ip", "link"), ("ovs-vsctl", "show")):
         assert "mut-" not in lab.run(*listing, check=True).stdout
 
@@ -58,27 +58,61 @@ def test_on_ovn(lab):
     check(lab, ON_OVN)
 
 
-@pytest.mark.parametrize(
-    ("settings", "outcome"),
-    [
-        ({}, RACE),
-        pytest.param({"mac_update__strict": True}, "fail", marks=pytest.mark.slow),
-        pytest.param({"mac_update__backend": "ovn"}, "fail", marks=pytest.mark.slow),
-    ],
-)
-def test_a_nudge_never_turns_a_refusal_into_a_pass(lab, settings, outcome):
+def replace_nic_with(lab, fault, **settings):
+    """On OVN, where the fault stands in for a race of ML2/OVS."""
     test = SCENARIO + "backend.test_dhcp.DhcpTest.test_lease_moves_with_the_same_client_id"
-    faults.select(lab.directory / "faults", "unbound-port-left-active")
+    settings = {"mac_update__backend": "ovs", "mac_update__dataplane_timeout": 15, **settings}
+    faults.select(lab.directory / "faults", fault)
     try:
-        run = lab.tempest(test, **{"mac_update__backend": "ovs", **settings})
+        run = lab.tempest(test, **settings)
     finally:
         faults.select(lab.directory / "faults", None)
+    return run, test, json.loads(run.details[test]["mac-update-record"])
 
-    record = json.loads(run.details[test]["mac-update-record"])
-    assert run.outcome(test) == outcome, run.tracebacks()
-    assert ending(run, test) == ("success" if outcome == RACE else "fail")
-    assert [deviation["id"] for deviation in record["deviations"]] == [RACE]
-    assert [nudge["id"] for nudge in record["nudges"]] == ["status-reset"]
+
+@pytest.mark.parametrize(
+    "refusing",
+    [
+        {},
+        pytest.param({"mac_update__strict": True}, marks=pytest.mark.slow),
+        pytest.param({"mac_update__backend": "ovn"}, marks=pytest.mark.slow),
+    ],
+)
+@pytest.mark.parametrize(
+    ("fault", "race", "nudge"),
+    [
+        ("unbound-port-left-active", "l2pop-left-active", "status-reset"),
+        ("port-down-until-renamed", "reports-lost", "reports-repeated"),
+    ],
+)
+def test_a_nudge_after_the_update_is_never_a_pass(lab, fault, race, nudge, refusing):
+    run, test, record = replace_nic_with(lab, fault, **refusing)
+
+    assert run.outcome(test) == ("fail" if refusing else race), run.tracebacks()
+    assert ending(run, test) == ("fail" if refusing else "success")
+    assert [each["id"] for each in record["deviations"]] == [race]
+    assert [each["id"] for each in record["nudges"]] == [nudge]
+
+
+@pytest.mark.slow
+def test_a_port_that_stays_down_after_the_nudge_is_no_known_deviation(lab):
+    run, test, record = replace_nic_with(lab, "port-down-for-good")
+
+    assert (run.outcome(test), record["deviations"]) == ("fail", [])
+    assert "to have status 'ACTIVE'" in run.tracebacks()
+
+
+@pytest.mark.slow
+def test_an_agent_that_was_not_told_gets_no_nudge():
+    test = SCENARIO + "backend.test_dhcp.DhcpTest.test_lease_moves_to_another_client_id"
+    with booted("--backend", "ovs", "--no-ironic", "--switchable-faults") as lab:
+        # The agent is still setting itself up, and a resynchronisation would tell it.
+        assert lab.tempest(test).having("fail") == []
+        faults.select(lab.directory / "faults", "dhcp-agent-not-told")
+        run = lab.tempest(test, mac_update__dataplane_timeout=30)
+
+    assert run.outcome(test) == "fail"
+    assert "does not lease its address" in run.tracebacks()
 
 
 def test_on_ovs_with_two_hosts():

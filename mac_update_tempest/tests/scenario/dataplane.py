@@ -14,7 +14,7 @@ from hil.model import Mac
 from mac_update_tempest.tests._tempest import BaseTestCase, Json
 from mac_update_tempest.tests.base import MacUpdateMixin
 from mac_update_tempest.tests.features import Feature, Features, option
-from mac_update_tempest.tests.scenario.guest import Guest
+from mac_update_tempest.tests.scenario.guest import _REPORTS_REPEATED, Guest
 from mac_update_tempest.tests.scenario.networks import Networks
 
 CONF = config.CONF
@@ -74,6 +74,9 @@ class DataPlaneTest(MacUpdateMixin, _ScenarioTest):
                 test()
             except self.skipException as skip:
                 self._endings.append(skip)
+            for nudge in self._nudges:
+                if nudge["id"] == _REPORTS_REPEATED:
+                    self.deviates_and_goes_on("reports-lost", nudge["seen"])
             if self._endings:
                 # A failure comes before any skip.
                 raise min(self._endings, key=lambda each: isinstance(each, self.skipException))

@@ -1,15 +1,18 @@
 """The update is right, but Neutron's server tells the wrong story of it, or takes too long."""
 
 import time
+from collections.abc import Callable
 from typing import Any
 
-from .dataplane import former_mac, on_ovn
-from .kit import Call
+from .dataplane import OVN_LAB, SUITE, former_mac, on_ovn
+from .kit import Body, Call, fault
 from .port_update import PLUGIN
 
 SLOWDOWN = 6
+_ONE_REPLACEMENT = r"\.DhcpTest.*same_client_id"
 
 _left_active: set[str] = set()
+_held_down: set[str] = set()
 
 
 @on_ovn(f"{PLUGIN}.update_port", "NotificationTest")
@@ -24,7 +27,7 @@ def new_kind_of_notification(call: Call) -> Any:
     return port
 
 
-@on_ovn(f"{PLUGIN}.update_port", r"\.DhcpTest.*same_client_id")
+@on_ovn(f"{PLUGIN}.update_port", _ONE_REPLACEMENT)
 def unbound_port_left_active(call: Call) -> Any:
     """A port that was once bound is refused a new MAC as ACTIVE, until it is given a host."""
     from neutron_lib import exceptions
@@ -40,6 +43,42 @@ def unbound_port_left_active(call: Call) -> Any:
         if bound and not changes["binding:host_id"]:
             _left_active.add(port_id)
     return call.proceed()
+
+
+def _note_change(call: Call) -> Any:
+    if "mac_address" in call["port"]["port"]:
+        _held_down.add(call["id"])
+    return call.proceed()
+
+
+def _release_on_rename(call: Call) -> Any:
+    if "name" in call["port"]["port"] and call["id"] in _held_down:
+        _held_down.remove(call["id"])
+        call["self"].update_port_status(call["context"], call["id"], "ACTIVE")
+    return _note_change(call)
+
+
+def _hold_down(call: Call) -> Any:
+    if call["status"] == "ACTIVE" and call["port_id"] in _held_down:
+        return call.fire()
+    return call.proceed()
+
+
+def _on_status(update_port: Body) -> Callable[[Body], Body]:
+    helpers = {f"{PLUGIN}.update_port": update_port}
+    return fault(f"{PLUGIN}.update_port_status", _ONE_REPLACEMENT, SUITE, OVN_LAB, helpers)
+
+
+@_on_status(_release_on_rename)
+def port_down_until_renamed(call: Call) -> Any:
+    """A changed port carries traffic, but is not ACTIVE until its next update."""
+    return _hold_down(call)
+
+
+@_on_status(_note_change)
+def port_down_for_good(call: Call) -> Any:
+    """A changed port carries traffic, but is never ACTIVE again."""
+    return _hold_down(call)
 
 
 @on_ovn(f"{PLUGIN}.update_port", "CostTest")

@@ -13,7 +13,7 @@ from hil.clock import CLOCK
 from hil.model import Mac, WireAccess
 from mac_update_tempest.tests._tempest import Json
 from mac_update_tempest.tests.scenario.backend.hosts import Host, PrefixedShell
-from mac_update_tempest.tests.scenario.guest import Guest
+from mac_update_tempest.tests.scenario.guest import _REPORTS_REPEATED, Guest
 
 CONF = config.CONF
 LOG = logging.getLogger(__name__)
@@ -209,19 +209,38 @@ class VirtualGuest(NamespaceGuest):
 
     def first_boot(self) -> None:
         # If the DHCP and the switch agent report at the same moment, Neutron loses both reports.
-        # Any update makes the agent report again. A port with a new MAC gets no such help.
+        # Any update makes them report again. Before the MAC changes, that hides nothing.
         if not self._becomes("ACTIVE", REPORT_WAIT):
             self._nudged(
                 "port-renamed",
                 f"The new port {self.port['id']} was not ACTIVE {REPORT_WAIT} s after it was "
                 "plugged in, so the test renamed it to make its agent report again.",
             )
-            self.update_port(name=f"{self.port['name']}-again")
+            self._rename()
         self.boot()
 
     def boot(self) -> None:
-        self.wait_for_port("status", "ACTIVE")
+        if not self._becomes("ACTIVE", CONF.mac_update.dataplane_timeout):
+            self._repeat_lost_reports()
+            self.wait_for_port("status", "ACTIVE")
         super().boot()
+
+    def _repeat_lost_reports(self) -> None:
+        """The workaround for `reports-lost`."""
+        timeout = CONF.mac_update.dataplane_timeout
+        down = f"Port {self.port['id']} was not ACTIVE {timeout} s after it was plugged in"
+        # A rename would also cure agents that were never told. A lease shows that both were.
+        self.run("ip", "link", "set", NIC, "up")
+        if self.lease(10) not in snapshot.addresses_of(self.port):
+            raise AssertionError(f"{down}, and {self.mac} does not lease its address.")
+        self._nudged(
+            _REPORTS_REPEATED,
+            f"{down}, although {self.mac} leased its address, so the test renamed it.",
+        )
+        self._rename()
+
+    def _rename(self) -> None:
+        self.update_port(name=f"{self.port['name']}-again")
 
     def plug(self) -> None:
         self.connect()
