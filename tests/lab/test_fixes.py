@@ -53,4 +53,5 @@ def test_a_cloud_with_every_fix_meets_the_whole_spec(options, tmp_path):
     status, record = run.certified(tmp_path, "baremetal+backend+strict")
     assert (status, record["deviations"]) == (0, []), run.tracebacks()
     netboot = [status for test, status in run.statuses.items() if "NetbootTest." in test]
-    assert netboot == (["success"] if "--netboot" in options else ["skip"] * len(netboot))
+    # A test whose whole class skips is only listed.
+    assert netboot == ["success" if "--netboot" in options else "exists"]
