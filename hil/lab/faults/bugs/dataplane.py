@@ -1,6 +1,6 @@
 """For faults that only packets, or a backend's own state, can show."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 
 from .kit import Body, fault
 
@@ -13,8 +13,10 @@ OVS_LAB = ("--backend", "ovs-dvr", *_COMMON)
 _first_macs: dict[Hashable, str] = {}
 
 
-def on_ovn(target: str, tests: str) -> Callable[[Body], Body]:
-    return fault(target, tests, SUITE, OVN_LAB)
+def on_ovn(
+    target: str, tests: str, helpers: Mapping[str, Body] | None = None
+) -> Callable[[Body], Body]:
+    return fault(target, tests, SUITE, OVN_LAB, helpers)
 
 
 def on_ovs(target: str, tests: str) -> Callable[[Body], Body]:

@@ -1,14 +1,14 @@
 """The update is right, but Neutron's server tells the wrong story of it, or takes too long."""
 
 import time
-from collections.abc import Callable
 from typing import Any
 
-from .dataplane import OVN_LAB, SUITE, former_mac, on_ovn
-from .kit import Body, Call, fault
+from .dataplane import former_mac, on_ovn
+from .kit import Call
 from .port_update import PLUGIN
 
 SLOWDOWN = 6
+_SET_STATUS = f"{PLUGIN}.update_port_status"
 _ONE_REPLACEMENT = r"\.DhcpTest.*same_client_id"
 
 _left_active: set[str] = set()
@@ -64,18 +64,13 @@ def _hold_down(call: Call) -> Any:
     return call.proceed()
 
 
-def _on_status(update_port: Body) -> Callable[[Body], Body]:
-    helpers = {f"{PLUGIN}.update_port": update_port}
-    return fault(f"{PLUGIN}.update_port_status", _ONE_REPLACEMENT, SUITE, OVN_LAB, helpers)
-
-
-@_on_status(_release_on_rename)
+@on_ovn(_SET_STATUS, _ONE_REPLACEMENT, helpers={f"{PLUGIN}.update_port": _release_on_rename})
 def port_down_until_renamed(call: Call) -> Any:
     """A changed port carries traffic, but is not ACTIVE until its next update."""
     return _hold_down(call)
 
 
-@_on_status(_note_change)
+@on_ovn(_SET_STATUS, _ONE_REPLACEMENT, helpers={f"{PLUGIN}.update_port": _note_change})
 def port_down_for_good(call: Call) -> Any:
     """A changed port carries traffic, but is never ACTIVE again."""
     return _hold_down(call)
