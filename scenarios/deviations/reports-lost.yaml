@@ -2,7 +2,7 @@ requirement: update
 severity: medium
 effect: A port that is plugged in again just after its update can stay DOWN, although it carries traffic.
   The DHCP agent and the switch agent both report it, and Neutron loses two reports that overlap.
-affects: Clouds with ML2/OVS and the DHCP agent, now and then. Nova fails a boot that waits for the port.
+affects: Clouds with ML2/OVS and the DHCP agent, now and then.
 workaround: Change anything on the port, such as its name. The agents then report it again.
 fix: None is released. Neutron must commit one report before it looks for the other. The patch
   hil/lab/fixes/reports-lost.patch does that.
