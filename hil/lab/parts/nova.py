@@ -121,6 +121,8 @@ SERVICES = (
         "glance",
         f"{GLANCE_SERVER} glance.wsgi.api:application",
         after=("mariadb-compute",),
+        # Before 2025.1, Glance insists on finding this file beside its settings.
+        prepare=(f"cp {VENV_ETC}/glance/glance-api-paste.ini {ETC}",),
         ready=accepts(9292),
         venv="compute",
         env={"OS_GLANCE_CONFIG_DIR": str(ETC)},
