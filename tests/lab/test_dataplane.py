@@ -117,6 +117,8 @@ def test_an_agent_that_was_not_told_gets_no_nudge():
 
 def test_on_ovs_with_two_hosts():
     with booted("--backend", "ovs-dvr", "--no-ironic") as lab:
+        # A network that is made before the agent listens never gets a DHCP server.
+        assert "Synchronizing state complete" in (lab.directory / "log/dhcp-agent.log").read_text()
         check(lab, ON_OVS)
 
 

@@ -7,6 +7,10 @@ from hil.lab.parts.broker import await_queues, transport_url
 from hil.lab.parts.core import PHYSNET, agent_alive, configured
 from hil.lab.parts.switch import OVSDB, PHYSICAL_BRIDGE
 
+# These agents report themselves alive, and read their networks or routers, before they listen.
+# They would never hear of one that is made in between.
+_TOPICS = {"dhcp": "dhcp_agent", "l3": "l3_agent"}
+
 
 def agent(
     kind: str,
@@ -17,12 +21,14 @@ def agent(
     after: tuple[str, ...] = (),
 ) -> Service:
     binary = f"neutron-{kind}-agent"
+    queue = f"{_TOPICS[kind]}.{host}" if kind in _TOPICS else None
     return Service(
         f"{kind}-agent{suffix}",
         f"{on} {configured(binary, 'neutron')} {extra}",
         after=("neutron-rpc", "provider-network", f"vswitchd{suffix}", f"underlay{suffix}", *after),
         ready=partial(agent_alive, host=host, binary=binary),
         interval=1,
+        finish=(await_queues("neutron", queue),) if queue else (),
         venv="core",
     )
 
