@@ -27,3 +27,5 @@ mutants:
     IPAM reads the pools from its own tables. Nothing in a port's update reads this copy.
   mutant:_make_subnet_dict:drop:0fbb83: >-
     Only a subnet's own update reads its name servers from this copy.
+  mutant:_make_subnet_dict:invert:79e823: >-
+    A subnet's gateway is read when a subnet or a router changes, and not in a port's update.

@@ -14,6 +14,7 @@ from mac_update_tempest.tests.marks import needs, proves
 
 _PAIRS = "allowed_address_pairs"
 _PAIR = VRRP_PAIRS[0]
+_OVNS_OWN_PORT = "network:distributed"
 _PAIR_ADDRESSES = ("192.0.2.10", "198.51.100.0/28", "2001:db8::10", "2001:db8:1::/64")
 _SECURED: Json = {"port_security_enabled": True, "security_groups": []}
 _DOUBTFUL_PAIRS = (
@@ -80,8 +81,15 @@ class CompanyTest(RoutedNetworkMixin, base.PortUpdateTest):
         """So is switching port security off under a pair, or adding one without it."""
         port = self.plain_port({**_SECURED, _PAIRS: VRRP_PAIRS, "fixed_ips": []})
         off: Json = {"port_security_enabled": False}
-        requests: list[Json] = [{_PAIRS: pairs} for pairs in _DOUBTFUL_PAIRS]
+        requests: list[Json] = [{_PAIRS: pairs} for pairs in (*_DOUBTFUL_PAIRS, self._ovns_pair())]
         self._assert_judged_alike(port, [*requests, off, {**off, _PAIRS: [_PAIR]}])
+
+    def _ovns_pair(self) -> list[Json]:
+        """With the address of OVN's own port, which a network has only if metadata is served."""
+        owner = {"device_owner": _OVNS_OWN_PORT}
+        own = self.admin.get("ports", network_id=self.network["id"], **owner)
+        port = next((each for each in own if each["fixed_ips"]), None) or self.plain_port(owner)
+        return [{**_PAIR, "ip_address": port["fixed_ips"][0]["ip_address"]}]
 
     @proves("update", "address-pairs")
     @needs("allowed-address-pairs", "port-security")
