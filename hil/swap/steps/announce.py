@@ -33,7 +33,8 @@ def _announce(run: Run) -> str:
     for address in run.seen.pinged_addresses()[1:]:
         if address not in announced:
             _from_capture_host(run, address)
-    if not run.seen.announced_by:
+    # A bond that keeps its MAC has nothing to tell its peers.
+    if not run.seen.announced_by and any(change.leads for change in run.changes):
         run.warn("the new MAC could not be announced, so peers keep the old one for a while")
     return run.seen.announced_by or ""
 
