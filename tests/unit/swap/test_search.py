@@ -1,6 +1,6 @@
 """Search histories of a swap in which others act, for one that breaks an invariant.
 
-support/history.py has the actors and the invariants. `tox -e search` is the long run.
+support/events.py has the actors, and history.py the invariants. `tox -e search` is the long run.
 """
 
 import os
@@ -11,8 +11,9 @@ import hypothesis
 import pytest
 from hypothesis import stateful
 from hypothesis import strategies as st
+from support.events import EVENTS
 from support.fake_cloud import FakeCloud
-from support.history import EVENTS, History, Setting
+from support.history import History, Setting
 
 from hil.swap import _claimed
 from hil.swap.claims import Claims
