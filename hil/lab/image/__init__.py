@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hil.errors import InputError
+from hil.lab.image import _boot_disk
 from hil.lab.image import initrd as rootfs
 from hil.lab.image import kernel as cloud_kernel
 from hil.lab.image.tools import DISK_TOOLS, REQUIRED_TOOLS, cached, run
@@ -30,7 +31,8 @@ class GuestImage:
 
     def disk(self) -> Path:
         """A bootable raw disk, for Glance. Needs `DISK_TOOLS`."""
-        return cached(self.initrd.parent / "disk", ["disk.raw"], self._write_disk) / "disk.raw"
+        folder = self.initrd.parent / "partitioned-disk"
+        return cached(folder, ["disk.raw"], self._write_disk) / "disk.raw"
 
     def personalise(
         self,
@@ -63,16 +65,12 @@ class GuestImage:
         return initrd, public[0]
 
     def _write_disk(self, directory: Path) -> None:
-        """One FAT file system without a partition table, which needs no loop mount."""
-        disk, menu = directory / "disk.raw", directory / "syslinux.cfg"
+        menu = directory / "syslinux.cfg"
         menu.write_text(
             f"DEFAULT guest\nLABEL guest\n KERNEL {self.kernel.name}\n"
             f" APPEND initrd={self.initrd.name} {self.cmdline}\n"
         )
-        kibibytes = (self.kernel.stat().st_size + self.initrd.stat().st_size) // 1024
-        run("mkfs.vfat", "-C", disk, str((kibibytes // 1024 + 4) * 1024))
-        run("mcopy", "-i", disk, self.kernel, self.initrd, menu, "::")
-        run("syslinux", "--install", disk)
+        _boot_disk.write(directory / "disk.raw", [self.kernel, self.initrd, menu])
 
 
 def build(cache: Path) -> GuestImage:
