@@ -73,6 +73,7 @@ def test_a_card_is_replaced_behind_everyones_back(bench):
 
     printed = by_hand(bench, "replace-card", "node-0").stdout.split()
     assert on_the_wire(bench) == printed == [nic.spare_mac for nic in bench.node.nics]
+    assert by_hand(bench, "show", "node-0", "--nic", "nic1").stdout.split() == printed[1:]
 
 
 def test_the_console_is_served_over_ipmi_to_one_client(bench):

@@ -63,7 +63,8 @@ def _swapper_options(node: RackNode, swapper: str) -> dict[str, Any]:
     if swapper == "command":
         return {
             "apply": command("fit", node.name),
-            "observe": command("show", node.name),
+            # A swap looks three times, and a rack of them would keep a core busy starting Python.
+            "observe": ["sh", "-c", 'cat "$0/$MAC_UPDATE_NIC.mac"', str(node.directory)],
             "revert": command("fit", node.name),
         }
     if swapper == "libvirt":
