@@ -10,6 +10,7 @@ import contextlib
 import ctypes
 import json
 import logging
+import os
 import select
 import socket
 import struct
@@ -265,3 +266,5 @@ def answer(message: dict[str, Any]) -> None:
 
 if __name__ == "__main__":
     serve(sys.argv[1])
+    # Python would take a tenth of a second to unload scapy, and the harness waits for the end.
+    os._exit(0)
