@@ -1,5 +1,7 @@
 """The rule of the API tests complains of every kind of damage, and of nothing else."""
 
+from dataclasses import replace
+
 import pytest
 
 from mac_update_tempest.tests.api import rule
@@ -39,11 +41,10 @@ def attempt(answer, stored, listed=None, other=OTHER):
     return rule.Attempt("port", {"mac_address": NEW}, answer, before, after, stored)
 
 
-def complaints(stored=AFTER, response=AFTER, **views):
+def complaints(stored=AFTER, response=AFTER, just_unplugged=False, **views):
     expected = rule.expected_port(BEFORE, {"mac_address": NEW}, SLAAC)
-    return " ".join(
-        rule.acceptance_complaints(attempt(Answer(200, response), stored, **views), expected)
-    )
+    seen = replace(attempt(Answer(200, response), stored, **views), just_unplugged=just_unplugged)
+    return " ".join(rule.acceptance_complaints(seen, expected))
 
 
 def test_a_right_update_passes_in_any_order():
@@ -64,6 +65,17 @@ def test_keeping_what_should_change_is_noticed(name):
 def test_a_stale_list_and_a_changed_neighbour_are_noticed():
     assert "the port in a list" in complaints(listed=BEFORE)
     assert "the other port" in complaints(other={**OTHER, "name": ""})
+
+
+@pytest.mark.parametrize("views", [("listed",), ("stored",), ("stored", "response")])
+def test_only_a_port_that_was_just_unplugged_may_turn_active(views):
+    def late(**changed):
+        return {key: {**AFTER, "status": "ACTIVE", **changed} for key in views}
+
+    assert complaints(just_unplugged=True, **late()) == ""
+    assert "status" in complaints(**late())
+    assert "status" in complaints(just_unplugged=True, **late(status="ERROR"))
+    assert "name" in complaints(just_unplugged=True, **late(name=""))
 
 
 def test_a_refusal_needs_the_exact_error_and_no_change():

@@ -30,6 +30,8 @@ class Update:
     listed_before: dict[str, Json]  # every port of the test's networks, by id
     listed_after: dict[str, Json]
     after: Json  # the port, read on its own if the PUT was accepted
+    # It was ACTIVE until the test unbound it, so a report of that may still be on its way.
+    just_unplugged: bool = False
 
     @property
     def before(self) -> Json:
@@ -44,7 +46,7 @@ def acceptance_complaints(attempt: Update, expected: Json, sees_all: bool = True
     if attempt.answer.status != 200:
         return [f"expected 200, but got {attempt.answer.status}: {attempt.answer.body}"]
     before, response, after = attempt.before, attempt.answer.body, attempt.after
-    ignored = {*VERSION_FIELDS, *_agents_fields(after)}
+    ignored = {*VERSION_FIELDS, *_agents_fields(after, attempt.just_unplugged)}
     # A response may hold more than the store, and ML2 leaves the drivers out of its details.
     unanswered = {"binding:vif_details", *(response.keys() - expected.keys())}
     if not sees_all:
@@ -99,9 +101,9 @@ def eui64_address(prefix: str, mac: str) -> str:
     return str(netaddr.EUI(mac).ipv6(netaddr.IPNetwork(prefix).first))
 
 
-def changes(what: str, before: Json, after: Json) -> list[str]:
+def changes(what: str, before: Json, after: Json, just_unplugged: bool = False) -> list[str]:
     """How a port that nobody should have touched has changed."""
-    moved = before.get("status") != after.get("status") and _agents_fields(after)
+    moved = before.get("status") != after.get("status") and _agents_fields(after, just_unplugged)
     return differences(what, before, after, {"status", *VERSION_FIELDS} if moved else ())
 
 
@@ -122,9 +124,14 @@ def unordered(value: object) -> object:
     return value
 
 
-def _agents_fields(port: Json) -> tuple[str, ...]:
-    """A bound port's status belongs to its agent, which may report at any moment."""
-    return () if port.get("binding:vif_type", "unbound") in UNPLUGGED else ("status",)
+def _agents_fields(port: Json, just_unplugged: bool) -> tuple[str, ...]:
+    """A bound port's status belongs to its agent, which may report at any moment.
+
+    Neutron reads the binding and stores ACTIVE in two steps, and an unbind can come between.
+    """
+    if port.get("binding:vif_type", "unbound") not in UNPLUGGED:
+        return ("status",)
+    return ("status",) if just_unplugged and port.get("status") == "ACTIVE" else ()
 
 
 def _version_complaints(before: Json, response: Json, after: Json) -> Iterator[str]:
@@ -141,7 +148,8 @@ def _version_complaints(before: Json, response: Json, after: Json) -> Iterator[s
 def _view_complaints(attempt: Update) -> Iterator[str]:
     before, after = attempt.listed_before, attempt.listed_after
     if attempt.port_id in after:
-        yield from changes("the port in a list", attempt.after, after[attempt.port_id])
+        listed = after[attempt.port_id]
+        yield from changes("the port in a list", attempt.after, listed, attempt.just_unplugged)
     for port_id in sorted({*before, *after}):
         old, new = before.get(port_id), after.get(port_id)
         # Agents add, bind and readdress the network's own ports in their own time.

@@ -53,6 +53,35 @@ def test_a_fault_fails_the_certificate_and_leaves_nothing_behind(lab, inject, te
     assert resources(lab) == before
 
 
+@pytest.fixture
+def late_report(lab):
+    """Each port turns ACTIVE as its MAC changes, as when a report arrives after its unbind."""
+
+    def sql(statement):
+        lab.run("mariadb", "-S", "/run/mariadb-core.sock", "neutron", "-e", statement, check=True)
+
+    sql(
+        "CREATE TRIGGER late_report BEFORE UPDATE ON ports FOR EACH ROW "
+        "SET NEW.status = IF(NEW.mac_address = OLD.mac_address, NEW.status, 'ACTIVE')"
+    )
+    yield
+    sql("DROP TRIGGER late_report")
+
+
+def test_a_late_report_is_excused_only_on_a_port_that_was_active(lab, late_report):
+    expected = {
+        "test_bound_vif": "ironic-bound-port",
+        "test_bound_baremetal_port_is_refused_until_unbound": "success",
+        "test_port_whose_binding_failed": "fail",
+    }
+
+    run = lab.tempest(f"{API_TESTS}.*({'|'.join(expected)})", 2)
+
+    outcomes = {test.rpartition(".")[2]: run.outcome(test) for test in run.statuses}
+    assert outcomes == expected, run.tracebacks()
+    assert "status = 'ACTIVE', not 'DOWN'" in run.tracebacks()
+
+
 def test_one_passing_test_is_incomplete(lab, tmp_path):
     run = lab.tempest(f"{API_TESTS}.*test_same_mac_changes_nothing")
 

@@ -1,6 +1,7 @@
 """Only a port that is not plugged in anywhere may change its MAC."""
 
 import functools
+from dataclasses import replace
 
 from tempest import config
 from tempest.common import utils
@@ -200,7 +201,8 @@ class Cases(base.PortUpdateTest):
         self.assert_refused(self.assert_bound(port), [PORT_BOUND])
 
         self.admin.update_port(port, {HOST: ""})
-        self.assert_accepted(port)
+        attempt = self.attempt(port, {"mac_address": new_mac()})
+        self.assert_stored(replace(attempt, just_unplugged=port["status"] == "ACTIVE"))
 
     @proves("update")
     @utils.requires_ext(extension="binding", service="network")

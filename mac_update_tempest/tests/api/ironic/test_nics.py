@@ -1,5 +1,7 @@
 """A NIC's new address in Ironic reaches its Neutron port, or else neither service changes."""
 
+from dataclasses import replace
+
 from tempest.lib import decorators
 from tempest.lib.common.utils import data_utils
 
@@ -57,7 +59,9 @@ class IronicNicTest(IronicTest):
             # The workaround shows that the binding, and nothing else, was in the way.
             self.admin.update_port(vif, {base.HOST: ""})
             mac = patch.neutron.request["mac_address"]
-            self.assert_both_stored(self.patch(nic, vif, mac))
+            unbound = self.patch(nic, vif, mac)
+            self.assert_ironic_stored(unbound)
+            self.assert_stored(replace(unbound.neutron, just_unplugged=True))
             self.admin.update_port(vif, {base.HOST: vif[base.HOST]})
             rebound = self.wait_until_active(vif)
             self._assert_same_but({"mac_address": mac}, vif, rebound, "the workaround")
