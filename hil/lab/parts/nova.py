@@ -87,10 +87,11 @@ def nova_part(kvm: bool) -> Part:
                 ),
                 ready=accepts(LIBVIRT_SOCKET),
             ),
+            Service("keep-taps-up", shlex.join(script("keep-taps-up.sh"))),
             Service(
                 "nova-compute",
                 configured("nova-compute", "nova"),
-                after=("nova-conductor", "libvirtd", "vswitchd"),
+                after=("nova-conductor", "libvirtd", "vswitchd", "keep-taps-up"),
                 prepare=(f"mkdir -p {LAB}/nova/instances",),
                 ready=has_capacity,
                 interval=1,
