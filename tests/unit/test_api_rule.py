@@ -85,3 +85,20 @@ def test_a_refusal_needs_the_exact_error_and_no_change():
     assert refused("PortBound", BEFORE) == []
     assert "expected 409 PortBound" in refused("PortInUse", BEFORE)[0]
     assert "revision_number" in refused("PortBound", {**BEFORE, "revision_number": 4})[0]
+
+
+@pytest.mark.parametrize(
+    ("vif_type", "status", "revision", "excused"),
+    [
+        ("other", "ACTIVE", 5, True),
+        ("other", "ACTIVE", 4, False),
+        ("other", "DOWN", 5, False),
+        ("unbound", "ACTIVE", 5, False),
+    ],
+)
+def test_only_a_bound_port_may_go_down_and_come_up_again(vif_type, status, revision, excused):
+    before = {**BEFORE, "binding:vif_type": vif_type, "status": status}
+    after = {**before, "revision_number": revision}
+
+    assert (rule.changes("the port", before, after) == []) is excused
+    assert "name" in rule.changes("the port", before, {**after, "name": ""})[0]

@@ -103,7 +103,8 @@ def eui64_address(prefix: str, mac: str) -> str:
 
 def changes(what: str, before: Json, after: Json, just_unplugged: bool = False) -> list[str]:
     """How a port that nobody should have touched has changed."""
-    moved = before.get("status") != after.get("status") and _agents_fields(after, just_unplugged)
+    reported = before.get("status") != after.get("status") or _may_have_flapped(before, after)
+    moved = reported and _agents_fields(after, just_unplugged)
     return differences(what, before, after, {"status", *VERSION_FIELDS} if moved else ())
 
 
@@ -132,6 +133,15 @@ def _agents_fields(port: Json, just_unplugged: bool) -> tuple[str, ...]:
     if port.get("binding:vif_type", "unbound") not in UNPLUGGED:
         return ("status",)
     return ("status",) if just_unplugged and port.get("status") == "ACTIVE" else ()
+
+
+def _may_have_flapped(before: Json, after: Json) -> bool:
+    """OVN can report a bare-metal port down after its switch's driver has reported it up.
+
+    The driver then reports it up again. Each of the two reports is a revision.
+    """
+    revisions = after.get("revision_number", 0) - before.get("revision_number", 0)
+    return after.get("status") == "ACTIVE" and revisions >= 2
 
 
 def _version_complaints(before: Json, response: Json, after: Json) -> Iterator[str]:
