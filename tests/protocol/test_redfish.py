@@ -18,19 +18,12 @@ from support.scripted_redfish import (
     SYSTEMS,
     Scripted,
     link,
-    scripted_bmc,
 )
 
 from hil.clock import CLOCK
 from hil.drivers import open_swapper, redfish_client
 from hil.errors import BmcError, BmcUnavailable, InputError, SwapperError
 from hil.model import BmcIdentity, Power, SwapperChoice
-
-
-@pytest.fixture
-def scripted(tmp_path):
-    with scripted_bmc(tmp_path) as server:
-        yield server
 
 
 def swapper(**options):

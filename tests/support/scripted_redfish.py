@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import dataclasses
 import http.server
 import json
 import threading
@@ -101,3 +102,7 @@ def scripted_bmc(folder, tls=None):
             yield server
         finally:
             server.shutdown()
+
+
+def opened(scripted, **changes):
+    return open_bmc(dataclasses.replace(scripted.access, **changes))
