@@ -115,6 +115,18 @@ def test_an_agent_that_was_not_told_gets_no_nudge():
     assert "does not lease its address" in run.tracebacks()
 
 
+@pytest.mark.slow
+def test_a_new_dual_stack_network_is_not_resynchronised():
+    test = SCENARIO + "backend.test_dhcp.DhcpTest.test_lease_moves_to_another_client_id"
+    with booted("--backend", "ovs-dvr", "--no-ironic") as lab:
+        log = lab.directory / "log/dhcp-agent.log"
+        at_start = len(log.read_text())
+        # Subnets that are made one by one set it off only in some runs.
+        for _ in range(4):
+            assert lab.tempest(test).having("fail") == []
+        assert not re.findall(r"Starting network \S+ dhcp", log.read_text()[at_start:])
+
+
 def test_on_ovs_with_two_hosts():
     with booted("--backend", "ovs-dvr", "--no-ironic") as lab:
         # A network that is made before the agent listens never gets a DHCP server.

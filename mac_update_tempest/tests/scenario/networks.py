@@ -20,6 +20,16 @@ def random_name(kind: str) -> str:
     return new_name(kind)
 
 
+def _subnet_of(network: Json, block: netaddr.IPNetwork, **attributes: Any) -> Json:
+    return {
+        "name": random_name("subnet"),
+        "network_id": network["id"],
+        "cidr": str(block),
+        "ip_version": block.version,
+        **attributes,
+    }
+
+
 class Networks:
     """Makes resources in the primary project, and hands their removal to `on_cleanup`."""
 
@@ -44,11 +54,8 @@ class Networks:
         block = self._block(CONF.network.project_network_cidr, "project_network_mask_bits")
         # The last address stays out of the pool, for an allowed address pair.
         pool = {"start": str(block[2]), "end": str(block[-3])}
-        subnet = self._subnet(
-            network, block, router, allocation_pools=[pool], enable_dhcp=enable_dhcp
-        )
+        wanted = [_subnet_of(network, block, allocation_pools=[pool], enable_dhcp=enable_dhcp)]
         network.update(
-            subnet_id=subnet["id"],
             gateway=str(block[1]),
             spare_address=str(block[-2]),
             prefix_length=block.prefixlen,
@@ -58,8 +65,15 @@ class Networks:
                 CONF.network.project_network_v6_cidr, "project_network_v6_mask_bits"
             )
             modes = {"ipv6_address_mode": ipv6_mode, "ipv6_ra_mode": ipv6_mode if router else None}
-            self._subnet(network, block6, router, **{k: v for k, v in modes.items() if v})
+            wanted.append(_subnet_of(network, block6, **{k: v for k, v in modes.items() if v}))
             network.update(spare_address6=str(block6[-256]), prefix_length6=block6.prefixlen)
+        # In one request, since a later subnet can make the DHCP agent resynchronise the network.
+        # That hides a lease which was not released, and can lose a MAC that is updated meanwhile.
+        subnets = self.owner.subnets_client.create_bulk_subnets(subnets=wanted)["subnets"]
+        network["subnet_id"] = subnets[0]["id"]
+        if router:
+            for subnet in subnets:
+                self._connect(router, subnet)
         return network
 
     def router(self, **attributes: Any) -> Json:
@@ -109,21 +123,10 @@ class Networks:
         position = next(self._serial) % 2 ** (length - whole.prefixlen)
         return netaddr.IPNetwork(f"{whole.network}/{length}").next(position)
 
-    def _subnet(
-        self, network: Json, block: netaddr.IPNetwork, router: Json | None, **attributes: Any
-    ) -> Json:
-        subnet = self.owner.subnets_client.create_subnet(
-            name=random_name("subnet"),
-            network_id=network["id"],
-            cidr=str(block),
-            ip_version=block.version,
-            **attributes,
-        )["subnet"]
-        if router:
-            routers = self.owner.routers_client
-            routers.add_router_interface(router["id"], subnet_id=subnet["id"])
-            self.remove_later(routers.remove_router_interface, router["id"], subnet_id=subnet["id"])
-        return subnet
+    def _connect(self, router: Json, subnet: Json) -> None:
+        routers = self.owner.routers_client
+        routers.add_router_interface(router["id"], subnet_id=subnet["id"])
+        self.remove_later(routers.remove_router_interface, router["id"], subnet_id=subnet["id"])
 
     def _create(self, client: Any, kind: str, **attributes: Any) -> Json:
         project = self.owner.credentials.project_id
