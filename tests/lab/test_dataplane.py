@@ -123,7 +123,9 @@ def test_a_new_dual_stack_network_is_not_resynchronised():
         at_start = len(log.read_text())
         # Subnets that are made one by one set it off only in some runs.
         for _ in range(4):
-            assert lab.tempest(test).having("fail") == []
+            run = lab.tempest(test)
+            assert run.having("fail") == [], run.tracebacks()
+            assert ending(run, test) == "success"
         assert not re.findall(r"Starting network \S+ dhcp", log.read_text()[at_start:])
 
 
