@@ -1,4 +1,4 @@
-"""A VM's tap that Open vSwitch sets down by mistake comes up again, and no other device does."""
+"""A tap that Open vSwitch sets down by mistake comes up again, and no other tap does."""
 
 import json
 
@@ -8,63 +8,63 @@ from support.rack import daemon, private_network
 from hil.clock import CLOCK
 from hil.lab.rack import host
 
-VM, OTHER = "tap3478527a-8e", "tap4df5a59d-56"
+VM, FIRST, LAST = "tap3478527a-8e", "tap4df5a59d-56", "tap880c06a5-e0"
+# Libvirt starts a tap's MAC with fe, and os-vif gives the tap the VM's own.
+MACS = {"libvirt": "fe:16:3e:00:00:01", "os-vif": "fa:16:3e:00:00:01"}
+STALE_FLAGS = "down promisc on"
 
 
 def is_up(name):
     return "UP" in json.loads(host.run("ip", "-json", "link", "show", name))[0]["flags"]
 
 
-def make_tap(name, mac):
+def make_tap(name, *changes):
     host.run("ip", "tuntap", "add", name, "mode", "tap")
-    host.run("ip", "link", "set", name, "address", mac)
+    change(name, *changes)
 
 
-def announce(name):
-    host.run("ip", "link", "set", name, "promisc", "off")
-    host.run("ip", "link", "set", name, "promisc", "on")
+def change(name, *changes):
+    for each in changes:
+        host.run("ip", "link", "set", name, *each.split())
 
 
-def catch_up():
-    """Events are handled in order, so all earlier ones are done once the VM's tap is up again."""
-    host.run("ip", "link", "set", VM, "down")
+@pytest.fixture(autouse=True)
+def keeper():
+    def heard():
+        if is_up(FIRST):
+            return True
+        change(FIRST, "up promisc off", STALE_FLAGS)
+        return False
+
+    with private_network(), daemon(host.script("keep-taps-up.sh")):
+        make_tap(FIRST)
+        CLOCK.wait_for("the script to listen", heard, 30)
+        yield
+
+
+@pytest.mark.parametrize("maker", MACS)
+def test_a_tap_that_stale_flags_set_down_comes_up_again(maker):
+    make_tap(VM, f"address {MACS[maker]}", "up")
+    make_tap(LAST, "up", "promisc on")
+
+    change(VM, STALE_FLAGS)
+
     CLOCK.wait_for("the tap to be up again", lambda: is_up(VM), 30)
 
 
-@pytest.fixture
-def keeper():
-    def heard():
-        announce(VM)
-        return is_up(VM)
+@pytest.mark.parametrize(
+    "changes",
+    [
+        pytest.param(["promisc on"], id="never up"),
+        pytest.param(["up", "down", "promisc on"], id="set down before the switch took it"),
+        pytest.param(["up", "promisc on", "down"], id="set down after the switch took it"),
+    ],
+)
+def test_any_other_tap_stays_down(changes):
+    make_tap(VM, f"address {MACS['libvirt']}", *changes)
 
-    with private_network():
-        host.run("mount", "-t", "sysfs", "test", "/sys")
-        with daemon(host.script("keep-taps-up.sh")):
-            make_tap(VM, "fe:16:3e:00:00:01")
-            CLOCK.wait_for("the script to listen", heard, 30)
-            yield
+    # Events are handled in order, so the VM's are done once this tap is up again.
+    make_tap(LAST, "up", STALE_FLAGS)
+    CLOCK.wait_for("the last tap to be up again", lambda: is_up(LAST), 30)
 
-
-def test_only_libvirts_taps_are_kept_up(keeper):
-    make_tap(OTHER, "fa:16:3e:00:00:02")
-    announce(OTHER)
-
-    catch_up()
-
-    assert not is_up(OTHER)
-
-
-def test_a_random_mac_that_looks_like_libvirts_is_not_enough(keeper):
-    def lookalike():
-        host.run("ip", "tuntap", "add", OTHER, "mode", "tap")
-        if " link/ether fe:" in host.run("ip", "-oneline", "link", "show", OTHER):
-            return True
-        host.run("ip", "link", "delete", OTHER)
-        return False
-
-    # One new tap in 64 gets such a MAC.
-    assert any(lookalike() for _ in range(2000))
-
-    catch_up()
-
-    assert not is_up(OTHER)
+    assert not is_up(VM)

@@ -1,21 +1,24 @@
 #!/bin/sh
-# Set a VM's tap up whenever it is seen down.
+# Set a tap up again when Open vSwitch has set it down by mistake.
 #
 # To make a new port promiscuous, Open vSwitch's userspace datapath writes back all the flags
-# that it read when it opened the device. If libvirt set the tap up in between, that is undone,
-# and the VM has no network.
-NET_ADDR_SET=3
+# that it read when it opened the device. If libvirt or os-vif set a VM's tap up in between, that
+# is undone, and the VM has no network. It shows as one event in which UP goes and PROMISC comes.
 
-# Libvirt gives its taps a MAC that starts with fe. So does the kernel for one new tap in 64, at
-# random, and an event may be older than the tap's MAC. The device itself is therefore asked.
-is_libvirts() {
-    read -r origin < "/sys/class/net/$1/addr_assign_type" && [ "$origin" = $NET_ADDR_SET ] &&
-        grep -q ^fe: "/sys/class/net/$1/address"
-}
+# The taps that were last seen up and not yet promiscuous, each as /INDEX:
+exposed=
 
-ip -oneline monitor link | while read -r _ name details; do
-    case "$name $details" in
-        tap????????-??:*" state DOWN "*" link/ether fe:"*)
-            is_libvirts "${name%:}" && ip link set "${name%:}" up ;;
+ip -oneline monitor link | while read -r index name flags _; do
+    case $name in tap*:) ;; *) continue ;; esac
+
+    was_exposed=false
+    case $exposed in
+    */"$index"*) was_exposed=true exposed=${exposed%%/"$index"*}${exposed#*/"$index"} ;;
+    esac
+
+    case $flags in
+    *PROMISC*,UP*) ;;
+    *,UP*) exposed=$exposed/$index ;;
+    *PROMISC*) if $was_exposed; then ip link set "${name%:}" up; fi ;;
     esac
 done
