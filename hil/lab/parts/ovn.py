@@ -20,6 +20,13 @@ CHASSIS = {
     # Only a gateway chassis answers DHCP for bare-metal ports.
     "ovn-cms-options": "enable-chassis-as-gw",
 }
+# Where the datapath offers it, OVN commits each connection with a NAT that changes nothing. The
+# userspace datapath of Open vSwitch 3.1.0 aborts when a packet matches such an entry just after
+# it expired. The switch fills a new record's capabilities in, so the change is a second command.
+_WITHOUT_EMPTY_NAT = (
+    f"{VSCTL} -- --id=@new create datapath datapath_version=0 -- set open . datapaths:netdev=@new",
+    f"{VSCTL} set datapath . capabilities:ct_zero_snat=false",
+)
 
 
 def _database(name: str) -> Service:
@@ -47,6 +54,7 @@ OVN = Part(
             f"ovn-controller --pidfile {OVSDB}",
             after=("vswitchd", "ovn-sb"),
             prepare=(
+                *_WITHOUT_EMPTY_NAT,
                 f"{VSCTL} --no-wait set open . "
                 + " ".join(f"external_ids:{key}={value}" for key, value in CHASSIS.items()),
             ),
