@@ -48,7 +48,6 @@ class MacUpdateMixin(HasFeatures, _tempest.Mixin):
     """Goes before a Tempest base class, whose `credentials` include "admin"."""
 
     features: ClassVar[Features] = {"ironic": Feature(_why_no_ironic)}
-    _nudges: ClassVar[list[Json]]
 
     @classmethod
     def skip_checks(cls) -> None:
@@ -149,8 +148,6 @@ class MacUpdateMixin(HasFeatures, _tempest.Mixin):
         record: Json = {"version": evidence.FORMAT_VERSION, "cloud": self._cloud_facts()}
         record.update(deviations=[], swaps=[])
         self._record = record
-        # On the class, since the ports and guests that its tests share are made by class methods.
-        type(self)._nudges = record["nudges"] = []
         # Read when the test ends, so it holds all that was added until then.
         self.addDetail(evidence.RECORD_DETAIL, content.Content(_JSON, lambda: [_json(record)]))
 
@@ -166,11 +163,6 @@ class MacUpdateMixin(HasFeatures, _tempest.Mixin):
 
     def attach_swap(self, swap: "SwapRecord") -> None:
         self._record["swaps"].append(swap.to_json())
-
-    @classmethod
-    def nudged(cls, nudge_id: str, seen: str) -> None:
-        """Record help that the running test gave the cloud. The report lists it."""
-        cls._nudges.append({"id": nudge_id, "seen": seen})
 
     def deviates(self, deviation_id: str, seen: str) -> NoReturn:
         """End a test that saw exactly this known wrong behaviour: skip if tolerated, else fail.

@@ -48,6 +48,7 @@ class DataPlaneTest(MacUpdateMixin, _ScenarioTest):
     credentials = ["primary", "admin"]
     features: ClassVar[Features] = {"ipv6": Feature(option("network-feature-enabled", "ipv6"))}
     for_class: ClassVar[Networks]
+    _nudges: ClassVar[list[Json]]
 
     @classmethod
     def setup_credentials(cls) -> None:
@@ -62,6 +63,8 @@ class DataPlaneTest(MacUpdateMixin, _ScenarioTest):
     def setUp(self) -> None:
         super().setUp()
         self.for_test = Networks(self.os_primary, self.os_admin, self.addCleanup)
+        # On the class, since the guests that its tests share are started by class methods.
+        type(self)._nudges = self._record["nudges"] = []
         self._endings: list[BaseException] = []
         test = getattr(self, self._testMethodName)
 
@@ -79,6 +82,11 @@ class DataPlaneTest(MacUpdateMixin, _ScenarioTest):
                 raise min(self._endings, key=lambda each: isinstance(each, self.skipException))
 
         setattr(self, self._testMethodName, then_deviate)
+
+    @classmethod
+    def nudged(cls, nudge_id: str, seen: str) -> None:
+        """Record help that the running test gave the cloud. The report lists it."""
+        cls._nudges.append({"id": nudge_id, "seen": seen})
 
     def deviates_and_goes_on(self, deviation_id: str, seen: str) -> None:
         """As `deviates`, but the test ends so only once the rest has held.
