@@ -48,6 +48,7 @@ class MacUpdateMixin(HasFeatures, _tempest.Mixin):
     """Goes before a Tempest base class, whose `credentials` include "admin"."""
 
     features: ClassVar[Features] = {"ironic": Feature(_why_no_ironic)}
+    _nudges: ClassVar[list[Json]]
 
     @classmethod
     def skip_checks(cls) -> None:
@@ -148,6 +149,8 @@ class MacUpdateMixin(HasFeatures, _tempest.Mixin):
         record: Json = {"version": evidence.FORMAT_VERSION, "cloud": self._cloud_facts()}
         record.update(deviations=[], swaps=[])
         self._record = record
+        # On the class, since the ports and guests that its tests share are made by class methods.
+        type(self)._nudges = record["nudges"] = []
         # Read when the test ends, so it holds all that was added until then.
         self.addDetail(evidence.RECORD_DETAIL, content.Content(_JSON, lambda: [_json(record)]))
 

@@ -25,6 +25,7 @@ def ending(body):
     def set_up(self):
         testtools.TestCase.setUp(self)
         self._record = {"deviations": []}
+        type(self)._nudges = []
 
     result = testtools.TestResult()
     with mock.patch.object(MacUpdateMixin, "setUp", set_up):

@@ -29,6 +29,8 @@ ADDRESS_IN_USE = (409, "IpAddressAlreadyAllocated")
 NETWORKS_OWN_PORT = (409, "UnsupportedPortDeviceOwner")
 SERVER_ERROR = (500, "HTTPInternalServerError")
 
+_REPORT_WAIT = 20
+
 
 def _why_no_generated_macs(test: type["PortUpdateTest"]) -> str | None:
     # ML2 has had it since 2018, so if ML2 does not list it, that is the regression.
@@ -148,6 +150,24 @@ class PortUpdateTest(NeutronResources):
             return now if now["status"] == "ACTIVE" else None
 
         return CLOCK.wait_for(f"port {port['id']} to be ACTIVE", active, CONF.network.build_timeout)
+
+    @classmethod
+    def _wait_until_first_active(cls, port: Json) -> Json:
+        """For a port that is only being set up, so that a nudge hides nothing under test.
+
+        If OVN and the switch's driver report it at the same moment, Neutron loses both reports.
+        """
+        read = functools.partial(cls.admin.get, f"ports/{port['id']}")
+        now: Json = CLOCK.settle(read, lambda each: each["status"] == "ACTIVE", _REPORT_WAIT)
+        if now["status"] == "ACTIVE":
+            return now
+        seen = (
+            f"The new port {port['id']} was not ACTIVE {_REPORT_WAIT} s after it was bound, "
+            "so the test renamed it to make its switch's driver report again."
+        )
+        cls._nudges.append({"id": "port-renamed", "seen": seen})
+        cls.admin.update_port(port, {"name": f"{now['name']}-again"})
+        return cls.wait_until_active(port)
 
     def assert_no(self, complaints: Iterable[str], occasion: str) -> None:
         if lines := list(complaints):

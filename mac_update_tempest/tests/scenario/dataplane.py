@@ -48,7 +48,6 @@ class DataPlaneTest(MacUpdateMixin, _ScenarioTest):
     credentials = ["primary", "admin"]
     features: ClassVar[Features] = {"ipv6": Feature(option("network-feature-enabled", "ipv6"))}
     for_class: ClassVar[Networks]
-    _nudges: ClassVar[list[Json]]
 
     @classmethod
     def setup_credentials(cls) -> None:
@@ -63,8 +62,6 @@ class DataPlaneTest(MacUpdateMixin, _ScenarioTest):
     def setUp(self) -> None:
         super().setUp()
         self.for_test = Networks(self.os_primary, self.os_admin, self.addCleanup)
-        # On the class, since the guests that its tests share are started by class methods.
-        type(self)._nudges = self._record["nudges"] = []
         self._endings: list[BaseException] = []
         test = getattr(self, self._testMethodName)
 

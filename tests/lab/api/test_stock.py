@@ -1,5 +1,6 @@
 """The API tests on the stock lab, with and without faults."""
 
+import contextlib
 import json
 
 import pytest
@@ -53,19 +54,25 @@ def test_a_fault_fails_the_certificate_and_leaves_nothing_behind(lab, inject, te
     assert resources(lab) == before
 
 
-@pytest.fixture
-def late_report(lab):
-    """Each port turns ACTIVE as its MAC changes, as when a report arrives after its unbind."""
+@contextlib.contextmanager
+def port_status(lab, expression):
+    """Neutron's database stores this SQL expression as the status of each port that is updated."""
 
     def sql(statement):
         lab.run("mariadb", "-S", "/run/mariadb-core.sock", "neutron", "-e", statement, check=True)
 
-    sql(
-        "CREATE TRIGGER late_report BEFORE UPDATE ON ports FOR EACH ROW "
-        "SET NEW.status = IF(NEW.mac_address = OLD.mac_address, NEW.status, 'ACTIVE')"
-    )
-    yield
-    sql("DROP TRIGGER late_report")
+    sql(f"CREATE TRIGGER race BEFORE UPDATE ON ports FOR EACH ROW SET NEW.status = {expression}")
+    try:
+        yield
+    finally:
+        sql("DROP TRIGGER race")
+
+
+@pytest.fixture
+def late_report(lab):
+    """Each port turns ACTIVE as its MAC changes, as when a report arrives after its unbind."""
+    with port_status(lab, "IF(NEW.mac_address = OLD.mac_address, NEW.status, 'ACTIVE')"):
+        yield
 
 
 def test_a_late_report_is_excused_only_on_a_port_that_was_active(lab, late_report):
@@ -80,6 +87,36 @@ def test_a_late_report_is_excused_only_on_a_port_that_was_active(lab, late_repor
     outcomes = {test.rpartition(".")[2]: run.outcome(test) for test in run.statuses}
     assert outcomes == expected, run.tracebacks()
     assert "status = 'ACTIVE', not 'DOWN'" in run.tracebacks()
+
+
+FIRST_BINDS = {
+    "test_bound_vif": "ironic-bound-port",
+    "test_bound_baremetal_port_is_refused_until_unbound": "success",
+}
+
+
+def first_binds(lab, status):
+    with port_status(lab, status):
+        run = lab.tempest(f"{API_TESTS}.*({'|'.join(FIRST_BINDS)})", 2, network__build_timeout=30)
+    return run, {test.rpartition(".")[2]: run.outcome(test) for test in run.statuses}
+
+
+@pytest.mark.slow
+def test_reports_lost_while_a_port_is_set_up_get_a_recorded_nudge(lab):
+    run, outcomes = first_binds(lab, "IF(NEW.name LIKE '%-again', NEW.status, 'DOWN')")
+
+    assert outcomes == FIRST_BINDS, run.tracebacks()
+    for details in run.details.values():
+        nudges = json.loads(details["mac-update-record"])["nudges"]
+        assert [each["id"] for each in nudges] == ["port-renamed"]
+
+
+@pytest.mark.slow
+def test_a_bound_port_that_stays_down_after_the_nudge_fails(lab):
+    run, outcomes = first_binds(lab, "'DOWN'")
+
+    assert outcomes == dict.fromkeys(FIRST_BINDS, "fail")
+    assert "to be ACTIVE" in run.tracebacks()
 
 
 def test_one_passing_test_is_incomplete(lab, tmp_path):

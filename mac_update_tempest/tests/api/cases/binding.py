@@ -189,7 +189,7 @@ class Cases(base.PortUpdateTest):
         if port[VIF_TYPE] in rule.UNPLUGGED:
             # If the switch was configured, the test will fail. OVN may be told to leave such ports.
             return port if _has_switch_port() else None
-        return cls.wait_until_active(port) if _has_switch_port() else port
+        return cls._wait_until_first_active(port) if _has_switch_port() else port
 
     @proves("unbound-only")
     @needs("service-role", "baremetal-binding")
