@@ -1,8 +1,10 @@
-"""Telling a lab's process 1 from a later process that has the same id."""
+"""What a lab's process 1 shares with the supervisor inside and with the commands outside."""
 
 from pathlib import Path
 
 PID_FILE = "init.pid"
+# The exit status with which the supervisor asks process 1 to remove the lab's folder.
+OWNER_GONE = 75
 
 
 def start_time(pid: int | str) -> str | None:

@@ -4,8 +4,6 @@ import contextlib
 import json
 import os
 import pickle
-import shutil
-import signal
 import socket
 import socketserver
 import threading
@@ -15,6 +13,7 @@ from typing import NoReturn
 
 from hil.errors import HilError, InputError
 from hil.lab import clients, faults, fixes
+from hil.lab._process import OWNER_GONE
 from hil.lab.definition import ETC, LAB
 from hil.lab.instance import CONTROL_SOCKET, ORDER_FILE
 from hil.lab.plan import make_plan, render
@@ -29,7 +28,7 @@ def main(directory: Path) -> NoReturn:
         with contextlib.suppress(OSError):
             owner.sendall(json.dumps(message).encode() + b"\n")
 
-    threading.Thread(target=_follow, args=(owner, directory), daemon=True).start()
+    threading.Thread(target=_follow, args=(owner,), daemon=True).start()
     try:
         options, venvs, image, debian = pickle.loads((LAB / ORDER_FILE).read_bytes())
         plan = make_plan(options)
@@ -51,16 +50,12 @@ def main(directory: Path) -> NoReturn:
     os._exit(1)
 
 
-def _follow(owner: socket.socket, directory: Path) -> None:
-    """End the lab if its owner goes without detaching. Nobody else is left to tidy up."""
+def _follow(owner: socket.socket) -> None:
+    """End the lab if its owner goes without detaching. Process 1 then tidies up."""
     with contextlib.suppress(OSError):
         if owner.recv(1):
             return
-    # In a PID namespace this reaches the lab's processes and no others, and spares the caller.
-    with contextlib.suppress(ProcessLookupError):
-        os.kill(-1, signal.SIGSTOP)
-    shutil.rmtree(directory, ignore_errors=True)
-    os._exit(1)
+    os._exit(OWNER_GONE)
 
 
 def _fault_environment(site: Site) -> dict[str, str]:

@@ -4,13 +4,15 @@ Its standard input is a socket to the command that started it. If that closes be
 has said "detach", the command has died, and the lab follows.
 """
 
+import contextlib
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
-from hil.lab._process import PID_FILE, start_time
+from hil.lab._process import OWNER_GONE, PID_FILE, start_time
 
 
 def main() -> int:
@@ -29,9 +31,21 @@ def main() -> int:
         from hil.lab import boot
 
         boot.main(directory)
-    while os.wait()[0] != supervisor:
+    while (ended := os.wait())[0] != supervisor:
         pass
+    if os.waitstatus_to_exitcode(ended[1]) == OWNER_GONE:
+        _remove(directory)
     return 0
+
+
+def _remove(directory: Path) -> None:
+    """Remove the lab's folder, once nothing is left that could write to it."""
+    # In a PID namespace this reaches the lab's processes and no others, and spares the caller.
+    with contextlib.suppress(ProcessLookupError, ChildProcessError):
+        os.kill(-1, signal.SIGKILL)
+        while True:
+            os.wait()
+    shutil.rmtree(directory, ignore_errors=True)
 
 
 if __name__ == "__main__":

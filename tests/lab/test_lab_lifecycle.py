@@ -113,6 +113,19 @@ def test_a_lab_ends_with_the_command_that_was_starting_it(own, signum):
     await_end(processes)
 
 
+@pytest.mark.parametrize("written", ["init.pid", "tmp", "mariadb-core", "log/mariadb-core.log"])
+def test_a_lab_that_loses_its_command_while_it_writes_leaves_no_folder(own, written):
+    command = [MAC_UPDATE, "lab", "up", "--name", own.name, "--no-ironic"]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as up:
+        try:
+            pid = CLOCK.wait_for("process 1", lambda: own.pid, 600, 0.001)
+            CLOCK.wait_for(written, (own.directory / written).exists, 60, 0.001)
+        finally:
+            up.kill()
+    await_end([Path(f"/proc/{pid}")])
+    assert not own.directory.exists()
+
+
 def test_killing_process_1_ends_the_lab(own):
     assert mac_update("lab", "up", "--name", own.name, "--no-ironic").returncode == 0
     processes = processes_of(own)
