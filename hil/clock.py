@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from concurrent import futures
 from typing import TypeVar
 
-from hil import _background
+from hil import background
 from hil.errors import DeadlineExceeded, Unavailable
 
 T = TypeVar("T")
@@ -30,7 +30,7 @@ class Clock:
 
     def beside(self, call: Callable[[], T], heed: Callable[[], None]) -> T:
         """Make the call in a thread. If `heed` raises meanwhile, the call is left to end alone."""
-        outcome = _background.start(call)
+        outcome = background.start(call)
         while not futures.wait([outcome], _HEED_INTERVAL).done:
             heed()
         return outcome.result()

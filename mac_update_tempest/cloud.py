@@ -14,7 +14,7 @@ from tempest.lib import exceptions
 from tempest.lib.common import rest_client
 from tempest.lib.services.network import PortsClient
 
-from hil import _bmc_address
+from hil import bmc_address
 from hil.clock import CLOCK
 from hil.errors import CloudError, CloudUnavailable, HilError, InputError, PortChanged
 from hil.model import Mac, Power
@@ -94,7 +94,7 @@ class OpenStack:
                 "entry of clouds.yaml with --os-ironic-cloud",
                 error.status,
             ) from None
-        bmcs, system = _bmc_address.from_driver_info(node.get("driver", ""), node["driver_info"])
+        bmcs, system = bmc_address.from_driver_info(node.get("driver", ""), node["driver_info"])
         state = node["provision_state"]
         # A failed state keeps its target, although nothing is moving.
         target = None if state.endswith(("failed", "error")) else node["target_provision_state"]

@@ -1,5 +1,8 @@
 """What the tests put into a subunit stream, for reports to read back."""
 
+import base64
+import gzip
+import zlib
 from typing import TypedDict
 
 # A JSON attachment on every test that started:
@@ -36,3 +39,24 @@ class CloudFacts(TypedDict, total=False):
     versions: dict[str, str]  # of the cloud's services, as configured
     fault: str | None  # the lab's fault that was on
     fixes: list[str]  # the lab's fixes that were on
+
+
+SUBTYPE = "x-gzip-base64"
+LARGEST = 100_000_000
+_GZIP = zlib.MAX_WBITS | 16
+
+
+def pack(data: bytes) -> bytes:
+    """Turn binary evidence into text. Tempest prints any other kind as `<memory at 0x...>`."""
+    title = f"{len(data)} bytes of binary data. To get them back: base64 -di | gunzip\n"
+    return title.encode() + base64.encodebytes(gzip.compress(data, mtime=0))
+
+
+def unpack(text: bytes) -> bytes | None:
+    """Undo `pack`. None if the text is damaged, or would grow beyond `LARGEST`."""
+    expander = zlib.decompressobj(_GZIP)
+    try:
+        data = expander.decompress(base64.decodebytes(text.partition(b"\n")[2]), LARGEST)
+    except (ValueError, zlib.error):
+        return None
+    return data if expander.eof else None

@@ -15,7 +15,8 @@ import atheris
 with atheris.instrument_imports(include=["hil"]):
     from hil import userfile
     from hil.errors import HilError
-    from hil.guest import leases, links, pins, renew
+    from hil.guest import dhcp_client, leases, links
+    from hil.guest.pins import finder
     from hil.inventory import importers, reader, readiness
     from hil.model import Mac
     from hil.userfile.text import decode
@@ -55,9 +56,9 @@ def fuzz_guest(data: bytes) -> None:
     with contextlib.suppress(HilError):
         links.find_interface(links.parse_interfaces(text), MAC)
     with contextlib.suppress(HilError):
-        pins.parse_pins(text, MAC)
+        finder.parse_pins(text, MAC)
     with contextlib.suppress(HilError):
-        renew.choose_renewal(text, "eth0")
+        dhcp_client.choose_renewal(text, "eth0")
 
 
 def files(*patterns: str) -> list[bytes]:

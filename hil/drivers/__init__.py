@@ -14,7 +14,7 @@ _SWAPPERS = {
     "libvirt": "hil.drivers.libvirt:LibvirtSwapper",
     "command": "hil.drivers.command:CommandSwapper",
 }
-_BMCS = {"ipmi": "hil.drivers.ipmi:IpmiBmc", "redfish": "hil.drivers.redfish:RedfishBmc"}
+_BMCS = {"ipmi": "hil.drivers.ipmi.bmc:IpmiBmc", "redfish": "hil.drivers.redfish.bmc:RedfishBmc"}
 
 
 def open_bmc(access: BmcAccess) -> Bmc:

@@ -11,11 +11,11 @@ from typing import Any
 import paramiko
 from paramiko.common import cMSG_CHANNEL_REQUEST
 
+from hil.background import watchdog
 from hil.clock import CLOCK
 from hil.drivers import ssh_login
 from hil.drivers.lines import EXIT_GRACE, WRITE_TIMEOUT, LineReader, decode
 from hil.drivers.ssh_login import LOGIN_TIMEOUT, NETWORK_ERRORS, describe
-from hil.drivers.watchdog import watchdog
 from hil.errors import InputError, ShellError, ShellUnavailable
 from hil.model import CommandResult, SshAccess
 from hil.secret import redact

@@ -9,7 +9,7 @@ from typing import Any
 import paramiko
 from paramiko.common import OPEN_FAILED_ADMINISTRATIVELY_PROHIBITED
 
-from hil.drivers.watchdog import watchdog
+from hil.background import watchdog
 from hil.errors import HostKeyMismatch, InputError, ShellError, ShellUnavailable
 from hil.model import SshAccess
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from hil import userfile
-from hil.inventory import _common, rules
+from hil.inventory import common, rules
 from hil.model import BmcAccess, Inventory, Mac, Nic, Node, SshAccess, SwapperChoice, WireAccess
 from hil.secret import Secret
 
@@ -30,7 +30,7 @@ def build(document: userfile.Document, folder: Path) -> Inventory:
             "an inventory starts with `version: 2`; "
             "convert other formats with `mac-update inventory import`",
         )
-    _common.hand_down(document, schema())
+    common.hand_down(document, schema())
     document.validate(schema())
     userfile.refuse(
         str(document.error(keys, cause))

@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
-from hil import _bmc_address
+from hil import bmc_address
 from hil.errors import InputError
 from hil.model import Mac
 from hil.userfile import Keys
@@ -117,8 +117,8 @@ def _endpoint(bmc: dict[str, Any]) -> tuple[str, int, str]:
     if "@" in address:
         raise InputError("holds a login: give it as username and password")
     if bmc["protocol"] == "ipmi":
-        place = _bmc_address.Location(address, port or _bmc_address.IPMI_PORT)
-    elif found := _bmc_address.from_url(address, port):
+        place = bmc_address.Location(address, port or bmc_address.IPMI_PORT)
+    elif found := bmc_address.from_url(address, port):
         place = found
     else:
         raise InputError("must be a host, or an http or https URL")
@@ -128,7 +128,7 @@ def _endpoint(bmc: dict[str, Any]) -> tuple[str, int, str]:
         raise InputError("must be a host name or an IP address (no leading zeros, port or prefix)")
     system = bmc.get("system") or place.system or ""
     # On its standard ports, a BMC is the same one whichever protocol reaches it.
-    port = 0 if place.port in _bmc_address.USUAL_PORTS else place.port
+    port = 0 if place.port in bmc_address.USUAL_PORTS else place.port
     return host, port, system.rstrip("/").rpartition("/")[2]
 
 

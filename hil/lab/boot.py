@@ -13,10 +13,10 @@ from typing import NoReturn
 
 from hil.errors import HilError, InputError
 from hil.lab import clients, faults, fixes
-from hil.lab._process import OWNER_GONE
 from hil.lab.definition import ETC, LAB
 from hil.lab.instance import CONTROL_SOCKET, ORDER_FILE
 from hil.lab.plan import make_plan, render
+from hil.lab.process import OWNER_GONE
 from hil.lab.site import Site
 from hil.lab.supervisor import Supervisor
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from hil.lab._context import Context
-from hil.lab._paths import ETC, FILES, LAB
-from hil.lab._values import Given, Ini, Value
+from hil.lab.context import Context
+from hil.lab.paths import ETC, FILES, LAB
+from hil.lab.values import Given, Ini, Value
 
 __all__ = ["ETC", "FILES", "HOST", "LAB", "Ini", "Part", "Probe", "Service", "Step", "Store"]
 

@@ -12,7 +12,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from hil.lab._process import OWNER_GONE, PID_FILE, start_time
+from hil.lab.process import OWNER_GONE, PID_FILE, start_time
 
 
 def main() -> int:

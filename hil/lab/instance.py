@@ -16,8 +16,8 @@ from typing import Any
 from hil.clock import CLOCK
 from hil.errors import HilError, InputError
 from hil.lab import cache
-from hil.lab._paths import SYSTEM_PATH
-from hil.lab._process import PID_FILE, start_time
+from hil.lab.paths import SYSTEM_PATH
+from hil.lab.process import PID_FILE, start_time
 
 DEFAULT_NAME = "default"
 CONTROL_SOCKET = "control.sock"

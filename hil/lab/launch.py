@@ -15,11 +15,11 @@ from typing import TypeVar
 from hil.clock import CLOCK
 from hil.errors import HilError, InputError
 from hil.lab import cache, faults, fixes, image, preflight
-from hil.lab._paths import SYSTEM_PATH
 from hil.lab.definition import LAB
-from hil.lab.image import _debian
+from hil.lab.image import debian
 from hil.lab.instance import DOWN_TIMEOUT, ORDER_FILE, Lab, known_labs
 from hil.lab.options import LabOptions
+from hil.lab.paths import SYSTEM_PATH
 from hil.lab.plan import make_plan
 from hil.lab.venvs import ensure_venv
 
@@ -80,7 +80,7 @@ def _prepare(lab: Lab, options: LabOptions, progress: Progress) -> bytes:
     fixes.patched_packages(options.fixes, venvs["core"], progress)
     images = cache.cache_folder("images")
     guest = image.build(images) if plan.needs_image else None
-    server = _debian.build(images, progress) if options.rack.guest == "debian" else None
+    server = debian.build(images, progress) if options.rack.guest == "debian" else None
     return pickle.dumps((options, venvs, guest, server))
 
 

@@ -11,11 +11,11 @@ from pathlib import Path
 from hil.clock import CLOCK
 from hil.errors import HilError
 from hil.lab import cache
-from hil.lab._context import Context
-from hil.lab._logs import log_tail
-from hil.lab._values import ADMIN_PASSWORD, Given
+from hil.lab.context import Context
 from hil.lab.definition import LAB, READY_TIMEOUT, Service, Store
+from hil.lab.logs import log_tail
 from hil.lab.probes import accepts
+from hil.lab.values import ADMIN_PASSWORD, Given
 
 TOOLS = {
     "mariadbd": "mariadb-server-core",

@@ -5,14 +5,14 @@ from dataclasses import fields
 from pathlib import Path
 
 from hil.errors import HilError
-from hil.lab._context import REGION, Context
-from hil.lab._paths import SYSTEM_PATH
-from hil.lab._values import TEMPEST, Given, Ini
+from hil.lab.context import REGION, Context
 from hil.lab.definition import Service
 from hil.lab.image import GuestImage
-from hil.lab.image._debian import DebianImage
+from hil.lab.image.debian import DebianImage
 from hil.lab.options import LabOptions
+from hil.lab.paths import SYSTEM_PATH
 from hil.lab.plan import Plan
+from hil.lab.values import TEMPEST, Given, Ini
 
 __all__ = ["REGION", "SYSTEM_PATH", "Site"]
 

@@ -11,8 +11,8 @@ from graphlib import TopologicalSorter
 
 from hil.clock import CLOCK
 from hil.errors import DeadlineExceeded, HilError, InputError
-from hil.lab._logs import log_tail
 from hil.lab.definition import LAB, READY_TIMEOUT, Service, Step
+from hil.lab.logs import log_tail
 from hil.lab.site import Site
 
 STOP_TIMEOUT = 5

@@ -7,7 +7,7 @@ about to do. So a step cannot forget to look, and a run that is taken up knows i
 import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from hil import _background, guest
+from hil import background, guest
 from hil.change import NicChange, Vif
 from hil.drivers import technician
 from hil.errors import CloudError, CloudUnavailable, PortChanged, Refused, Unavailable
@@ -84,7 +84,7 @@ class Claims:
         return _claimed.owns_maintenance(self._journal.run_id, node)
 
     def _read(self) -> Present:
-        ports = _background.start(self._read_ports)
+        ports = background.start(self._read_ports)
         node = self._read_node()
         nics = {nic.uuid: nic for nic in self._cloud.nics(self._node)}
         return Present(node, nics, ports.result())

@@ -3,8 +3,8 @@
 import contextlib
 from collections.abc import Callable, Iterable
 
-from hil._explain import explain
 from hil.errors import HilError, Refused, Unavailable
+from hil.explain import explain
 from hil.secret import redact
 from hil.swap import _judging
 from hil.swap._stopping import Interrupted, StartAgain, StoppableClock, TakenOver

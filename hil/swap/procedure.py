@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hil._explain import explain
 from hil.catalog import Tolerance
 from hil.checks.registry import NOT_REACHED
 from hil.clock import CLOCK, Clock
 from hil.errors import HilError, InputError, Refused
+from hil.explain import explain
 from hil.model import Mac
 from hil.protocols import SwapJob
 from hil.record import StepRecord, SwapRecord

@@ -10,7 +10,7 @@ from typing import Any
 from hil import catalog
 from hil.errors import InputError
 from hil.record import CheckResult, Outcome, SwapRecord, Verdict
-from mac_update_tempest import _packed, evidence
+from mac_update_tempest import evidence
 from mac_update_tempest.certify import attached
 from mac_update_tempest.certify.stream import Entry
 from mac_update_tempest.evidence import CloudFacts
@@ -192,10 +192,10 @@ def objection_to(name: str, tolerance: catalog.Tolerance) -> str | None:
 
 
 def _unpacked(data: bytes, kind: str) -> tuple[bytes, str]:
-    if not kind.startswith(f"text/{_packed.SUBTYPE}"):
+    if not kind.startswith(f"text/{evidence.SUBTYPE}"):
         return data, kind
     lost = b"This attachment is damaged or too large, and was left out."
-    return _packed.unpack(data) or lost, "application/octet-stream"
+    return evidence.unpack(data) or lost, "application/octet-stream"
 
 
 def _text(data: bytes | bytearray) -> str:

@@ -8,14 +8,14 @@ from datetime import date, datetime, timezone
 
 from hil import catalog
 from hil.record import SwapRecord, Verdict
-from mac_update_tempest.certify import _swap_bundles, suite
-from mac_update_tempest.certify._swap_bundles import SwapBundle
+from mac_update_tempest.certify import suite, swap_bundles
 from mac_update_tempest.certify.attempts import Reader, judged_by
 from mac_update_tempest.certify.profiles import CLOSEST_FIRST, Profile
 from mac_update_tempest.certify.stream import Streams
 from mac_update_tempest.certify.suite import Case
+from mac_update_tempest.certify.swap_bundles import SwapBundle
 from mac_update_tempest.evidence import CloudFacts
-from mac_update_tempest.report import _account, scrub
+from mac_update_tempest.report import account, scrub
 from mac_update_tempest.report import swaps as swap_reports
 from mac_update_tempest.report.model import Attempt, Report, Result, Status, Waiver, count
 
@@ -39,7 +39,7 @@ def judge(
         if profile.covers(case) or any(one.status is not Status.NOT_SHOWN for one in attempts)
     ]
     given, checks = _given_swaps(bundles, reader, release)
-    results = list(_swap_bundles.stand_in(results, given))
+    results = list(swap_bundles.stand_in(results, given))
     notes = list(_notes(run, results, reader.clouds))
     if waivers:
         today = today or datetime.now(timezone.utc).date()
@@ -70,12 +70,12 @@ def _given_swaps(
 ) -> tuple[list[SwapRecord], list[Result]]:
     """The bundles' swaps and their checks, judged on the same terms as the tests."""
     cloud = reader.clouds[0] if reader.clouds else CloudFacts()
-    _swap_bundles.require_same_cloud(bundles, cloud, release)
+    swap_bundles.require_same_cloud(bundles, cloud, release)
     tolerance = catalog.Tolerance(
         release or cloud.get("release", ""), cloud.get("backend"), reader.strict_run
     )
     judged = [
-        _swap_bundles.judged(judged_by(tolerance, swap) if release else swap, tolerance)
+        swap_bundles.judged(judged_by(tolerance, swap) if release else swap, tolerance)
         for one in bundles
         for swap in one.swaps
     ]
@@ -193,10 +193,10 @@ def _unmet_fidelity(
     enough = CLOSEST_FIRST[: CLOSEST_FIRST.index(profile.fidelity) + 1]
     if not swaps:
         yield "The profile demands a NIC swap, and none passed."
-    elif not any(_account.observed_fidelity(swap) in enough for swap in swaps):
-        had = " and ".join(sorted({_account.observed_fidelity(swap).value for swap in swaps}))
+    elif not any(account.observed_fidelity(swap) in enough for swap in swaps):
+        had = " and ".join(sorted({account.observed_fidelity(swap).value for swap in swaps}))
         wanted = ", ".join(fidelity.value for fidelity in enough)
-        caps = dict.fromkeys(filter(None, map(_account.fidelity_cap, swaps)))
+        caps = dict.fromkeys(filter(None, map(account.fidelity_cap, swaps)))
         yield " ".join([f"The swap was {had}, and the profile demands one of: {wanted}.", *caps])
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hil import catalog
 from hil.errors import InputError
-from mac_update_tempest.certify import _swap_bundles, profiles, stream, suite, waivers
+from mac_update_tempest.certify import profiles, stream, suite, swap_bundles, waivers
 from mac_update_tempest.certify.judge import judge
 from mac_update_tempest.certify.publish import publish
 
@@ -58,7 +58,7 @@ def run(args: argparse.Namespace) -> int:
     folders = {folder.resolve(): folder for folder in args.swap}
     if any(args.out.resolve().is_relative_to(folder) for folder in folders):
         raise InputError(f"{args.out} would overwrite the swap's own bundle; choose another --out")
-    bundles = [_swap_bundles.read(folder, args.allowed_signers) for folder in folders.values()]
+    bundles = [swap_bundles.read(folder, args.allowed_signers) for folder in folders.values()]
     cases = suite.installed()
     profile = profiles.load(args.profile, cases)
     waived = waivers.load(args.waivers, cases) if args.waivers else {}

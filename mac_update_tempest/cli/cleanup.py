@@ -9,9 +9,9 @@ from typing import Any
 from hil.errors import HilError, InputError
 from hil.secret import redact
 from mac_update_tempest import clouds_yaml
-from mac_update_tempest._leftovers import ledger, ownership, removal, survey
-from mac_update_tempest._leftovers.ownership import Leftovers, Resource, State
-from mac_update_tempest._leftovers.services import Services
+from mac_update_tempest.cleanup import ledger, ownership, removal, survey
+from mac_update_tempest.cleanup.ownership import Leftovers, Resource, State
+from mac_update_tempest.cleanup.services import Services
 from mac_update_tempest.cli import harness, runs
 from mac_update_tempest.cli.main import EXIT_FAIL, EXIT_INCOMPLETE
 

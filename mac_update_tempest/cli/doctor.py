@@ -5,7 +5,7 @@ import dataclasses
 import json
 from dataclasses import dataclass
 
-from hil._explain import explain
+from hil.explain import explain
 from hil.secret import redact
 from hil.swap.guard import Finding, Level, Survey
 from hil.swap.locks import Claim, needs_recovery

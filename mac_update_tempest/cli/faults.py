@@ -12,7 +12,7 @@ from dataclasses import asdict
 
 from hil.errors import InputError
 from hil.lab import faults, launch, options
-from hil.lab.faults import _mutate, score
+from hil.lab.faults import mutants, score
 from hil.lab.faults.bugs.kit import API_LAB, API_SUITE, Fault
 from hil.lab.faults.bugs.mutation import Mutant
 from hil.lab.instance import Lab
@@ -190,10 +190,10 @@ def _json(rows: Sequence[Row]) -> str:
 
 
 def _score_mutants(args: argparse.Namespace) -> int:
-    progress, harmless, scores = timed_progress(), _mutate.harmless(), {}
+    progress, harmless, scores = timed_progress(), mutants.harmless(), {}
     with _lab(args.name, _MUTANTS_LAB) as lab:
         tests = _tests(lab, args.tests)
-        campaign = _mutate.Campaign(lab, tests)
+        campaign = mutants.Campaign(lab, tests)
         progress(f"building the mutants in, and running {len(tests)} tests without one")
         reached = campaign.prepare()
         for test in campaign.scorer.failing_anyway():
@@ -229,7 +229,7 @@ def _chosen(reached: Sequence[Mutant], args: argparse.Namespace) -> list[Mutant]
     if unknown := [name for name in args.mutants if name not in by_name]:
         raise InputError(f"the tests reach no mutant named {', '.join(unknown)}")
     named = [by_name[name] for name in dict.fromkeys(args.mutants)]
-    return named or _mutate.sample(reached, args.seed, args.count)
+    return named or mutants.sample(reached, args.seed, args.count)
 
 
 def _mutant_lines(mutant: Mutant, result: score.Score, harmless: str | None) -> str:

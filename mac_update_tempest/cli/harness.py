@@ -16,9 +16,9 @@ from types import FrameType
 from typing import TypeVar
 
 from hil import inventory
-from hil._explain import explain
 from hil.drivers import local, open_shell
 from hil.errors import InputError
+from hil.explain import explain
 from hil.model import Inventory, Node
 from hil.secret import redact
 from hil.swap import journal, scenario
@@ -26,7 +26,7 @@ from hil.swap.locks import Locks
 from hil.swap.procedure import Operator
 from hil.swap.rig import Drivers, Rig
 from hil.swap.run import Interrupted
-from hil.wire._shared import SharedCaptures
+from hil.wire.shared import SharedCaptures
 from mac_update_tempest import clouds_yaml
 from mac_update_tempest.cli.main import EXIT_INCOMPLETE
 from mac_update_tempest.cli.runs import add_state_argument

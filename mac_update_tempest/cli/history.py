@@ -7,7 +7,8 @@ from pathlib import Path
 
 from hil.errors import InputError
 from hil.files import write_durably
-from mac_update_tempest.report import _history, bundle, html
+from mac_update_tempest.report import bundle, html
+from mac_update_tempest.report.history import FORMAT_VERSION, read
 
 _MARK = b'<meta name="generator" content="mac-update history">'
 
@@ -25,10 +26,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    history = _history.read(args.bundles)
+    history = read(args.bundles)
     _write(args.out, html.render_history(history).encode())
     if args.json:
-        record = {"version": _history.FORMAT_VERSION, **dataclasses.asdict(history)}
+        record = {"version": FORMAT_VERSION, **dataclasses.asdict(history)}
         print(json.dumps(record, indent=1))
         return 0
     print("Releases:", " | ".join(f"{one.release} ({one.verdict})" for one in history.columns))

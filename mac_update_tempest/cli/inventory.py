@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 from hil import inventory
 from hil.errors import InputError, import_extra
 from hil.inventory import importers, readiness
-from hil.inventory.importers import _learn
+from hil.inventory.importers import learn
 from hil.model import Node
 from mac_update_tempest.cli.main import EXIT_INCOMPLETE
 
 if TYPE_CHECKING:
-    from mac_update_tempest.cli._ironic_source import IronicSource
+    from mac_update_tempest.cli.ironic_source import IronicSource
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -54,8 +54,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="extend",
         type=_topics,
         default=[],
-        help=f"ask the BMCs and Ironic for {', '.join(_learn.TOPICS)} or all of these, and for "
-        f"each certificate's {_learn.FINGERPRINT}; separate several with commas",
+        help=f"ask the BMCs and Ironic for {', '.join(learn.TOPICS)} or all of these, and for "
+        f"each certificate's {learn.FINGERPRINT}; separate several with commas",
     )
     convert.add_argument(
         "--ca-file", metavar="FILE", type=Path, help="the CA of the Redfish BMCs' certificates"
@@ -98,7 +98,7 @@ def _variable(text: str) -> str:
 
 def _topics(text: str) -> list[str]:
     topics = [topic.strip() for topic in text.split(",")]
-    known = (*_learn.TOPICS, "all", _learn.FINGERPRINT)
+    known = (*learn.TOPICS, "all", learn.FINGERPRINT)
     if not set(topics) <= set(known):
         raise argparse.ArgumentTypeError(f"expected some of {','.join(known)}")
     return topics
@@ -110,12 +110,12 @@ def _import(args: argparse.Namespace) -> int:
         raise InputError("--format, --column and --sheet apply to a file, not to --from-ironic")
     if args.file is not None and (args.node or (names_cloud and not args.learn)):
         raise InputError("--node applies only to --from-ironic, and --os-cloud to that or --learn")
-    if args.ca_file and _learn.FINGERPRINT in args.learn:
+    if args.ca_file and learn.FINGERPRINT in args.learn:
         raise InputError("a fingerprint replaces --ca-file: choose one of them")
     ironic = None
     if args.from_ironic or names_cloud or "instance" in args.learn:
         # The clients take a second to import, which reading a file need not pay.
-        source = import_extra("mac_update_tempest.cli._ironic_source", "hil")
+        source = import_extra("mac_update_tempest.cli.ironic_source", "hil")
         ironic = source.IronicSource(args.os_cloud, args.os_ironic_cloud)
     if ironic and args.from_ironic:
         draft = ironic.draft(args.node, args.protocol)
@@ -123,7 +123,7 @@ def _import(args: argparse.Namespace) -> int:
         columns = dict(args.column)
         draft = importers.from_file(args.file, args.format, columns, args.protocol, args.sheet)
     if args.ca_file:
-        _learn.trust(draft, args.ca_file)
+        learn.trust(draft, args.ca_file)
     unanswered = _complete(draft, ironic, args)
     # An inventory is UTF-8, whatever the terminal is.
     sys.stdout.buffer.write(draft.render(args.password_env).encode())
@@ -139,15 +139,15 @@ def _complete(
     draft: importers.Draft, ironic: "IronicSource | None", args: argparse.Namespace
 ) -> set[str]:
     """Do what --learn asks. Return the names of the nodes for which an answer is missing."""
-    topics = {*args.learn, *(_learn.TOPICS if "all" in args.learn else ())}
-    unanswered = _learn.pin_certificates(draft) if _learn.FINGERPRINT in topics else []
+    topics = {*args.learn, *(learn.TOPICS if "all" in args.learn else ())}
+    unanswered = learn.pin_certificates(draft) if learn.FINGERPRINT in topics else []
     if topics & {"identity", "cards"}:
         print("asking the BMCs, which changes nothing", file=sys.stderr)
-        unanswered += _learn.from_bmcs(draft, topics, args.password_env)
+        unanswered += learn.from_bmcs(draft, topics, args.password_env)
     if ironic and topics & {"instance", "cards"}:
         unanswered += ironic.teach(draft, topics)
     if "cards" in topics:
-        _learn.note_unplaced(draft)
+        learn.note_unplaced(draft)
     return set(unanswered)
 
 

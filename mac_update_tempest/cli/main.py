@@ -12,8 +12,8 @@ import sys
 from collections.abc import Sequence
 from importlib import metadata
 
-from hil._explain import explain
 from hil.errors import HilError, InputError, missing_extra
+from hil.explain import explain
 from hil.secret import redact
 
 EXIT_FAIL = 1

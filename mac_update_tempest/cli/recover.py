@@ -9,7 +9,7 @@ from pathlib import Path
 from hil import inventory
 from hil.drivers import technician
 from hil.errors import InputError
-from hil.guest._backup import BACKUPS
+from hil.guest.pins.backup import BACKUPS
 from hil.model import Inventory
 from hil.swap.journal import JOURNAL_FILE, DamagedJournal, Journal, run_directory
 from hil.swap.locks import Locks

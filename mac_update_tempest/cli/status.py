@@ -6,8 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from hil._explain import explain
 from hil.drivers import technician
+from hil.explain import explain
 from hil.snapshot import addresses_of, mac_of
 from hil.swap._technician_watch import ALARM
 from hil.swap.journal import Journal, is_running

@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from hil import catalog
-from hil._explain import explain
 from hil.errors import InputError
+from hil.explain import explain
 from hil.model import Node
 from hil.record import SwapRecord, Verdict
 from hil.swap.procedure import Operator

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mac_update_tempest.report import _stored, model, scrub
+from mac_update_tempest.report import model, scrub, stored
 
 ABSENT = "absent"
 BEST_FIRST = (
@@ -51,7 +51,7 @@ def _worse(kind: str, before: str, after: str) -> bool:
 
 
 def _read(folder: Path) -> Facts:
-    with _stored.record_of(folder, "compared") as record:
+    with stored.record_of(folder, "compared") as record:
         return _facts(record)
 
 

@@ -8,8 +8,8 @@ import jinja2
 from hil import catalog
 from hil.model import Fidelity
 from hil.record import SwapRecord
-from mac_update_tempest.report import _account, swaps, timeline
-from mac_update_tempest.report._history import History
+from mac_update_tempest.report import account, swaps, timeline
+from mac_update_tempest.report.history import History
 from mac_update_tempest.report.model import Report, Status, count, group_by_message, span
 
 # A larger capture is linked in the bundle, not copied into the page.
@@ -44,7 +44,7 @@ def _environment() -> jinja2.Environment:
 
 def render(report: Report) -> str:
     environment = _environment()
-    environment.filters.update(observed_fidelity=_account.observed_fidelity)
+    environment.filters.update(observed_fidelity=account.observed_fidelity)
     environment.globals.update(
         report=report,
         witnesses=WITNESS_NAMES,
@@ -52,7 +52,7 @@ def render(report: Report) -> str:
         lay_out=timeline.lay_out,
         group_by_message=group_by_message,
         worst_first=lambda results: sorted(results, key=lambda r: list(Status).index(r.status)),
-        account=_account,
+        account=account,
         console_path=swaps.console_path,
         captures_of=lambda swap: _captures(report, swap),
         capture_link=lambda path: _link(path, report.captures[path]),

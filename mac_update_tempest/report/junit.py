@@ -3,7 +3,7 @@
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from mac_update_tempest.report import _account
+from mac_update_tempest.report import account
 from mac_update_tempest.report.model import TESTS_PACKAGE, Report, Result, Status
 
 CHILD = {
@@ -34,9 +34,9 @@ def render(report: Report) -> bytes:
     for number, gap in enumerate(report.gaps, 1):
         case = SubElement(tests, "testcase", classname="certification", name=f"gap {number}")
         SubElement(case, "error", type="incomplete", message=gap)
-    account = [*report.caveats, *(line for swap in report.swaps for line in _account.lines(swap))]
-    if account:
-        SubElement(tests, "system-out").text = "\n".join(account)
+    said = [*report.caveats, *(line for swap in report.swaps for line in account.lines(swap))]
+    if said:
+        SubElement(tests, "system-out").text = "\n".join(said)
     totals = {"tests": "", "failures": "/failure", "errors": "/error", "skipped": "/skipped"}
     for total, child in totals.items():
         tests.set(total, str(len(tests.findall("testcase" + child))))

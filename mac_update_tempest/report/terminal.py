@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from hil.record import WITNESSES, Sighting, SwapRecord
-from mac_update_tempest.report import _account, swaps
+from mac_update_tempest.report import account, swaps
 from mac_update_tempest.report.model import Report, Result, Status, count, group_by_message, span
 
 COLOURS = {
@@ -79,15 +79,15 @@ def _word(word: str) -> Text:
 
 
 def _swap(console: Console, swap: SwapRecord, serial: Path | None) -> None:
-    title = f"{_account.title(swap)} ({_account.method(swap)})"
+    title = f"{account.title(swap)} ({account.method(swap)})"
     steps: list[Row] = [[f"{s.end - s.start:6.1f} s", s.name, s.note] for s in swap.steps]
     if swap.interrupted and steps:
         # Listed again under the clean-up's progress, they would read as part of it.
         steps = [["It was interrupted. The report lists the steps that it took."]]
     _section(console, title, steps or [["No step was taken."]])
     card: list[Row] = [
-        [one.nic or "NIC", f"{one.old_mac} -> {one.new_mac or 'none'}", _account.evidence(one)]
-        for one in _account.changes(swap)
+        [one.nic or "NIC", f"{one.old_mac} -> {one.new_mac or 'none'}", account.evidence(one)]
+        for one in account.changes(swap)
     ]
     _section(console, "The card", card)
     seen: list[Row] = [
@@ -97,11 +97,11 @@ def _swap(console: Console, swap: SwapRecord, serial: Path | None) -> None:
     ]
     _section(console, "Seen before and after", seen)
     checks: list[Row] = [
-        [_word(_account.outcome(check)), check.name, swaps.explain(check)] for check in swap.checks
+        [_word(account.outcome(check)), check.name, swaps.explain(check)] for check in swap.checks
     ]
     _section(console, "Checks", checks)
     _section(console, "Checks that do not apply", swap.inapplicable.items())
-    ending: list[Row] = [[_word(label), text] for label, text in _account.remarks(swap)]
+    ending: list[Row] = [[_word(label), text] for label, text in account.remarks(swap)]
     if outage := swap.outage:
         stale = outage.stale_arp_seconds
         cause = f", of which {stale:.1f} s was a peer's stale ARP entry" if stale else ""

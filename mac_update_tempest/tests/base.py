@@ -12,12 +12,12 @@ from tempest.lib import exceptions
 from testtools import content, content_type
 
 from hil import catalog
-from mac_update_tempest import _packed, evidence, release
+from mac_update_tempest import evidence, release
 from mac_update_tempest.report import scrub
 from mac_update_tempest.services.ironic import IronicClient
-from mac_update_tempest.tests import _accounts, _quotas, _tempest
-from mac_update_tempest.tests._tempest import Json
+from mac_update_tempest.tests import accounts, quotas, tempest_internals
 from mac_update_tempest.tests.features import Feature, Features, HasFeatures
+from mac_update_tempest.tests.tempest_internals import Json
 
 if TYPE_CHECKING:
     from hil.record import SwapRecord
@@ -27,7 +27,7 @@ CONF = config.CONF
 # Test runners print an attachment only if its type is text.
 _JSON = content_type.ContentType("text", "x-json", {"charset": "utf8"})
 _TEXT = content_type.ContentType("text", "x-evidence", {"charset": "utf8"})
-_PACKED = content_type.ContentType("text", _packed.SUBTYPE, {"charset": "utf8"})
+_PACKED = content_type.ContentType("text", evidence.SUBTYPE, {"charset": "utf8"})
 
 
 def _why_no_ironic(test: type["MacUpdateMixin"]) -> str | None:
@@ -44,7 +44,7 @@ def _why_no_ironic(test: type["MacUpdateMixin"]) -> str | None:
     return None
 
 
-class MacUpdateMixin(HasFeatures, _tempest.Mixin):
+class MacUpdateMixin(HasFeatures, tempest_internals.Mixin):
     """Goes before a Tempest base class, whose `credentials` include "admin"."""
 
     features: ClassVar[Features] = {"ironic": Feature(_why_no_ironic)}
@@ -60,24 +60,24 @@ class MacUpdateMixin(HasFeatures, _tempest.Mixin):
     def get_client_manager(cls, *args: Any, **kwargs: Any) -> clients.Manager:
         """Every account comes from here, so that `mac-update cleanup` knows them all."""
         provider = cls._get_credentials_provider()
-        _accounts.stamp_accounts_of(provider)
+        accounts.stamp_accounts_of(provider)
         try:
             manager = super().get_client_manager(*args, **kwargs)
         except exceptions.InvalidCredentials as error:
-            if _accounts.is_dynamic(provider):
+            if accounts.is_dynamic(provider):
                 raise
             raise cls.skipException(f"[auth] test_accounts_file is not enough: {error}") from None
-        _accounts.note(manager.credentials)
+        accounts.note(manager.credentials)
         return manager
 
     @classmethod
     def resource_setup(cls) -> None:
         # The quotas of a pre-provisioned project are the operator's to set.
-        if _accounts.is_dynamic(cls._get_credentials_provider()) and cls.has_extension("quotas"):
+        if accounts.is_dynamic(cls._get_credentials_provider()) and cls.has_extension("quotas"):
             for name in {"primary", "admin"}.intersection(map(str, cls.credentials)):
                 project = getattr(cls, f"os_{name}").credentials.project_id
                 client = cls.os_admin.network_quotas_client
-                _quotas.make_room(client, project, cls.addClassResourceCleanup)
+                quotas.make_room(client, project, cls.addClassResourceCleanup)
         super().resource_setup()
 
     @classmethod
@@ -161,7 +161,7 @@ class MacUpdateMixin(HasFeatures, _tempest.Mixin):
         elif name == evidence.CONSOLE_DETAIL or b"\0" not in value:
             kind, data = _TEXT, scrub.console(value).encode()
         else:
-            kind, data = _PACKED, _packed.pack(value)
+            kind, data = _PACKED, evidence.pack(value)
         self.addDetailUniqueName(name, content.Content(kind, lambda: [data]))
 
     def attach_swap(self, swap: "SwapRecord") -> None:

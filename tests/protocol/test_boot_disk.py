@@ -2,7 +2,7 @@
 
 from oslo_utils.imageutils import format_inspector
 
-from hil.lab.image import _boot_disk
+from hil.lab.image import boot_disk
 from hil.lab.image.tools import run
 
 
@@ -10,7 +10,7 @@ def test_nova_finds_a_sound_partition_table(tmp_path):
     disk, kernel = tmp_path / "disk.raw", tmp_path / "vmlinuz"
     kernel.write_bytes(b"a kernel")
 
-    _boot_disk.write(disk, [kernel])
+    boot_disk.write(disk, [kernel])
 
     inspector = format_inspector.detect_file_format(disk)
     # It gives that name to every partitioned disk.

@@ -9,7 +9,7 @@ import trustme
 import yaml
 from support import tls_proxy
 
-from mac_update_tempest._leftovers import ledger
+from mac_update_tempest.cleanup import ledger
 from mac_update_tempest.cli.main import main
 
 RUN = "0123456789"

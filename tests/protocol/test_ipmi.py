@@ -2,9 +2,7 @@
 
 import contextlib
 import itertools
-import json
 import signal
-import subprocess
 import sys
 from pathlib import Path
 
@@ -13,7 +11,8 @@ import support.rack
 from support.rack import PATIENCE, daemon, running_rack
 
 from hil.clock import CLOCK
-from hil.drivers import _ipmi_console, ipmi_worker, open_bmc
+from hil.drivers import open_bmc
+from hil.drivers.ipmi import console as ipmi_console
 from hil.errors import BmcError, BmcUnavailable
 from hil.lab.rack import host
 from hil.model import BmcAccess, BmcIdentity, Power
@@ -65,7 +64,7 @@ def test_the_cipher_suite_can_be_chosen(bench):
 
 
 def test_the_racks_console_arrives_whole_and_only_its_end_is_kept(bench, monkeypatch):
-    monkeypatch.setattr(_ipmi_console, "KEPT_BYTES", 2000)
+    monkeypatch.setattr(ipmi_console, "KEPT_BYTES", 2000)
     lines = [f"line {number:04}" for number in range(500)]
     for _ in range(2):
         with contextlib.closing(bench.bmc().console()) as console:
@@ -166,18 +165,3 @@ def test_a_refused_shutdown_is_an_error(odd_bmc):
     bmc.set_power(Power.ON)
     with pytest.raises(BmcError, match="0xd5"):
         bmc.shut_down()
-
-
-def test_the_released_worker_still_answers_a_line_for_a_line(bench):
-    access = bench.node.bmc
-    login = {"address": access.address, "port": access.port, "cipher_suite": None}
-    login |= {"username": access.username, "password": access.password.reveal()}
-    lines = (login, {"call": "power", "arguments": []})
-    done = subprocess.run(
-        [sys.executable, ipmi_worker.__file__],
-        input="".join(f"{json.dumps(line)}\n" for line in lines),
-        capture_output=True,
-        text=True,
-        timeout=PATIENCE,
-    )
-    assert json.loads(done.stdout) == {"result": "off"}

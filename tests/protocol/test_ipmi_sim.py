@@ -12,9 +12,11 @@ import pytest
 from support.ipmi_sim import PASSWORD, fru, simulator
 from support.rack import PATIENCE
 
-from hil._bmc_identity import mismatch
+from hil.bmc_identity import mismatch
 from hil.clock import CLOCK
-from hil.drivers import _ipmi_console, _ipmi_session, ipmi
+from hil.drivers.ipmi import bmc as ipmi
+from hil.drivers.ipmi import console as ipmi_console
+from hil.drivers.ipmi import session
 from hil.errors import BmcError, BmcUnavailable
 from hil.model import Power
 from hil.secret import Secret
@@ -149,7 +151,7 @@ def test_a_bmc_that_has_restarted_is_logged_in_to_again(sim, monkeypatch):
     bmc.power()
     sim.stop()
     sim.start()
-    monkeypatch.setattr(_ipmi_session, "WAITS", (0.2, 0.2, 0.5, 1))
+    monkeypatch.setattr(session, "WAITS", (0.2, 0.2, 0.5, 1))
     bmc.set_power(Power.ON)
     assert sim.commands() == ["set power 1"]
 
@@ -184,7 +186,7 @@ def test_many_sessions_need_no_process_and_a_silent_bmc_holds_up_no_other(sim):
 def test_a_name_that_is_never_resolved_runs_into_the_limit(sim, monkeypatch):
     released = threading.Event()
     monkeypatch.setattr(socket, "getaddrinfo", lambda *_, **__: released.wait(PATIENCE))
-    monkeypatch.setattr("hil.drivers._ipmi_client.ATTEMPT_TIMEOUT", 0.1)
+    monkeypatch.setattr("hil.drivers.ipmi.client.ATTEMPT_TIMEOUT", 0.1)
     with pytest.raises(BmcUnavailable, match="name was not resolved in time"):
         sim.bmc(address="localhost").power()
     released.set()
@@ -228,8 +230,8 @@ def test_a_bmc_without_a_console_says_so(tmp_path):
 
 @pytest.mark.parametrize("loss", ["deactivated", "restarted"])
 def test_a_lost_console_is_opened_again_and_the_gap_is_admitted(sim, monkeypatch, loss):
-    monkeypatch.setattr(_ipmi_console, "CHECK_INTERVAL", 0.2)
-    monkeypatch.setattr(_ipmi_session, "WAITS", (0.2, 0.2, 0.5, 1))
+    monkeypatch.setattr(ipmi_console, "CHECK_INTERVAL", 0.2)
+    monkeypatch.setattr(session, "WAITS", (0.2, 0.2, 0.5, 1))
     with contextlib.closing(sim.bmc().console()) as console:
         sim.print(b"before\n")
         shows(console, "before")

@@ -21,7 +21,8 @@ from support.scripted_redfish import (
 )
 
 from hil.clock import CLOCK
-from hil.drivers import open_swapper, redfish_client
+from hil.drivers import open_swapper
+from hil.drivers.redfish import client as redfish_client
 from hil.errors import BmcError, BmcUnavailable, InputError, SwapperError
 from hil.model import BmcIdentity, Power, SwapperChoice
 

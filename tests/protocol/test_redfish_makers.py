@@ -15,7 +15,7 @@ from support.scripted_redfish import (
     opened,
 )
 
-from hil._bmc_identity import mismatch
+from hil.bmc_identity import mismatch
 from hil.drivers import open_bmc, open_swapper
 from hil.errors import BmcError, BmcUnavailable, SwapperError
 from hil.model import Power, SwapperChoice

@@ -20,7 +20,7 @@ from hil.drivers import open_shell
 from hil.errors import WireError
 from hil.model import Mac, SshAccess, WireAccess
 from hil.wire import WireObserver, lease_dhcp6
-from hil.wire._shared import SharedCaptures
+from hil.wire.shared import SharedCaptures
 
 STRANGER = Mac("02:00:00:00:00:99")
 LEASE = "busybox udhcpc -fnq -i eth0 -T 1 -t 20 -s /bin/true -C -x 0x3d:ff0102"

@@ -13,7 +13,7 @@ from hil.clock import CLOCK
 from hil.drivers import open_bmc, open_shell
 from hil.lab import image
 from hil.lab.cache import cache_folder
-from hil.lab.image import _debian
+from hil.lab.image import debian
 from hil.lab.rack import Rack, RackOptions, host, machines
 from hil.model import Power
 from hil.protocols import SwapJob
@@ -99,8 +99,8 @@ class Bench:
 def running_rack(directory, **options):
     """Yield a `Bench` for each server. All are off."""
     images = cache_folder("images")
-    debian = _debian.build(images, print) if options.get("guest") == "debian" else None
-    rack = Rack(directory, image.build(images), RackOptions(**options), debian=debian)
+    disk = debian.build(images, print) if options.get("guest") == "debian" else None
+    rack = Rack(directory, image.build(images), RackOptions(**options), debian=disk)
     with private_network(), contextlib.ExitStack() as stack:
         host.run("ip", "link", "add", "probe", "up", "type", "bridge")
         host.run("ip", "address", "add", "192.0.2.1/24", "dev", "probe")

@@ -15,8 +15,8 @@ from stestr import subunit_trace
 from tempest.lib import exceptions
 
 from hil.clock import CLOCK
-from mac_update_tempest.tests import _quotas
-from mac_update_tempest.tests.api import _blocks
+from mac_update_tempest.tests import quotas
+from mac_update_tempest.tests.api import address_blocks
 from mac_update_tempest.tests.api.neutron import Neutron
 from mac_update_tempest.tests.base import MacUpdateMixin
 from mac_update_tempest.tests.features import Feature, HasFeatures
@@ -62,7 +62,7 @@ def test_a_subclass_may_override_a_feature_or_add_one_with_a_method():
 @given(st.integers(8, 25), st.lists(st.sampled_from("abcdefg"), max_size=30))
 def test_blocks_lie_in_the_range_and_never_overlap_where_neutron_forbids_it(length, networks):
     whole = netaddr.IPNetwork(f"10.1.2.3/{length}")
-    blocks = _blocks.Blocks(str(whole))
+    blocks = address_blocks.Blocks(str(whole))
     routed = netaddr.IPNetwork(blocks.take("a"))
     assert routed in whole
     assert routed.size >= 32
@@ -77,8 +77,8 @@ def test_blocks_lie_in_the_range_and_never_overlap_where_neutron_forbids_it(leng
 
 
 def test_an_ipv6_range_that_is_not_too_small_gives_one_network_four_prefixes():
-    assert [_blocks.is_too_small(f"2001:db8::/{bits}") for bits in (62, 63)] == [False, True]
-    blocks = _blocks.Blocks("2001:db8::/62")
+    assert [address_blocks.is_too_small(f"2001:db8::/{bits}") for bits in (62, 63)] == [False, True]
+    blocks = address_blocks.Blocks("2001:db8::/62")
     assert [blocks.take("a") for _ in range(5)] == [
         "2001:db8::/64",
         *(f"2001:db8:0:{n}::/64" for n in (1, 2, 3)),
@@ -90,9 +90,9 @@ def test_only_tight_quotas_are_raised_and_they_are_put_back():
     client, cleanups = mock.Mock(), []
     client.show_quotas.return_value = {"quota": {"port": 3, "network": -1, "subnet": 1000}}
 
-    _quotas.make_room(client, "project", lambda *call: cleanups.append(call))
+    quotas.make_room(client, "project", lambda *call: cleanups.append(call))
 
-    client.update_quotas.assert_called_once_with("project", port=_quotas.NEEDED["port"])
+    client.update_quotas.assert_called_once_with("project", port=quotas.NEEDED["port"])
     assert cleanups == [(client.reset_quotas, "project")]
 
 

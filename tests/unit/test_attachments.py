@@ -11,7 +11,7 @@ from hypothesis import given, settings, strategies
 from stestr import subunit_trace
 from support.results import CLOUD, KEEPS_IP, PCAP, certify, full_id
 
-from mac_update_tempest import _packed
+from mac_update_tempest import evidence
 from mac_update_tempest.tests.base import MacUpdateMixin
 
 
@@ -68,7 +68,7 @@ def test_a_capture_can_be_had_from_the_output_and_from_the_bundle(tmp_path):
 
 @pytest.mark.parametrize(("size", "words"), [(99, "99 bytes of binary"), (101, "too large")])
 def test_a_file_is_limited_by_its_expanded_size(tmp_path, monkeypatch, size, words):
-    monkeypatch.setattr(_packed, "LARGEST", 100)
+    monkeypatch.setattr(evidence, "LARGEST", 100)
     certify(tmp_path, failing_with(dump=bytes(size)))
     record = json.loads((tmp_path / "bundle/record.json").read_text())
     assert words in record["results"][0]["attempts"][0]["evidence"]["dump"]
@@ -77,5 +77,5 @@ def test_a_file_is_limited_by_its_expanded_size(tmp_path, monkeypatch, size, wor
 @settings(derandomize=True, max_examples=50, deadline=None)
 @given(strategies.binary(), strategies.integers(min_value=5, max_value=200))
 def test_packed_data_comes_back_whole_or_not_at_all(data, cut):
-    assert _packed.unpack(_packed.pack(data)) == data
-    assert _packed.unpack(_packed.pack(data)[:-cut]) is None
+    assert evidence.unpack(evidence.pack(data)) == data
+    assert evidence.unpack(evidence.pack(data)[:-cut]) is None

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hil._bmc_address import compare, from_driver_info, locate
-from hil._bmc_identity import is_placeholder, mismatch
+from hil.bmc_address import compare, from_driver_info, locate
+from hil.bmc_identity import is_placeholder, mismatch
 from hil.errors import InputError
 from hil.model import BmcAccess, BmcIdentity
 from hil.secret import Secret

@@ -11,7 +11,7 @@ from support.results import API, CLOUD, IRONIC, PCAP, case, certify, command, fa
 from hil.model import Fidelity
 from hil.record import CheckResult, Outcome
 from mac_update_tempest.certify import report_swaps
-from mac_update_tempest.certify._swap_bundles import SWAP_TESTS
+from mac_update_tempest.certify.swap_bundles import SWAP_TESTS
 
 SWAP = case(f"{SWAP_TESTS}test_new_nic_is_leased_the_same_address", "dhcp", "nic-replacement")
 TESTED = {**CLOUD, "endpoint": "https://cloud.example.org/identity/v3", "region": "north"}

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mac_update_tempest._leftovers import ledger
-from mac_update_tempest._leftovers.ledger import Entry
-from mac_update_tempest._leftovers.ownership import Kind, Resource, State, sort_out
+from mac_update_tempest.cleanup import ledger
+from mac_update_tempest.cleanup.ledger import Entry
+from mac_update_tempest.cleanup.ownership import Kind, Resource, State, sort_out
 
 RUN, OTHER_RUN = "0123456789", "abcdefabcd"
 ENDED = {RUN: Entry(False, frozenset({"account"}))}

@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.ipmi_sim import fru
 
-from hil.drivers._ipmi_console import plain_text
-from hil.drivers._ipmi_fru import GET_SIZE, read_fru
-from hil.drivers._ipmi_session import Failure
+from hil.drivers.ipmi.console import plain_text
+from hil.drivers.ipmi.fru import GET_SIZE, read_fru
+from hil.drivers.ipmi.session import Failure
 
 SEEDED = settings(derandomize=True, max_examples=100, deadline=None)
 

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from mac_update_tempest.tests.api._model import (
+from mac_update_tempest.tests.api.model import (
     commands,
     dealer,
     forms,
@@ -15,9 +15,9 @@ from mac_update_tempest.tests.api._model import (
     spec,
     stage,
 )
-from mac_update_tempest.tests.api._model.compare import Reading
-from mac_update_tempest.tests.api._model.state import Model
-from mac_update_tempest.tests.api._model.steps import Create, Update
+from mac_update_tempest.tests.api.model.compare import Reading
+from mac_update_tempest.tests.api.model.state import Model
+from mac_update_tempest.tests.api.model.steps import Create, Update
 from mac_update_tempest.tests.api.neutron import Answer
 
 FEATURES = (

@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-import _turns
+import turns
 
 from hil.lab.faults.score import list_tests, run_subunit
 from hil.lab.instance import Lab
@@ -22,7 +22,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests"))
 from support.lab import booted
 
 LIMITS = {"test_neutron": 1.0, "all Neutron API tests": 2.0}
-ROUNDS = _turns.rounds_asked_for(default=5)
+ROUNDS = turns.rounds_asked_for(default=5)
 THEIRS = [
     "tempest.api.network.test_ports",
     "tempest.api.network.admin.test_ports",
@@ -64,7 +64,7 @@ def main() -> int:
         rounds = [[run(lab, tests) for tests in sides] for _ in range(ROUNDS)]
     theirs, *ours = map(summarise, ["test_ports", *LIMITS], zip(*rounds, strict=True))
     return max(
-        _turns.report(f"{name} against test_ports, medians", median, theirs, limit)
+        turns.report(f"{name} against test_ports, medians", median, theirs, limit)
         for (name, limit), median in zip(LIMITS.items(), ours, strict=True)
     )
 

@@ -9,7 +9,7 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from _scaling import FACTOR, compare
+from scaling import FACTOR, compare
 
 from mac_update_tempest.certify import suite
 

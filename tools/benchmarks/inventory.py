@@ -10,7 +10,7 @@ import uuid
 from pathlib import Path
 
 import yaml
-from _scaling import FACTOR, compare
+from scaling import FACTOR, compare
 
 USUAL = 84
 SAMPLE = Path(__file__).resolve().parents[2] / "etc/inventory.yaml.sample"

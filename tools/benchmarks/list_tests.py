@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-import _turns
+import turns
 
 LIMIT, ROUNDS = 1.15, 7
 TEMPEST = Path(sys.executable).with_name("tempest")
@@ -54,7 +54,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         ours, bare = Workspace(Path(folder, "with"), True), Workspace(Path(folder, "bare"), False)
         title = "tempest run --list-tests, with the plugin and without"
-        return _turns.compare(title, ours.list_tests, bare.list_tests, LIMIT, ROUNDS)
+        return turns.compare(title, ours.list_tests, bare.list_tests, LIMIT, ROUNDS)
 
 
 if __name__ == "__main__":

@@ -7,8 +7,8 @@ import tempfile
 import time
 from pathlib import Path
 
-import _turns
 import psutil
+import turns
 
 from hil.clock import CLOCK
 
@@ -16,7 +16,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests"))
 from support.lab import DrivenLab, booted
 
 NODES, DELAY, TIME_LIMIT, MEMORY_LIMIT = 32, 20, 4, 8
-ROUNDS = _turns.rounds_asked_for(default=3)
+ROUNDS = turns.rounds_asked_for(default=3)
 
 
 def megabytes(top: psutil.Process) -> float:
@@ -58,8 +58,8 @@ def main() -> int:
             print(f"round: {many} against {one}", file=sys.stderr)
             times.append((many[0], one[0]))
             memory.append((many[1], one[1]))
-    slow = _turns.report_rounds(f"{NODES} nodes, one node: time", times, TIME_LIMIT)
-    return slow | _turns.report_rounds("the same: memory", memory, MEMORY_LIMIT, "MB")
+    slow = turns.report_rounds(f"{NODES} nodes, one node: time", times, TIME_LIMIT)
+    return slow | turns.report_rounds("the same: memory", memory, MEMORY_LIMIT, "MB")
 
 
 if __name__ == "__main__":

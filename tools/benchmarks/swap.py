@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-import _turns
+import turns
 
 from hil import inventory
 from hil.catalog import Tolerance
@@ -31,7 +31,7 @@ from mac_update_tempest import clouds_yaml
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests"))
 from support.lab import booted
 
-LIMIT, ROUNDS, TIMEOUT = 1.2, _turns.rounds_asked_for(default=7), 120
+LIMIT, ROUNDS, TIMEOUT = 1.2, turns.rounds_asked_for(default=7), 120
 INVENTORY = Path("/run/lab/etc/inventory.yaml")
 
 
@@ -89,7 +89,7 @@ def main() -> int:
                 node = swapped(node)
     # The first round also waits for the server's first boot.
     rounds = list(zip(seconds[full_swap], seconds[bare_swap], strict=True))[1:]
-    return _turns.report_rounds("a full swap, a bare one", rounds, LIMIT)
+    return turns.report_rounds("a full swap, a bare one", rounds, LIMIT)
 
 
 if __name__ == "__main__":

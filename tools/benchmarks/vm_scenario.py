@@ -8,7 +8,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
-import _turns
+import turns
 
 from hil.lab.faults.score import run_subunit
 from hil.lab.instance import Lab
@@ -17,7 +17,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests"))
 from support.lab import booted
 
 LIMIT = 1.0
-ROUNDS = _turns.rounds_asked_for(default=3)
+ROUNDS = turns.rounds_asked_for(default=3)
 OURS = "mac_update_tempest.tests.scenario.test_vm.VmUpdateTest.test_detach_update_attach"
 THEIRS = "tempest.scenario.test_network_basic_ops.TestNetworkBasicOps.test_network_basic_ops"
 
@@ -31,7 +31,7 @@ def run(lab: Lab, test: str) -> None:
 def main() -> int:
     with booted("--nova", "--no-ironic") as lab:
         ours, theirs = partial(run, lab, OURS), partial(run, lab, THEIRS)
-        return _turns.compare("VM scenario, test_network_basic_ops", ours, theirs, LIMIT, ROUNDS)
+        return turns.compare("VM scenario, test_network_basic_ops", ours, theirs, LIMIT, ROUNDS)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from hil.errors import InputError
-from hil.inventory.importers import _workbook, devstack, spreadsheet, structured
+from hil.inventory.importers import devstack, spreadsheet, structured, workbook
 from hil.inventory.importers.draft import Draft
 from hil.inventory.importers.ironic import from_ironic
 from hil.userfile.text import decode, read_bytes
@@ -29,14 +29,14 @@ def from_file(
 ) -> Draft:
     """`columns` maps a spreadsheet's headings to fields. `protocol` is for BMCs that name none."""
     raw, source = read_bytes(path), str(path)
-    if not _workbook.recognises(raw):
+    if not workbook.recognises(raw):
         if sheets:
             raise InputError(f"--sheet applies to a workbook, and {source} is none")
         return from_text(decode(raw, source), source, kind, columns, protocol)
     if kind not in (None, "spreadsheet"):
         raise InputError(f"{source} is a workbook or an archive, not in the format {kind}")
     draft = Draft(source, protocol)
-    _workbook.read(raw, draft, columns or {}, sheets)
+    workbook.read(raw, draft, columns or {}, sheets)
     return draft
 
 

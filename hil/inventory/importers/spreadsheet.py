@@ -7,23 +7,21 @@ import re
 from collections.abc import Iterator, Mapping
 
 from hil.errors import InputError
-from hil.inventory.importers import _table, columns
+from hil.inventory.importers import columns, tables
 from hil.inventory.importers.draft import Draft
-
-HEADER_WITHIN = _table.HEADER_WITHIN
 
 _SEPARATORS = ",;\t|"
 
 
 def read(text: str, draft: Draft, chosen: Mapping[str, str]) -> None:
     """`chosen` maps headings to fields, ahead of the usual names."""
-    chosen = _table.choices(chosen)
+    chosen = tables.choices(chosen)
     separator, header = _find_header(text, draft.source, chosen)
     if absent := set(chosen) - set(map(columns.squash, header.headings)):
         raise InputError(
             f"{draft.source}:{header.line}: no column is headed {min(absent)}, which --column names"
         )
-    table = _table.Table(draft, header, chosen)
+    table = tables.Table(draft, header, chosen)
     for line, cells in _rows(text, separator, draft.source, strict=True):
         if not table.is_node(line, cells):
             continue
@@ -33,14 +31,14 @@ def read(text: str, draft: Draft, chosen: Mapping[str, str]) -> None:
             table.add(line, cells)
 
 
-def _rows(text: str, separator: str, source: str, strict: bool) -> Iterator[_table.Row]:
+def _rows(text: str, separator: str, source: str, strict: bool) -> Iterator[tables.Row]:
     # The reader takes spaces after a closing quote for damage.
     text = re.sub(rf'" +(?={re.escape(separator)}|$)', '"', text, flags=re.MULTILINE)
     rows = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
     line = 1
     try:
         for row in rows:
-            if any(cells := [cell and _table.clean(cell) for cell in row]):
+            if any(cells := [cell and tables.clean(cell) for cell in row]):
                 yield line, cells
             line = rows.line_num + 1
     except csv.Error:
@@ -49,12 +47,12 @@ def _rows(text: str, separator: str, source: str, strict: bool) -> Iterator[_tab
         ) from None
 
 
-def _find_header(text: str, source: str, chosen: Mapping[str, str]) -> tuple[str, _table.Header]:
+def _find_header(text: str, source: str, chosen: Mapping[str, str]) -> tuple[str, tables.Header]:
     """The separator under which a row names the most fields, and that row."""
     found = {}
     for separator in _SEPARATORS:
         with contextlib.suppress(InputError):
-            if header := _table.find_header(_rows(text, separator, source, strict=False), chosen):
+            if header := tables.find_header(_rows(text, separator, source, strict=False), chosen):
                 found[separator] = header
     if not found:
         raise InputError(
@@ -65,7 +63,7 @@ def _find_header(text: str, source: str, chosen: Mapping[str, str]) -> tuple[str
     return max(found.items(), key=lambda pair: pair[1].rank())
 
 
-def _slipped(table: _table.Table, cells: list[str]) -> str | None:
+def _slipped(table: tables.Table, cells: list[str]) -> str | None:
     # Cells that have slipped could put the password in a field that is printed.
     has_password = "bmc_password" in table.fields
     used = max(index for index, heading in enumerate(table.headings) if heading) + 1
@@ -74,6 +72,6 @@ def _slipped(table: _table.Table, cells: list[str]) -> str | None:
     if len(cells) < used and has_password:
         return f"has {len(cells)} cells for {used} headings: keep empty cells' separators"
     for heading, field, cell in zip(table.headings, table.fields, cells, strict=False):
-        if field != "mac" and _table.MAC_LIKE.search(cell.partition("\n")[2]):
+        if field != "mac" and tables.MAC_LIKE.search(cell.partition("\n")[2]):
             return f"the cell under {heading!r} runs over other rows: close its quotation mark"
     return None

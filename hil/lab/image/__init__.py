@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hil.errors import InputError
-from hil.lab.image import _boot_disk
+from hil.lab.image import boot_disk
 from hil.lab.image import initrd as rootfs
 from hil.lab.image import kernel as cloud_kernel
 from hil.lab.image.tools import DISK_TOOLS, REQUIRED_TOOLS, cached, run
@@ -70,7 +70,7 @@ class GuestImage:
             f"DEFAULT guest\nLABEL guest\n KERNEL {self.kernel.name}\n"
             f" APPEND initrd={self.initrd.name} {self.cmdline}\n"
         )
-        _boot_disk.write(directory / "disk.raw", [self.kernel, self.initrd, menu])
+        boot_disk.write(directory / "disk.raw", [self.kernel, self.initrd, menu])
 
 
 def build(cache: Path) -> GuestImage:

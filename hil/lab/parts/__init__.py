@@ -2,14 +2,14 @@
 
 from hil.lab.definition import Part
 from hil.lab.options import LabOptions
-from hil.lab.parts._netmiko import NETMIKO
-from hil.lab.parts._nova_ironic import nova_ironic_part
-from hil.lab.parts._older import adapted
 from hil.lab.parts.broker import BROKER
 from hil.lab.parts.core import CORE
 from hil.lab.parts.dvr import DVR
 from hil.lab.parts.ironic import IRONIC
+from hil.lab.parts.netmiko import NETMIKO
 from hil.lab.parts.nova import NOVA_CONTROL, nova_part
+from hil.lab.parts.nova_ironic import nova_ironic_part
+from hil.lab.parts.older_releases import adapted
 from hil.lab.parts.ovn import OVN
 from hil.lab.parts.ovn_agent import OVN_AGENT, needs_ovn_agent
 from hil.lab.parts.ovs import OVS

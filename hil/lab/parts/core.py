@@ -4,10 +4,10 @@ import base64
 import os
 
 from hil.lab import mariadb
-from hil.lab._context import REGION, Context
-from hil.lab._values import ADMIN_PASSWORD, CATALOG, TEMPEST, Given, Value
+from hil.lab.context import REGION, Context
 from hil.lab.definition import ETC, FILES, HOST, LAB, Part, Service, Store
 from hil.lab.probes import accepts
+from hil.lab.values import ADMIN_PASSWORD, CATALOG, TEMPEST, Given, Value
 
 IDENTITY = "http://127.0.0.1:5000/v3"
 PHYSNET = "physnet1"

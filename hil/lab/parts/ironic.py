@@ -1,7 +1,6 @@
 """Ironic, and a switch of networking-generic-switch so that bare-metal ports really bind."""
 
-from hil.lab._context import Context
-from hil.lab._values import TEMPEST, Given
+from hil.lab.context import Context
 from hil.lab.definition import HOST, LAB, Part, Service
 from hil.lab.parts.core import (
     AUTHTOKEN,
@@ -15,6 +14,7 @@ from hil.lab.parts.core import (
 )
 from hil.lab.probes import accepts
 from hil.lab.rack.node import FAKE_SWITCH
+from hil.lab.values import TEMPEST, Given
 
 PORT = 6385
 SWITCH_NAME = FAKE_SWITCH

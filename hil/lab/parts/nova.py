@@ -4,14 +4,14 @@ import shlex
 import sysconfig
 
 from hil.lab import image, mariadb
-from hil.lab._context import Context
-from hil.lab._values import CATALOG, TEMPEST, Given
+from hil.lab.context import Context
 from hil.lab.definition import ETC, HOST, LAB, Ini, Part, Service, Store
 from hil.lab.parts.broker import await_queues, transport_url
 from hil.lab.parts.core import AUTHTOKEN, LOCKS, LOGGING, SERVICE_LOGIN, configured, serve
 from hil.lab.parts.switch import OVSDB
 from hil.lab.probes import accepts
 from hil.lab.rack.host import script
+from hil.lab.values import CATALOG, TEMPEST, Given
 
 VENV_ETC = LAB / "venvs/compute/etc"
 NOVA_MANAGE = configured("nova-manage", "nova")

@@ -3,13 +3,13 @@
 import shlex
 
 from hil.lab import image, rack
-from hil.lab._context import Context
-from hil.lab._values import TEMPEST, Given, Value
+from hil.lab.context import Context
 from hil.lab.definition import ETC, LAB, Part, Service
 from hil.lab.image.tools import DEBIAN_TOOLS
-from hil.lab.parts._netmiko import VLAN_NETWORK_ID
 from hil.lab.parts.core import PROVIDER_ID
+from hil.lab.parts.netmiko import VLAN_NETWORK_ID
 from hil.lab.parts.switch import PHYSICAL_BRIDGE, PROBE
+from hil.lab.values import TEMPEST, Given, Value
 
 INVENTORY = ETC / "inventory.yaml"
 RACK = Value["rack.Rack"]("the cabled rack")

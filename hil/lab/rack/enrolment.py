@@ -7,7 +7,7 @@ from typing import Any
 from hil.clock import CLOCK
 from hil.drivers import open_bmc
 from hil.errors import CloudError
-from hil.lab.rack._api import TIMEOUT, Api, address_pairs
+from hil.lab.rack.api import TIMEOUT, Api, address_pairs
 from hil.lab.rack.keys import CERTIFICATE
 from hil.lab.rack.node import BMC_ADDRESS, BMC_USER, REAL_SWITCH, RackNode
 from hil.model import BmcAccess, Power

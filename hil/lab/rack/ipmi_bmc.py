@@ -7,7 +7,7 @@ from pyghmi.ipmi import bmc
 from pyghmi.ipmi.private import serversession
 from pyghmi.ipmi.private.session import Session
 
-from hil.lab.rack._ipmi_console import SerialOverLan
+from hil.lab.rack.ipmi_console import SerialOverLan
 from hil.lab.rack.node import BMC_ADDRESS, BMC_USER
 from hil.lab.rack.server import Server
 

@@ -6,7 +6,7 @@ import zlib
 from pathlib import Path
 from typing import IO, Any, Protocol
 
-from hil.lab.rack import _config_drive, host
+from hil.lab.rack import config_drive, host
 from hil.lab.rack.node import RackNode
 
 MEMORY_MB = 128
@@ -83,10 +83,10 @@ class QemuMachine(ProcessMachine):
 
     def _disks(self) -> list[str]:
         if self._node.deployer == "nova":
-            _config_drive.copy_from_ironic(self._node)
+            config_drive.copy_from_ironic(self._node)
         drives = [f"file={DISK},format=qcow2,cache=unsafe"]
-        if (self._node.directory / _config_drive.FILE).exists():
-            drives.append(f"file={_config_drive.FILE},format=raw,readonly=on")
+        if (self._node.directory / config_drive.FILE).exists():
+            drives.append(f"file={config_drive.FILE},format=raw,readonly=on")
         return [word for drive in drives for word in ("-drive", f"{drive},if=virtio")]
 
     def press_power_button(self) -> None:

@@ -17,9 +17,9 @@ import yaml
 from hil.clock import CLOCK
 from hil.files import write_durably
 from hil.lab.image import GuestImage
-from hil.lab.image._debian import DebianImage
-from hil.lab.rack import _config_drive, host, inventory, keys, libvirt, machines
-from hil.lab.rack._api import Api
+from hil.lab.image.debian import DebianImage
+from hil.lab.rack import config_drive, host, inventory, keys, libvirt, machines
+from hil.lab.rack.api import Api
 from hil.lab.rack.enrolment import Enrolment
 from hil.lab.rack.node import BMC_ADDRESS, FAKE_SWITCH, REAL_SWITCH, RackNode, card_with, load_nodes
 from hil.lab.rack.options import RackOptions
@@ -196,7 +196,7 @@ class Rack:
         if debian:
             machines.make_disk(node, debian.disk)
             if options.deployer != "nova":
-                _config_drive.write(node)
+                config_drive.write(node)
         if machine == "namespace":
             machines.unpack_guest(initrd, node.directory / "root")
         if machine == "netboot":

@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Iterable, Sequence
 
-from hil import _bmc_address, _bmc_identity
+from hil import bmc_address, bmc_identity
 from hil.change import NicChange
 from hil.errors import Refused
 from hil.model import BmcIdentity, Mac, Node
@@ -27,7 +27,7 @@ def same_bmc(rig: Rig) -> BmcIdentity:
     """Make sure that the BMC which answers is the inventory's."""
     identity = rig.ask_bmc(lambda bmc: bmc.identity())
     assert rig.node.bmc
-    if mismatch := _bmc_identity.mismatch(rig.node.bmc, identity):
+    if mismatch := bmc_identity.mismatch(rig.node.bmc, identity):
         raise Refused(mismatch)
     return identity
 
@@ -43,7 +43,7 @@ def free_to_use(node: Node, ironic: IronicNode) -> None:
         raise Refused("Ironic marks it as protected")
     if ironic.always_on:
         raise Refused("Ironic has disable_power_off set for it: its BMC may be lost at power-off")
-    difference = _bmc_address.compare(node.bmc, ironic) if node.bmc else None
+    difference = bmc_address.compare(node.bmc, ironic) if node.bmc else None
     if difference and difference[0] == "refuse":
         raise Refused(difference[1])
 

@@ -6,10 +6,10 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent import futures
 from dataclasses import dataclass, field
 
-from hil import _background, _bmc_address, guest
-from hil._explain import explain
+from hil import background, bmc_address, guest
 from hil.change import NicChange
 from hil.errors import CloudError, Refused, Unavailable
+from hil.explain import explain
 from hil.model import Fidelity, Mac, Power
 from hil.protocols import SwapJob
 from hil.record import Sighting
@@ -63,7 +63,7 @@ class Survey:
         yield (bmc := _look("bmc", self._bmc))
         yield _look("cloud", lambda: self.rig.clock.abandonable(self._cloud))
         # A capture takes most of a second to start, and nothing else waits for it.
-        capture = _background.start(lambda: _look("capture", self._capture))
+        capture = background.start(lambda: _look("capture", self._capture))
         try:
             yield from self._findings_after(bmc)
         finally:
@@ -139,7 +139,7 @@ class Survey:
         else:
             self.changes = _card.to_replace(rig, nics)
         self._begin_baseline(node, nics)
-        if rig.node.bmc and (difference := _bmc_address.compare(rig.node.bmc, node)):
+        if rig.node.bmc and (difference := bmc_address.compare(rig.node.bmc, node)):
             raise Caution(difference[1])
         ports = [
             f"Neutron's port {vif.id} has {', '.join(addresses_of(vif.port)) or 'no address'} "

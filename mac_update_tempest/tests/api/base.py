@@ -7,12 +7,12 @@ from collections.abc import Iterable, Sequence
 from tempest import config
 
 from hil.clock import CLOCK
-from mac_update_tempest.tests import _quotas
-from mac_update_tempest.tests._tempest import Json
+from mac_update_tempest.tests import quotas
 from mac_update_tempest.tests.api import rule
 from mac_update_tempest.tests.api.neutron import Answer, Headers, Neutron, Outcome
 from mac_update_tempest.tests.api.resources import NeutronResources, new_mac, new_name
 from mac_update_tempest.tests.features import Feature, extension
+from mac_update_tempest.tests.tempest_internals import Json
 
 CONF = config.CONF
 
@@ -138,7 +138,7 @@ class PortUpdateTest(NeutronResources):
         answer = self.admin.ask("POST", "ports", {"port": {**request, **attributes}})
         if answer.status == 201:
             self.addCleanup(self.admin.delete, f"ports/{answer.body['id']}")
-        _quotas.skip_if_over_quota(answer.body)
+        quotas.skip_if_over_quota(answer.body)
         self.assertEqual(outcome, answer.outcome, f"creating a port with {attributes}")
 
     @classmethod

@@ -11,8 +11,8 @@ from tempest import clients
 from tempest.lib import exceptions
 
 from hil.clock import CLOCK
-from mac_update_tempest.tests import _quotas
-from mac_update_tempest.tests._tempest import Json
+from mac_update_tempest.tests import quotas
+from mac_update_tempest.tests.tempest_internals import Json
 
 # The status and, for a refusal, Neutron's name for the error.
 Outcome = tuple[int, str | None]
@@ -91,7 +91,7 @@ class Neutron:
 
     def create(self, collection: str, **attributes: Any) -> Json:
         """The test is skipped if a quota has no room for it."""
-        with _quotas.skip_if_exceeded():
+        with quotas.skip_if_exceeded():
             return self.require("POST", collection, {_singular(collection): attributes}).body
 
     def update_port(self, port: Json, attributes: Json) -> Json:

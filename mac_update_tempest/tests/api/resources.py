@@ -11,12 +11,12 @@ from tempest.lib import exceptions
 from tempest.lib.common.utils import data_utils
 
 from hil.model import Mac
-from mac_update_tempest.tests import _accounts, _tempest
-from mac_update_tempest.tests._tempest import Json, OnCleanup
-from mac_update_tempest.tests.api import _blocks
+from mac_update_tempest.tests import accounts, tempest_internals
+from mac_update_tempest.tests.api import address_blocks
 from mac_update_tempest.tests.api.neutron import Neutron
 from mac_update_tempest.tests.base import MacUpdateMixin
 from mac_update_tempest.tests.features import Feature, option
+from mac_update_tempest.tests.tempest_internals import Json, OnCleanup
 
 CONF = config.CONF
 
@@ -53,12 +53,12 @@ def new_mac() -> str:
 
 def new_name(kind: str) -> str:
     """Name all that a test creates with it, so that `mac-update cleanup` can find it."""
-    return _accounts.new_name(kind)
+    return accounts.new_name(kind)
 
 
 def _why_too_small(version: int) -> str | None:
-    name, longest = _RANGE_OPTIONS[version], _blocks.LONGEST_RANGE[version]
-    if _blocks.is_too_small(cidr := getattr(CONF.network, name)):
+    name, longest = _RANGE_OPTIONS[version], address_blocks.LONGEST_RANGE[version]
+    if address_blocks.is_too_small(cidr := getattr(CONF.network, name)):
         return f"[network] {name} is {cidr}, and the tests need a /{longest} or more"
     return None
 
@@ -67,7 +67,7 @@ def _why_no_ipv6(test: type["NeutronResources"]) -> str | None:
     return option("network-feature-enabled", "ipv6")(test) or _why_too_small(6)
 
 
-class NeutronResources(MacUpdateMixin, _tempest.BaseTestCase):
+class NeutronResources(MacUpdateMixin, tempest_internals.BaseTestCase):
     """A network with a subnet and a plain port, in the member's project if the class has one.
 
     Creating and deleting cost more than most tests do, so tests share ports where they can. They
@@ -85,7 +85,7 @@ class NeutronResources(MacUpdateMixin, _tempest.BaseTestCase):
     device_id: ClassVar[str]
     network_ids: ClassVar[list[str]]
     autoconfigured_subnets: ClassVar[dict[str, str]]  # their prefixes, by id
-    _ranges: ClassVar[dict[int, _blocks.Blocks]]
+    _ranges: ClassVar[dict[int, address_blocks.Blocks]]
     _outside_pool: ClassVar[Iterator[netaddr.IPAddress]]
 
     @classmethod
@@ -115,7 +115,7 @@ class NeutronResources(MacUpdateMixin, _tempest.BaseTestCase):
         cls.network_ids = []
         cls.autoconfigured_subnets = {}
         cls._ranges = {
-            version: _blocks.Blocks(getattr(CONF.network, name))
+            version: address_blocks.Blocks(getattr(CONF.network, name))
             for version, name in _RANGE_OPTIONS.items()
         }
         cls.device_id = data_utils.rand_uuid()

@@ -11,8 +11,8 @@ from unittest import mock
 
 import netaddr
 
-from mac_update_tempest.tests._tempest import Json
 from mac_update_tempest.tests.api.neutron import Answer, Outcome
+from mac_update_tempest.tests.tempest_internals import Json
 
 ANY = mock.ANY
 ABSENT = "(absent)"

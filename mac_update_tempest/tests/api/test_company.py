@@ -4,13 +4,13 @@ from collections.abc import Iterable
 
 from tempest.lib import decorators
 
-from mac_update_tempest.tests._tempest import Json
 from mac_update_tempest.tests.api import base, rule
-from mac_update_tempest.tests.api._model.stage import NO_SUCH_GROUP, NO_SUCH_HOST
 from mac_update_tempest.tests.api.cases.addresses import host_address
+from mac_update_tempest.tests.api.model.stage import NO_SUCH_GROUP, NO_SUCH_HOST
 from mac_update_tempest.tests.api.resources import VRRP_PAIRS, new_mac
 from mac_update_tempest.tests.api.topologies import RoutedNetworkMixin
 from mac_update_tempest.tests.marks import needs, proves
+from mac_update_tempest.tests.tempest_internals import Json
 
 _PAIRS = "allowed_address_pairs"
 _PAIR = VRRP_PAIRS[0]

@@ -5,13 +5,13 @@ import functools
 from tempest import config
 from tempest.lib import decorators
 
-from mac_update_tempest.tests import _accounts
-from mac_update_tempest.tests.api._model import dealer, moves
-from mac_update_tempest.tests.api._model.base import ModelTest
-from mac_update_tempest.tests.api._model.hosts import BindingTest
-from mac_update_tempest.tests.api._model.live import LiveNeutron
-from mac_update_tempest.tests.api._model.stage import AWAY, Stage
+from mac_update_tempest.tests import accounts
 from mac_update_tempest.tests.api.cases.policy import MANAGERS_SINCE
+from mac_update_tempest.tests.api.model import dealer, moves
+from mac_update_tempest.tests.api.model.base import ModelTest
+from mac_update_tempest.tests.api.model.hosts import BindingTest
+from mac_update_tempest.tests.api.model.live import LiveNeutron
+from mac_update_tempest.tests.api.model.stage import AWAY, Stage
 from mac_update_tempest.tests.api.neutron import Neutron
 from mac_update_tempest.tests.api.resources import new_name
 from mac_update_tempest.tests.marks import needs, proves
@@ -71,7 +71,7 @@ class NeutronModelTest(ModelTest, BindingTest):
         if self.tolerance().objection("spelling-kept"):
             features.add("spellings")
         # The model knows Neutron's own policy only, and callers who have no further role.
-        added = set(_accounts.added_roles())
+        added = set(accounts.added_roles())
         roles = [] if CONF.mac_update.policy_roles or added - {"member", "reader"} else ["member"]
         if CONF.auth.use_dynamic_credentials:
             features.add("own-project")

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 from tempest import config
 
-from mac_update_tempest.tests._tempest import Json
 from mac_update_tempest.tests.api.resources import NeutronResources, new_name
 from mac_update_tempest.tests.features import Feature, HasFeatures, option
+from mac_update_tempest.tests.tempest_internals import Json
 
 if TYPE_CHECKING:
     _Mixin = NeutronResources

@@ -3,9 +3,9 @@
 import netaddr
 
 from hil import snapshot
-from mac_update_tempest.tests._tempest import Json
 from mac_update_tempest.tests.scenario.dataplane import SILENCE, DataPlaneTest
 from mac_update_tempest.tests.scenario.guest import Guest
+from mac_update_tempest.tests.tempest_internals import Json
 
 SSH_PORT = 22
 BEFORE, AFTER = "before the update", "after the update"

@@ -11,11 +11,11 @@ from tempest.scenario import manager
 from hil import snapshot
 from hil.clock import CLOCK
 from hil.model import Mac
-from mac_update_tempest.tests._tempest import BaseTestCase, Json
 from mac_update_tempest.tests.base import MacUpdateMixin
 from mac_update_tempest.tests.features import Feature, Features, option
 from mac_update_tempest.tests.scenario.guest import _REPORTS_REPEATED, Guest
 from mac_update_tempest.tests.scenario.networks import Networks
+from mac_update_tempest.tests.tempest_internals import BaseTestCase, Json
 
 CONF = config.CONF
 

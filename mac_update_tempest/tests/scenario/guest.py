@@ -10,7 +10,7 @@ from hil.clock import CLOCK
 from hil.guest.script import run_script
 from hil.model import Mac
 from hil.protocols import Shell
-from mac_update_tempest.tests._tempest import Json
+from mac_update_tempest.tests.tempest_internals import Json
 
 CONF = config.CONF
 

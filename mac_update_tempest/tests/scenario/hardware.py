@@ -10,7 +10,7 @@ from tempest import clients, config
 
 from hil.model import Inventory, Node
 from hil.snapshot import Rights
-from mac_update_tempest.tests import _tempest, base
+from mac_update_tempest.tests import base, tempest_internals
 
 if TYPE_CHECKING:
     from hil.record import SwapRecord
@@ -20,7 +20,7 @@ CONF = config.CONF
 LOG = logging.getLogger(__name__)
 
 
-class HardwareTest(base.MacUpdateMixin, _tempest.BaseTestCase):
+class HardwareTest(base.MacUpdateMixin, tempest_internals.BaseTestCase):
     """The harness is imported on use: listing tests must stay quick, and need no extra."""
 
     credentials = ["admin"]

@@ -7,8 +7,8 @@ import netaddr
 from tempest import clients, config
 from tempest.lib.common.utils import test_utils
 
-from mac_update_tempest.tests._accounts import new_name
-from mac_update_tempest.tests._tempest import Json, OnCleanup
+from mac_update_tempest.tests.accounts import new_name
+from mac_update_tempest.tests.tempest_internals import Json, OnCleanup
 
 CONF = config.CONF
 

@@ -15,11 +15,11 @@ from hil.errors import InputError, Refused
 from hil.model import Node
 from hil.record import Outcome, SwapRecord, Verdict
 from hil.snapshot import addresses_of
-from mac_update_tempest.tests._tempest import Json
 from mac_update_tempest.tests.features import Feature, Features, option
 from mac_update_tempest.tests.marks import needs, proves
 from mac_update_tempest.tests.scenario import hardware
 from mac_update_tempest.tests.scenario.networks import random_name
+from mac_update_tempest.tests.tempest_internals import Json
 
 CONF = config.CONF
 

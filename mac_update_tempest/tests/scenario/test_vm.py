@@ -5,11 +5,11 @@ from tempest import config
 from tempest.lib import decorators, exceptions
 
 from hil.model import Mac
-from mac_update_tempest.tests._tempest import Json
 from mac_update_tempest.tests.marks import needs, proves
 from mac_update_tempest.tests.scenario.checks import AFTER, BEFORE
 from mac_update_tempest.tests.scenario.dataplane import shared
 from mac_update_tempest.tests.scenario.vm import Vm, VmTest
+from mac_update_tempest.tests.tempest_internals import Json
 
 CONF = config.CONF
 

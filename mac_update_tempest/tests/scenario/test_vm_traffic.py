@@ -4,11 +4,11 @@ from typing import Any
 
 from tempest.lib import decorators
 
-from mac_update_tempest.tests._tempest import Json
 from mac_update_tempest.tests.marks import needs, proves
 from mac_update_tempest.tests.scenario.checks import AFTER, BEFORE, TrafficChecks, default_pair
 from mac_update_tempest.tests.scenario.dataplane import shared
 from mac_update_tempest.tests.scenario.vm import Vm, VmTest
+from mac_update_tempest.tests.tempest_internals import Json
 
 
 class VmTrafficTest(TrafficChecks, VmTest):

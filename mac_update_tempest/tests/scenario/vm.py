@@ -16,11 +16,11 @@ from hil.clock import CLOCK
 from hil.drivers import open_shell
 from hil.errors import DeadlineExceeded, HostKeyMismatch, ShellError, ShellUnavailable
 from hil.model import Mac, SshAccess
-from mac_update_tempest.tests._tempest import Json
 from mac_update_tempest.tests.features import Feature, Features, option
 from mac_update_tempest.tests.scenario.dataplane import DataPlaneTest, shared
 from mac_update_tempest.tests.scenario.guest import Guest
 from mac_update_tempest.tests.scenario.networks import Networks, random_name
+from mac_update_tempest.tests.tempest_internals import Json
 
 CONF = config.CONF
 

@@ -18,9 +18,10 @@ from support.pinned_files import (
 
 from hil import guest
 from hil.errors import InputError, Refused
-from hil.guest import GuestError, _backup
-from hil.guest._files import read_file
-from hil.guest._unpinning import NAMING_RULES
+from hil.guest import GuestError
+from hil.guest.pins import backup
+from hil.guest.pins.files import read_file
+from hil.guest.pins.unpinning import NAMING_RULES
 
 RUN = "20260101T000000-node-0"
 # Stands in for a program, and kills the whole script just before the chosen call.
@@ -75,7 +76,7 @@ def test_a_forgotten_backup_restores_nothing_and_the_next_swap_builds_on_the_edi
     for _ in range(2):
         guest.forget_backup(user, RUN)
     assert guest.restore_pins(user, RUN) == []
-    assert not [line for line in box.snapshot() if _backup.BACKUPS in line]
+    assert not [line for line in box.snapshot() if backup.BACKUPS in line]
 
     box.remove_cards()
     box.fit("lan0", NEW)
@@ -107,17 +108,17 @@ def test_what_someone_changed_after_the_edit_is_kept_aside(box, shell, caplog):
     box.write(NETPLAN, "theirs\n")
     guest.restore_pins(shell, RUN)
     assert text_of(box, NETPLAN) == FILES[NETPLAN]
-    [aside] = box.sh(f"find {_backup.BACKUPS} -type f").split()
+    [aside] = box.sh(f"find {backup.BACKUPS} -type f").split()
     assert text_of(box, aside) == "theirs\n"
     assert aside in caplog.text
 
 
 def test_a_file_that_changed_since_it_was_read_is_not_overwritten(box):
     pin(box, NETWORK)
-    rewrite = _backup.Rewrite(read_file(box, NETWORK), "ours\n", "")
+    rewrite = backup.Rewrite(read_file(box, NETWORK), "ours\n", "")
     box.write(NETWORK, "theirs\n")
     with pytest.raises(GuestError, match="changed by someone else"):
-        _backup.write_files(box, [rewrite], RUN)
+        backup.write_files(box, [rewrite], RUN)
     assert text_of(box, NETWORK) == "theirs\n"
 
 
@@ -189,7 +190,7 @@ def test_a_files_secrets_are_in_no_plan_log_or_command(box, caplog):
     assert "asking the guest to edit" in said
     assert "planted" not in said
     assert b"planted".hex() not in said
-    assert "planted" not in box.as_user(sudo=False).sh(f"grep -rs . {_backup.BACKUPS} || true")
+    assert "planted" not in box.as_user(sudo=False).sh(f"grep -rs . {backup.BACKUPS} || true")
 
 
 def killed_at(box, call, work):

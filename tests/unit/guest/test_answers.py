@@ -5,7 +5,7 @@ import pytest
 from hil import guest
 from hil.drivers.local import LocalShell
 from hil.guest import GuestError
-from hil.guest.renew import choose_renewal
+from hil.guest.dhcp_client import choose_renewal
 from hil.guest.script import run_script
 from hil.model import CommandResult
 

@@ -23,8 +23,8 @@ from support.pinned_files import (
 )
 
 from hil.errors import Refused
-from hil.guest import _editors, _spellings
-from hil.guest._editors.change import Port, Position
+from hil.guest.pins import editors, spellings
+from hil.guest.pins.editors.change import Port, Position
 from hil.model import Mac
 
 KNOWN = Port(OLD, NEW, "lan0", Position("0000:00:03.0", 0), other_macs=frozenset([OLD2]))
@@ -43,7 +43,7 @@ quick = settings(derandomize=True, deadline=None, max_examples=100)
 
 
 def edited(path, text, port=KNOWN):
-    return _editors.edit(KINDS[path], path, text, [port]).text
+    return editors.edit(KINDS[path], path, text, [port]).text
 
 
 def netplan(entry, section="ethernets"):
@@ -77,7 +77,7 @@ def test_only_the_pin_changes_and_only_once(path, port, changes, ending):
         expected = expected.replace(old, new)
     expected = expected.replace("\n", ending)
     assert edited(path, FILES[path].replace("\n", ending), port) == expected
-    assert _editors.edit(KINDS[path], path, expected, [port]).summary == ""
+    assert editors.edit(KINDS[path], path, expected, [port]).summary == ""
 
 
 @pytest.mark.parametrize(
@@ -148,7 +148,7 @@ def test_a_damaged_file_is_refused_or_loses_its_pin(path, at, cut, data):
     text = FILES[path][:at] + noise + FILES[path][at + cut :]
     with contextlib.suppress(Refused):
         result = edited(path, text, UNKNOWN)
-        assert result == text or not _spellings.mentions(result, OLD)
+        assert result == text or not spellings.mentions(result, OLD)
 
 
 @quick
@@ -158,6 +158,6 @@ def test_every_spelling_is_a_mention_of_that_mac_alone(octets, upper):
     short, decimal = ":".join(f"{one:x}" for one in octets), ";".join(map(str, octets))
     for spelt in (mac, octets.hex("-"), octets.hex(), octets.hex(".", 2), short, decimal):
         line = f"mac={spelt.upper() if upper else spelt}\n"
-        assert _spellings.mentions(line, mac)
-        assert not _spellings.mentions(line, other)
-        assert not _spellings.mentions(f"# {line}", mac)
+        assert spellings.mentions(line, mac)
+        assert not spellings.mentions(line, other)
+        assert not spellings.mentions(f"# {line}", mac)

@@ -5,9 +5,9 @@ import time
 import pytest
 
 from hil import guest
-from hil.guest._addresses import parse_addressing
-from hil.guest._virtual import parse_platform
+from hil.guest.addresses import parse_addressing
 from hil.guest.links import Interface, parse_interfaces
+from hil.guest.virtual import parse_platform
 
 FIRST, SECOND = "02:00:5e:20:00:01", "02:00:5e:20:00:02"
 

@@ -8,7 +8,7 @@ from xml.sax.saxutils import escape
 
 import pytest
 
-from hil.inventory.importers import _table, _workbook
+from hil.inventory.importers import tables, workbook
 
 SAMPLES = Path(__file__).parent / "samples"
 MAC, OTHER = "02:00:5e:10:00:01", "02:00:5e:10:00:02"
@@ -168,7 +168,7 @@ def repeated(rows, columns, text):
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: xlsx_of(" " * _workbook.MOST_UNPACKED), "unpacks to more than the limit of 64"),
+        (lambda: xlsx_of(" " * workbook.MOST_UNPACKED), "unpacks to more than the limit of 64"),
         (lambda: repeated(1_000_000, 16_000, "x"), "expands past the limit"),
         (lambda: repeated(100, 100, "x" * 2000), "expands past the limit"),
         (
@@ -192,5 +192,5 @@ def test_options_for_another_kind_of_file_are_refused(run):
 
 
 def test_cells_are_named_as_a_spreadsheet_shows_them():
-    names = [_table.cell_name(column, 3) for column in (0, 25, 26, 701, 702, 16383)]
+    names = [tables.cell_name(column, 3) for column in (0, 25, 26, 701, 702, 16383)]
     assert names == ["A3", "Z3", "AA3", "ZZ3", "AAA3", "XFD3"]

@@ -6,7 +6,7 @@ import pytest
 
 from hil.errors import BmcUnavailable
 from hil.inventory import importers
-from hil.inventory.importers import _learn
+from hil.inventory.importers import learn as learning
 from hil.model import BmcIdentity, Mac
 
 FIRST, SECOND, THIRD, FOURTH = (Mac(f"02:00:5e:10:00:0{digit}") for digit in "1234")
@@ -22,9 +22,9 @@ def learn(monkeypatch):
                 raise BmcUnavailable("it does not answer")
             return SimpleNamespace(identity=lambda: identity, host_macs=lambda: macs, close=dict)
 
-        monkeypatch.setattr(_learn, "open_bmc", open_bmc)
+        monkeypatch.setattr(learning, "open_bmc", open_bmc)
         draft = importers.from_text(sheet, "sheet")
-        failed = _learn.from_bmcs(draft, ["identity"], None)
+        failed = learning.from_bmcs(draft, ["identity"], None)
         numbers = [(node.bmc.uuid, node.bmc.serial) for node in draft.inventory().nodes]
         return numbers, failed, "\n".join(draft.remarks())
 
@@ -64,8 +64,8 @@ def test_the_functions_of_one_pci_device_are_one_card():
     draft = importers.from_text(SHEET.replace(THIRD, f"{THIRD} 02:00:5e:10:00:05"), "sheet")
     places = {FIRST: "0000:3b:00.0", SECOND.upper(): "0000:3B:00.1", FOURTH: "0000:3b:00.2"}
     found = [{"mac_address": mac, "pci_address": at} for mac, at in places.items()]
-    _learn.take_inspection(draft.entries[0], {"interfaces": [*found, {"mac_address": THIRD}]})
-    _learn.note_unplaced(draft)
+    learning.take_inspection(draft.entries[0], {"interfaces": [*found, {"mac_address": THIRD}]})
+    learning.note_unplaced(draft)
     slots = [[nic.slot for nic in node.nics] for node in draft.inventory().nodes]
     assert slots == [["PCI 0000:3b:00"] * 2, [None] * 2]
     assert {
@@ -78,7 +78,7 @@ def test_the_functions_of_one_pci_device_are_one_card():
 def test_the_instance_is_shown_with_its_name():
     draft = importers.from_text(SHEET, "sheet")
     about = {"display_name": "db\n1", "project_name": "shop"}
-    _learn.take_instance(draft.entries[0], {"instance_uuid": UUID, "instance_info": about})
-    _learn.take_instance(draft.entries[1], {"instance_uuid": None})
+    learning.take_instance(draft.entries[0], {"instance_uuid": UUID, "instance_info": about})
+    learning.take_instance(draft.entries[1], {"instance_uuid": None})
     assert [node.instance for node in draft.inventory().nodes] == [UUID, None]
     assert f"# learnt from Ironic: instance {UUID} (named db 1, project shop)" in draft.render()

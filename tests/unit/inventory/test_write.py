@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from hil import inventory
 from hil.errors import InputError
 from hil.model import Mac
-from hil.userfile import _replace
+from hil.userfile import rewrite
 
 OLD, SPARE, OTHER, NEW = (Mac(f"02:00:5e:10:00:0{digit}") for digit in "abcd")
 RACK = f"""\
@@ -190,7 +190,7 @@ def test_a_full_disk_leaves_the_file_whole_and_no_draft(path, monkeypatch):
 
 
 def test_a_lock_that_is_never_released_ends_the_wait(path, monkeypatch):
-    monkeypatch.setattr(_replace, "LOCK_TIMEOUT", 0.1)
+    monkeypatch.setattr(rewrite, "LOCK_TIMEOUT", 0.1)
     with path.open("rb") as holder, pytest.raises(InputError, match="has been locked"):
         fcntl.flock(holder, fcntl.LOCK_EX)
         inventory.write_macs(path, "n1", {"data": NEW})

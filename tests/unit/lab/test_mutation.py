@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hil.lab import faults
-from hil.lab.faults import _mutate
+from hil.lab.faults import mutants as mutating
 from hil.lab.faults.bugs import mutation
 from mac_update_tempest.cli import main
 
@@ -74,16 +74,16 @@ def test_without_a_mutant_the_code_is_as_it_was_and_notes_what_it_reaches(servic
 
 def test_a_sample_follows_its_seed_and_keeps_its_order_when_more_is_reached():
     mutants = [mutation.Mutant(f"mutant:{number}", "", 1, "") for number in range(200)]
-    few = _mutate.sample(mutants[:100], 1, 100)
+    few = mutating.sample(mutants[:100], 1, 100)
 
-    assert [one for one in _mutate.sample(mutants[::-1], 1, 200) if one in few] == few
-    assert _mutate.sample(mutants, 1, 20) != _mutate.sample(mutants, 2, 20)
+    assert [one for one in mutating.sample(mutants[::-1], 1, 200) if one in few] == few
+    assert mutating.sample(mutants, 1, 20) != mutating.sample(mutants, 2, 20)
 
 
 def test_past_catchers_run_first_and_classes_stay_whole():
     spans = {"A.slow": (0, 9), "A.quick": (0, 2), "B.quick": (0, 1), "B.slow": (0, 5)}
-    assert _mutate.order(spans, [], spans) == ["B.quick", "B.slow", "A.quick", "A.slow"]
-    assert _mutate.order(spans, ["A.slow"], spans) == ["A.slow", "A.quick", "B.quick", "B.slow"]
+    assert mutating.order(spans, [], spans) == ["B.quick", "B.slow", "A.quick", "A.slow"]
+    assert mutating.order(spans, ["A.slow"], spans) == ["A.slow", "A.quick", "B.quick", "B.slow"]
 
 
 def runner(fails):
@@ -103,13 +103,13 @@ def runner(fails):
 def test_a_shared_run_catches_what_single_runs_would(catchers):
     run = runner(lambda mutants, test: any(test in catchers[one] for one in mutants))
 
-    caught = _mutate.together(list(catchers), list("abcd"), run)
+    caught = mutating.together(list(catchers), list("abcd"), run)
 
     assert caught == {mutant: min(tests) for mutant, tests in catchers.items() if tests}
 
 
 def test_mutants_that_fail_a_test_only_together_are_not_caught():
-    assert _mutate.together([1, 2, 3], ["a"], runner(lambda mutants, _: {1, 3} <= mutants)) == {}
+    assert mutating.together([1, 2, 3], ["a"], runner(lambda mutants, _: {1, 3} <= mutants)) == {}
 
 
 def test_two_mutants_can_be_on_at_once(service, tmp_path):
@@ -120,7 +120,7 @@ def test_two_mutants_can_be_on_at_once(service, tmp_path):
 
 
 def test_each_harmless_mutant_has_a_reason():
-    for name, reason in _mutate.harmless().items():
+    for name, reason in mutating.harmless().items():
         assert name.startswith(mutation.PREFIX) and reason.endswith(".")
 
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 import pytest
 
 from hil.errors import HilError
-from hil.lab._values import TEMPEST, Value
 from hil.lab.definition import Service
 from hil.lab.options import LabOptions
 from hil.lab.plan import make_plan
 from hil.lab.site import Site
 from hil.lab.supervisor import Supervisor
+from hil.lab.values import TEMPEST, Value
 
 NETWORK = Value("a network")
 GIVER = Service("giver", finish=(lambda _: {NETWORK: "net-1"},), gives=(NETWORK,))

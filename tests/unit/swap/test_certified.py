@@ -8,7 +8,7 @@ import pytest
 from support import results
 from support.sample_server import NODE
 
-from mac_update_tempest.certify import _swap_bundles, report_swaps, suite
+from mac_update_tempest.certify import report_swaps, suite, swap_bundles
 from mac_update_tempest.tests.scenario import test_baremetal
 
 CLOUD = {**results.CLOUD, "endpoint": "https://cloud.example.org/v3"}
@@ -72,4 +72,4 @@ def test_certify_knows_the_checks_that_each_swap_test_asserts():
             )
             test(case)
             asserted[name] = case.assert_checks.call_args.args
-    assert asserted == _swap_bundles.CHECKS_OF
+    assert asserted == swap_bundles.CHECKS_OF

@@ -8,14 +8,14 @@ from typing import Any
 import netaddr
 from tempest.lib import decorators
 
-from mac_update_tempest.tests import _quotas
-from mac_update_tempest.tests._tempest import Json
+from mac_update_tempest.tests import quotas
 from mac_update_tempest.tests.api import base, rule
 from mac_update_tempest.tests.api.neutron import Answer
 from mac_update_tempest.tests.api.resources import new_mac
 from mac_update_tempest.tests.api.topologies import RoutedNetworkMixin
 from mac_update_tempest.tests.features import Feature
 from mac_update_tempest.tests.marks import needs, proves
+from mac_update_tempest.tests.tempest_internals import Json
 
 
 def host_address(subnet: Json, index: int) -> Json:
@@ -131,7 +131,7 @@ class Cases(RoutedNetworkMixin, base.PortUpdateTest):
                 finished.set()
 
         for answer in competitor.result():
-            _quotas.skip_if_over_quota(answer.body)
+            quotas.skip_if_over_quota(answer.body)
         claims = [answer.outcome for answer in competitor.result()]
         views = [answer.body.get("fixed_ips") for answer in watcher.result()]
         self.attach("contest", {"claims": claims, "reads": len(views)})

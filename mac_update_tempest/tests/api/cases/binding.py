@@ -8,12 +8,12 @@ from tempest.common import utils
 from tempest.lib import decorators
 from tempest.lib.common.utils import data_utils
 
-from mac_update_tempest.tests._tempest import Json
-from mac_update_tempest.tests.api import _hosts, base, rule
+from mac_update_tempest.tests.api import base, binding_hosts, rule
 from mac_update_tempest.tests.api.base import HOST, PORT_BOUND, PROFILE, VIF_TYPE, VNIC_TYPE
 from mac_update_tempest.tests.api.resources import new_mac, new_name
 from mac_update_tempest.tests.features import Feature
 from mac_update_tempest.tests.marks import needs, proves
+from mac_update_tempest.tests.tempest_internals import Json
 
 CONF = config.CONF
 
@@ -22,7 +22,7 @@ NO_SUCH_HOST = "mac-update-no-such-host"
 UNKNOWN_LINK = {"switch_id": "02:00:00:00:00:99", "port_id": "none", "switch_info": NO_SUCH_HOST}
 REBOUND = {VIF_TYPE: rule.ANY, "binding:vif_details": rule.ANY}
 PAIRS = "allowed_address_pairs"
-HOSTS_TO_TRY = _hosts.LIMIT
+HOSTS_TO_TRY = binding_hosts.LIMIT
 _NO_BAREMETAL_BINDING = "nothing binds a bare-metal port; set [mac_update] baremetal_link"
 
 
@@ -38,7 +38,7 @@ def _has_switch_port() -> bool:
 
 class Cases(base.PortUpdateTest):
     features = {
-        "binding-host": _hosts.FEATURE,
+        "binding-host": binding_hosts.FEATURE,
         "baremetal-binding": Feature(_why_no_baremetal_binding, needs=("binding",)),
     }
 
@@ -46,11 +46,11 @@ class Cases(base.PortUpdateTest):
     @functools.cache
     def bound_port(cls) -> Json:
         """A rich port on the configured host, or on the first agent's host that binds it."""
-        for host in _hosts.to_try(cls):
+        for host in binding_hosts.to_try(cls):
             port = cls.create_rich_port({HOST: host})
             if port[VIF_TYPE] not in rule.UNPLUGGED:
                 return port
-        raise _hosts.none_binds(cls)
+        raise binding_hosts.none_binds(cls)
 
     @classmethod
     def binding_host(cls) -> str:

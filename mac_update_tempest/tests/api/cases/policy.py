@@ -6,14 +6,14 @@ from collections.abc import Callable
 from tempest import config
 from tempest.lib import decorators
 
-from mac_update_tempest.tests import _accounts
-from mac_update_tempest.tests._tempest import Json
+from mac_update_tempest.tests import accounts
 from mac_update_tempest.tests.api import base
 from mac_update_tempest.tests.api.base import FORBIDDEN
 from mac_update_tempest.tests.api.neutron import Neutron
 from mac_update_tempest.tests.api.resources import new_mac, new_name
 from mac_update_tempest.tests.features import Feature
 from mac_update_tempest.tests.marks import needs, proves
+from mac_update_tempest.tests.tempest_internals import Json
 
 CONF = config.CONF
 
@@ -40,7 +40,7 @@ def _with_plain_accounts(test: Callable[["Cases"], None]) -> Callable[["Cases"],
     @functools.wraps(test)
     def checked(self: "Cases") -> None:
         deciding = {CONF.identity.admin_role.lower(), "admin", "service", "advsvc", "manager"}
-        added = _accounts.added_roles()
+        added = accounts.added_roles()
         if found := [role for role in added if allowed(role, False) or role in deciding]:
             self.skipTest(f"[auth] tempest_roles gives every account the role {found[0]}")
         test(self)

@@ -7,12 +7,12 @@ from tempest.lib import decorators
 from tempest.lib.common.utils import data_utils
 
 from hil.model import Mac
-from mac_update_tempest.tests._tempest import Json
 from mac_update_tempest.tests.api import base, rule
 from mac_update_tempest.tests.api.base import BAD_REQUEST, MAC_IN_USE
 from mac_update_tempest.tests.api.neutron import Answer, Neutron
 from mac_update_tempest.tests.api.resources import new_mac
 from mac_update_tempest.tests.marks import needs, proves
+from mac_update_tempest.tests.tempest_internals import Json
 
 INVALID = (
     "",

@@ -9,12 +9,12 @@ from tempest.lib import exceptions
 
 from hil.clock import CLOCK
 from mac_update_tempest.services.ironic import IronicClient, fault_string
-from mac_update_tempest.tests._tempest import Json, OnCleanup
 from mac_update_tempest.tests.api import base, rule
 from mac_update_tempest.tests.api.neutron import Answer
 from mac_update_tempest.tests.api.resources import new_mac, new_name
 from mac_update_tempest.tests.base import ironic_client
 from mac_update_tempest.tests.features import Feature
+from mac_update_tempest.tests.tempest_internals import Json, OnCleanup
 
 CONF = config.CONF
 

@@ -6,10 +6,10 @@ from tempest import config
 from tempest.lib import decorators
 
 from hil.model import Mac
-from mac_update_tempest.tests.api._model import dealer, ironic_moves
-from mac_update_tempest.tests.api._model.base import ModelTest
-from mac_update_tempest.tests.api._model.live import LiveIronic
 from mac_update_tempest.tests.api.ironic.base import IronicTest
+from mac_update_tempest.tests.api.model import dealer, ironic_moves
+from mac_update_tempest.tests.api.model.base import ModelTest
+from mac_update_tempest.tests.api.model.live import LiveIronic
 from mac_update_tempest.tests.marks import needs, proves
 
 CONF = config.CONF

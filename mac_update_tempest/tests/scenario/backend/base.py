@@ -5,7 +5,6 @@ from typing import Any, ClassVar
 from tempest import config
 
 from hil import snapshot
-from mac_update_tempest.tests._tempest import Json
 from mac_update_tempest.tests.features import Feature, Features, option
 from mac_update_tempest.tests.scenario.backend import hosts
 from mac_update_tempest.tests.scenario.backend.hosts import Host
@@ -16,6 +15,7 @@ from mac_update_tempest.tests.scenario.backend.namespaces import (
 )
 from mac_update_tempest.tests.scenario.dataplane import DataPlaneTest, shared
 from mac_update_tempest.tests.scenario.networks import Networks, random_name
+from mac_update_tempest.tests.tempest_internals import Json
 
 CONF = config.CONF
 

@@ -11,9 +11,9 @@ from tempest import config
 from hil import snapshot
 from hil.clock import CLOCK
 from hil.model import Mac, WireAccess
-from mac_update_tempest.tests._tempest import Json
 from mac_update_tempest.tests.scenario.backend.hosts import Host, PrefixedShell
 from mac_update_tempest.tests.scenario.guest import _REPORTS_REPEATED, Guest
+from mac_update_tempest.tests.tempest_internals import Json
 
 CONF = config.CONF
 LOG = logging.getLogger(__name__)

@@ -7,12 +7,12 @@ from tempest.lib import decorators
 
 from hil import wire
 from hil.model import Mac
-from mac_update_tempest.tests._tempest import Json
 from mac_update_tempest.tests.marks import needs, proves
 from mac_update_tempest.tests.scenario.backend.base import HostsTest, MetalTest
 from mac_update_tempest.tests.scenario.backend.namespaces import NamespaceGuest
 from mac_update_tempest.tests.scenario.checks import link_local
 from mac_update_tempest.tests.scenario.dataplane import SILENCE, shared
+from mac_update_tempest.tests.tempest_internals import Json
 
 CONF = config.CONF
 

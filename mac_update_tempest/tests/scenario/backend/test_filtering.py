@@ -4,7 +4,6 @@ from tempest.lib import decorators, exceptions
 
 from hil import snapshot
 from hil.model import Mac
-from mac_update_tempest.tests._tempest import Json
 from mac_update_tempest.tests.marks import needs, proves
 from mac_update_tempest.tests.scenario.backend.base import _PeerTest
 from mac_update_tempest.tests.scenario.backend.namespaces import NamespaceGuest
@@ -16,6 +15,7 @@ from mac_update_tempest.tests.scenario.checks import (
     default_pair,
 )
 from mac_update_tempest.tests.scenario.dataplane import SILENCE
+from mac_update_tempest.tests.tempest_internals import Json
 
 # OVN takes no other MAC in a pair than the port's own, or one of VRRP's.
 VRRP_MAC = "00:00:5e:00:01:2a"

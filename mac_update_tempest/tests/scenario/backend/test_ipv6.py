@@ -7,12 +7,12 @@ import re
 from tempest.lib import decorators
 
 from hil import snapshot
-from mac_update_tempest.tests._tempest import Json
 from mac_update_tempest.tests.marks import needs, proves
 from mac_update_tempest.tests.scenario.backend.base import HostsTest, MetalTest
 from mac_update_tempest.tests.scenario.backend.namespaces import NamespaceGuest, VirtualGuest
 from mac_update_tempest.tests.scenario.checks import TrafficChecks
 from mac_update_tempest.tests.scenario.dataplane import SILENCE, shared
+from mac_update_tempest.tests.tempest_internals import Json
 
 
 class Ipv6Checks(TrafficChecks, HostsTest):

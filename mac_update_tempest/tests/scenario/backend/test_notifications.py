@@ -6,11 +6,11 @@ from typing import ClassVar
 from tempest.lib import decorators
 
 from hil.model import Mac
-from mac_update_tempest.tests._tempest import Json
 from mac_update_tempest.tests.features import Feature, Features
 from mac_update_tempest.tests.marks import needs, proves
 from mac_update_tempest.tests.scenario.backend.base import HostsTest
 from mac_update_tempest.tests.scenario.networks import random_name
+from mac_update_tempest.tests.tempest_internals import Json
 
 ORDINARY = ["port.update.start", "port.update.end"]
 

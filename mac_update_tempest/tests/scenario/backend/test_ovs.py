@@ -6,7 +6,6 @@ from tempest.lib import decorators
 
 from hil import snapshot
 from hil.model import Mac
-from mac_update_tempest.tests._tempest import Json
 from mac_update_tempest.tests.features import Feature, Features
 from mac_update_tempest.tests.marks import needs, proves
 from mac_update_tempest.tests.scenario.backend import flows
@@ -15,6 +14,7 @@ from mac_update_tempest.tests.scenario.backend.hosts import Host
 from mac_update_tempest.tests.scenario.backend.namespaces import MetalGuest, NamespaceGuest
 from mac_update_tempest.tests.scenario.checks import AFTER, BEFORE
 from mac_update_tempest.tests.scenario.dataplane import shared
+from mac_update_tempest.tests.tempest_internals import Json
 
 # From neutron_lib.plugins.ml2.ovs_constants.
 FIREWALL_EGRESS_TABLE = 71

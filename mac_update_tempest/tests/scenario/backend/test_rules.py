@@ -8,7 +8,6 @@ from tempest.lib import decorators
 
 from hil import snapshot
 from hil.clock import CLOCK
-from mac_update_tempest.tests._tempest import Json
 from mac_update_tempest.tests.features import Check, Feature, Features
 from mac_update_tempest.tests.marks import needs, proves
 from mac_update_tempest.tests.scenario.backend.base import HostsTest
@@ -16,6 +15,7 @@ from mac_update_tempest.tests.scenario.backend.namespaces import NamespaceGuest
 from mac_update_tempest.tests.scenario.checks import AFTER, BEFORE
 from mac_update_tempest.tests.scenario.dataplane import SILENCE, shared
 from mac_update_tempest.tests.scenario.networks import random_name
+from mac_update_tempest.tests.tempest_internals import Json
 
 _Probes = Mapping[str, Callable[[], object]]
 

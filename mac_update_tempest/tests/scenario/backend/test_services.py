@@ -9,13 +9,13 @@ from tempest.lib import decorators
 from hil import snapshot
 from hil.clock import CLOCK
 from hil.wire.observer import python_of
-from mac_update_tempest.tests._tempest import Json
 from mac_update_tempest.tests.features import Feature, Features
 from mac_update_tempest.tests.marks import needs, proves
 from mac_update_tempest.tests.scenario.backend.base import HostsTest
 from mac_update_tempest.tests.scenario.backend.namespaces import NIC, NamespaceGuest
 from mac_update_tempest.tests.scenario.checks import AFTER, BEFORE
 from mac_update_tempest.tests.scenario.networks import random_name
+from mac_update_tempest.tests.tempest_internals import Json
 
 # A burst is about 1000 kbit within a second, so the limit lets only a small part of it through.
 _BURST, _LIMIT_KBPS = 100, 64

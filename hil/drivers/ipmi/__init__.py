@@ -1,0 +1,1 @@
+"""A BMC that is reached over IPMI, with its serial console."""

@@ -1,0 +1,186 @@
+"""One HTTP request to a BMC, on a connection of its own: BMCs drop the ones that are kept open."""
+
+import contextlib
+import hashlib
+import http.client
+import socket
+import ssl
+import threading
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from hil.bmc_address import locate
+from hil.errors import BmcError, BmcUnavailable, HilError, InputError
+from hil.model import BmcAccess
+from hil.secret import redact
+
+CONNECT_TIMEOUT = 8
+LARGEST_BODY = 4 * 2**20
+# OpenSSL's results of verifying a certificate.
+OUT_OF_DATE, FOR_ANOTHER_NAME = (9, 10), (62, 64)
+# OpenSSL's reasons for a failed handshake that another attempt will not change.
+NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE")
+WEAK_TLS = ("UNSUPPORTED_PROTOCOL", "PROTOCOL_VERSION", "HANDSHAKE_FAILURE", "KEY_TOO_SMALL")
+
+
+class Answer(NamedTuple):
+    status: int
+    headers: http.client.HTTPMessage
+    content: bytes
+
+
+class Endpoint:
+    """A BMC's web server, and the certificate that it must show."""
+
+    def __init__(self, access: BmcAccess) -> None:
+        self._access = access
+        self.location = locate(access)
+        self.name = f"the BMC at {self.location.host}:{self.location.port}"
+        if not self.location.secure and (access.ca_file or access.fingerprint):
+            raise InputError(f"{self.name}: a ca_file or fingerprint needs https, not http")
+        self._tls = _tls_context(access) if self.location.secure else None
+
+    def connect(self) -> http.client.HTTPConnection:
+        try:
+            connection = self._open(self._tls)
+        except ssl.SSLCertVerificationError as error:
+            raise BmcError(f"{self.name} has a certificate {self._objection(error)}") from None
+        except (OSError, ValueError, http.client.InvalidURL) as error:
+            raise self._unreachable(error) from None
+        if pinned := self._access.fingerprint:
+            assert isinstance(connection.sock, ssl.SSLSocket)
+            shown = hashlib.sha256(connection.sock.getpeercert(binary_form=True) or b"").hexdigest()
+            if shown != pinned.replace(":", "").lower():
+                connection.close()
+                raise BmcError(f"{self.name} has the certificate {shown}, not the pinned {pinned}")
+        return connection
+
+    def _open(self, tls: ssl.SSLContext | None) -> http.client.HTTPConnection:
+        where = (self.location.host, self.location.port)
+        connection = (
+            http.client.HTTPSConnection(*where, timeout=CONNECT_TIMEOUT, context=tls)
+            if tls
+            else http.client.HTTPConnection(*where, timeout=CONNECT_TIMEOUT)
+        )
+        connection.connect()
+        return connection
+
+    def _unreachable(self, error: Exception) -> BmcError:
+        reason = str(error.reason) if isinstance(error, ssl.SSLError) else ""
+        if reason.endswith(NOT_TLS):
+            return BmcError(f"{self.name} does not speak TLS: check the port, or write http://")
+        if reason.endswith(WEAK_TLS):
+            return BmcError(
+                f"{self.name} has no TLS version or cipher that this machine accepts ({reason}): "
+                "update its firmware, or use IPMI"
+            )
+        cause = getattr(error, "strerror", None) or error
+        return BmcUnavailable(f"{self.name} does not answer: {cause}")
+
+    def _objection(self, error: ssl.SSLCertVerificationError) -> str:
+        pin = "give its fingerprint in the inventory"
+        if error.verify_code in FOR_ANOTHER_NAME:
+            names = self._certified_names()
+            return (
+                f"for {names or 'another name'}, not for {self.location.host}: "
+                f"use a name that the certificate has as the BMC's address, or {pin}"
+            )
+        if error.verify_code in OUT_OF_DATE:
+            return f"that is out of date ({error.verify_message}): renew it, or {pin}"
+        if ca_file := self._access.ca_file:
+            return (
+                f"that is not trusted by the ca_file {ca_file} ({error.verify_message}): "
+                f"put its issuer's whole chain in that file, or {pin}"
+            )
+        return (
+            f"that is not trusted ({error.verify_message}): "
+            "give its ca_file or its fingerprint in the inventory"
+        )
+
+    def _certified_names(self) -> str:
+        """From a second handshake, in which nothing is sent."""
+        with contextlib.suppress(OSError, InputError):
+            any_name = _tls_context(self._access)
+            any_name.check_hostname = False
+            with contextlib.closing(self._open(any_name)) as connection:
+                assert isinstance(connection.sock, ssl.SSLSocket)
+                names = (connection.sock.getpeercert() or {}).get("subjectAltName", ())
+                return ", ".join(repr(name[1]) for name in names)
+        return ""
+
+
+class Exchange:
+    """Runs in a thread, because a name lookup or a trickling answer outlasts a socket's timeout."""
+
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        method: str,
+        path: str,
+        body: str | None,
+        headers: Mapping[str, str],
+    ) -> None:
+        self._endpoint, self._request = endpoint, (method, path, body, dict(headers))
+        self._over = threading.Event()
+        self._socket: socket.socket | None = None
+        self._outcome: Answer | HilError | None = None
+
+    def answer(self, timeout: float) -> Answer | None:
+        """None if it was abandoned, or overran."""
+        try:
+            threading.Thread(target=self._run, name="redfish", daemon=True).start()
+            self._over.wait(timeout)
+            outcome = self._outcome
+        finally:
+            self.abandon()
+        if isinstance(outcome, HilError):
+            raise outcome
+        return outcome
+
+    def abandon(self) -> None:
+        """From any thread. A request that has not left by now never will."""
+        self._over.set()
+        if self._socket:
+            with contextlib.suppress(OSError):
+                # The plain socket's method: TLS's own would pull its state from under the reader.
+                socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
+
+    def _run(self) -> None:
+        outcome: Answer | HilError | None
+        try:
+            outcome = self._send()
+        except HilError as error:
+            outcome = error
+        except (OSError, ValueError, http.client.HTTPException) as error:
+            outcome = BmcUnavailable(f"{self._endpoint.name} broke off: {redact(repr(error))}")
+        if not self._over.is_set():
+            self._outcome = outcome
+            self._over.set()
+
+    def _send(self) -> Answer | None:
+        with contextlib.closing(self._endpoint.connect()) as connection:
+            self._socket = connection.sock
+            if self._over.is_set():
+                return None
+            connection.sock.settimeout(None)
+            connection.request(*self._request)
+            with connection.getresponse() as response:
+                content = response.read(LARGEST_BODY + 1)
+                if len(content) > LARGEST_BODY:
+                    raise BmcError(f"{self._endpoint.name} sent over {LARGEST_BODY} bytes at once")
+                if response.length:
+                    raise http.client.IncompleteRead(b"", response.length)
+                return Answer(response.status, response.headers, content)
+
+
+def _tls_context(access: BmcAccess) -> ssl.SSLContext:
+    if access.fingerprint:
+        # The pin stands in for the usual checks, and is compared before anything is sent.
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.check_hostname = False
+        context.verify_mode = ssl.CERT_NONE
+        return context
+    try:
+        return ssl.create_default_context(cafile=access.ca_file)
+    except OSError as error:
+        raise InputError(f"cannot load the ca_file {access.ca_file}: {error.strerror}") from None

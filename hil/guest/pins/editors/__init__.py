@@ -1,0 +1,56 @@
+"""One editor for each format. An editor changes what it understands; the rest is refused here."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from hil.errors import Refused
+from hil.guest.pins import spellings
+from hil.guest.pins.editors import ifcfg, keyfile, netplan, networkd, one_line, udev
+from hil.guest.pins.editors.change import Change, Port, Unsafe
+
+EDITORS: dict[str, Callable[[str, str, Sequence[Port]], Iterable[Change]]] = {
+    "ifcfg": ifcfg.changes,
+    "ifupdown": one_line.ifupdown_changes,
+    "netplan": netplan.changes,
+    "networkd": networkd.changes,
+    "NetworkManager": keyfile.changes,
+    "os-net-config": one_line.os_net_config_changes,
+    "udev": udev.changes,
+}
+
+
+@dataclass(frozen=True)
+class Edited:
+    text: str = field(repr=False)
+    summary: str  # empty if the file fits both cards as it is
+    named: list[Port]
+
+
+def edit(kind: str, path: str, text: str, ports: Sequence[Port]) -> Edited:
+    def line_at(position: int) -> int:
+        return text.count("\n", 0, position) + 1
+
+    try:
+        found = EDITORS[kind](path, text, ports) if kind in EDITORS else ()
+        changes = sorted(found, key=lambda change: (change.start, change.end))
+        _require_all_covered(kind, text, ports, changes)
+    except Unsafe as error:
+        where = f"{path}:{line_at(error.at)} ({kind})"
+        raise Refused(f"cannot unpin {where}: {error}. It can be edited by hand") from None
+    notes = [f"line {line_at(change.start)}: {change.note}" for change in changes if change.note]
+    named = [change.named for change in changes if change.named]
+    edited = text
+    for change in reversed(changes):
+        edited = edited[: change.start] + change.text + edited[change.end :]
+    return Edited(edited, f"In {path}, {'; '.join(notes)}." if notes else "", named)
+
+
+def _require_all_covered(
+    kind: str, text: str, ports: Sequence[Port], changes: Sequence[Change]
+) -> None:
+    for port in ports:
+        for mention in spellings.mentions(text, port.old):
+            covered = any(change.start <= mention.start() < change.end for change in changes)
+            if not covered and not spellings.is_client_id(mention):
+                what = "this use of" if kind in EDITORS else "this kind of file, which names"
+                raise Unsafe(mention.start(), f"mac-update cannot edit {what} {port.old}")

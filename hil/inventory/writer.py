@@ -1,0 +1,138 @@
+"""Write a swap's new MACs back into the inventory."""
+
+import copy
+import functools
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from hil import userfile
+from hil.errors import InputError
+from hil.inventory import reader
+from hil.model import Inventory, Mac, Node
+from hil.userfile import edit, rewrite
+from hil.userfile.text import decode
+
+Change = tuple[userfile.Keys, str | None]  # None removes the key
+
+
+def write_macs(path: Path, node: str, macs: Mapping[str, Mac]) -> None:
+    """Give the NICs that `macs` names their new MACs. On an error, the file is as it was.
+
+    A spare that has been fitted is dropped. Where software made the swap and can make it again,
+    the old MAC becomes the spare.
+    """
+    rewrite.replace(path, lambda raw: _updated(raw, path, node, macs))
+
+
+def check_writable(path: Path, node: str, nics: Sequence[str]) -> None:
+    """Raise the `InputError` that `write_macs` would, without changing the file."""
+
+    def rehearsal(raw: bytes) -> bytes:
+        _, inventory = _read(raw, path)
+        entry = inventory.nodes[_position(inventory, path, node, nics)]
+        spares = {nic.name: nic.spare_mac for nic in entry.nics if nic.name in nics}
+        if known := {name: spare for name, spare in spares.items() if spare}:
+            _updated(raw, path, node, known)
+        return _updated(raw, path, node, {name: Mac.random() for name in nics})
+
+    rewrite.replace(path, rehearsal, rehearse=True)
+
+
+def _read(raw: bytes, path: Path) -> tuple[userfile.Document, Inventory]:
+    document = userfile.parse_yaml(decode(raw, str(path)), str(path))
+    return document, reader.build(document, Path())
+
+
+def _position(inventory: Inventory, path: Path, node: str, nics: Sequence[str]) -> int:
+    for position, entry in enumerate(inventory.nodes):
+        if entry.name == node:
+            if unknown := set(nics) - {nic.name for nic in entry.nics}:
+                raise InputError(f"cannot update {path}: {node} has no NIC {min(unknown)}")
+            return position
+    raise InputError(f"cannot update {path}: it has no node {node}")
+
+
+def _updated(raw: bytes, path: Path, node: str, macs: Mapping[str, Mac]) -> bytes:
+    document, inventory = _read(raw, path)
+    position = _position(inventory, path, node, list(macs))
+    changes = dict(_changes(document.data, inventory, position, macs))
+    if not changes:
+        return raw
+    wanted = copy.deepcopy(document.data)
+    for (*parents, key), value in changes.items():
+        parent: Any = functools.reduce(lambda data, step: data[step], parents, wanted)
+        if value is None:
+            del parent[key]
+        else:
+            parent[key] = value
+    result = edit.edited(raw, document, changes)
+    try:
+        reread, _ = _read(result, path)
+    except InputError as error:
+        raise InputError(f"cannot update {path}, which would then be invalid: {error}") from None
+    if reread.data["nodes"] != wanted["nodes"]:
+        raise document.error(
+            ["nodes", position, "nics"],
+            "cannot be updated, because an anchor shares a value: write it out in each place",
+        )
+    return result
+
+
+def _changes(
+    data: Mapping[str, Any], inventory: Inventory, position: int, macs: Mapping[str, Mac]
+) -> Iterator[Change]:
+    """A later change to a key overrides an earlier one."""
+    fitted = set(macs.values())
+    for at, other in enumerate(inventory.nodes):
+        for index, nic in enumerate(other.nics):
+            if nic.spare_mac in fitted:
+                yield ("nodes", at, "nics", index, "spare_mac"), None
+    node, written = inventory.nodes[position], data["nodes"][position]["nics"]
+    for index, wanted in _wanted_nics(node, macs):
+        keys = ("nodes", position, "nics", index)
+        for key, value in wanted.items():
+            if key.endswith("mac"):
+                yield (*keys, key), _spelt_like(written[index][key], value)
+            elif key == "link":
+                for part, old in node.nics[index].link.items():
+                    if value.get(part) != old:
+                        yield (*keys, key, part), value.get(part)
+            elif key in written[index] and written[index][key] != value:
+                yield (*keys, key), value
+
+
+def _wanted_nics(node: Node, macs: Mapping[str, Mac]) -> Iterator[tuple[int, dict[str, Any]]]:
+    repeatable = node.swapper is not None and node.swapper.driver != "technician"
+    for index, nic in enumerate(node.nics):
+        if (new := macs.get(nic.name, nic.mac)) == nic.mac:
+            continue
+        yield index, {"mac": new}
+        if new == nic.spare_mac and repeatable:
+            yield index, {"spare_mac": nic.mac}
+        # The node's own second NIC has taken over, so the two entries change places.
+        for at, other in enumerate(node.nics):
+            if other.mac == new and other.name not in macs:
+                yield index, {"slot": other.slot, "link": other.link}
+                yield at, {"mac": nic.mac, "slot": nic.slot, "link": nic.link}
+        if link := _standby_links(node).get(new):
+            yield index, {"link": {part: str(value) for part, value in link.items()}}
+
+
+def _standby_links(node: Node) -> dict[Mac, Mapping[str, Any]]:
+    """A standby NIC is on another switch port, which its swapper's options name."""
+    if not node.swapper or node.swapper.driver != "standby":
+        return {}
+    links = node.swapper.options.get("links")
+    pairs = links.items() if isinstance(links, dict) else ()
+    return {Mac(mac): link for mac, link in pairs if isinstance(link, dict)}
+
+
+def _spelt_like(old: str, new: Mac) -> str:
+    """With the separators and the case that the file's author chose."""
+    digits = new.replace(":", "")
+    if len(re.findall("[0-9A-Fa-f]", old)) != len(digits):
+        return str(new)
+    remaining = iter(digits.upper() if old.isupper() else digits)
+    return re.sub("[0-9A-Fa-f]", lambda _: next(remaining), old)

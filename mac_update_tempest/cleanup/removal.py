@@ -1,0 +1,61 @@
+"""Remove one resource, with whatever holds it in place. One that is gone already is no error."""
+
+import urllib.parse
+
+from hil.clock import CLOCK
+from hil.errors import CloudError
+from mac_update_tempest.cleanup.ownership import Kind, Resource
+from mac_update_tempest.cleanup.services import Json, Service, Services
+from mac_update_tempest.cleanup.survey import NEUTRON_PATHS, ROUTER_INTERFACES
+
+SERVER_TIMEOUT = 300
+NODE_LOCK_TIMEOUT = 60
+
+
+def remove(services: Services, resource: Resource) -> None:
+    kind, identifier = resource.kind, urllib.parse.quote(resource.id, safe="")
+    if kind is Kind.ROUTER:
+        _disconnect_router(services.neutron, identifier)
+    if kind in NEUTRON_PATHS:
+        services.neutron.call("DELETE", f"{NEUTRON_PATHS[kind]}/{identifier}")
+    elif kind is Kind.NODE and services.ironic:
+        _remove_node(services.ironic, resource)
+    elif kind is Kind.SERVER and services.nova:
+        _remove_server(services.nova, resource)
+    elif kind is Kind.KEY_PAIR and services.nova:
+        services.nova.call("DELETE", f"os-keypairs/{identifier}?user_id={resource.user}")
+    else:
+        services.keystone.call("DELETE", f"{kind.value}s/{identifier}")
+
+
+def _disconnect_router(neutron: Service, router: str) -> None:
+    for port in list(neutron.listed("ports", device_id=router, device_owner=ROUTER_INTERFACES)):
+        neutron.call("PUT", f"routers/{router}/remove_router_interface", {"port_id": port["id"]})
+
+
+def _remove_server(nova: Service, server: Resource) -> None:
+    path = f"servers/{server.id}"
+    nova.call("DELETE", path)
+    CLOCK.wait_for(f"{server} to go", lambda: nova.call("GET", path) is None, SERVER_TIMEOUT, 1)
+
+
+def _remove_node(ironic: Service, node: Resource) -> None:
+    """In maintenance a node may be deleted from any state. Its ports and groups go with it."""
+    path = f"nodes/{node.id}"
+    _once_unlocked(ironic, "PUT", f"{path}/maintenance", {"reason": "about to be deleted"})
+    for vif in sorted(node.serves):
+        _once_unlocked(ironic, "DELETE", f"{path}/vifs/{vif}")
+    _once_unlocked(ironic, "DELETE", path)
+
+
+def _once_unlocked(ironic: Service, method: str, path: str, body: Json | None = None) -> None:
+    """Ironic's periodic tasks lock a node now and then."""
+    for _ in CLOCK.attempts(NODE_LOCK_TIMEOUT, interval=0.5):
+        try:
+            ironic.call(method, path, body)
+            return
+        except CloudError as error:
+            if "is locked by host" not in str(error):
+                raise
+            locked = error
+    raise locked

@@ -1,0 +1,80 @@
+"""Make a sequence from a seed, without a cloud.
+
+Steps drawn one by one at random seldom reach the states that matter. So they come in moves of a few
+steps, dealt from a shuffled deck: a short sequence meets every move, and the seed decides their
+order, their ports, and the spelling and company of each MAC.
+"""
+
+import itertools
+import random
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from mac_update_tempest.tests.api.model import search
+from mac_update_tempest.tests.api.model.stage import POOL, Stage
+from mac_update_tempest.tests.api.model.state import Model, Resource, Step
+
+Item = TypeVar("Item")
+
+
+class Dealer:
+    """What a move works with. The model is up to date whenever a move resumes."""
+
+    def __init__(self, stage: Stage, seed: int) -> None:
+        self.stage = stage
+        self.model = Model(stage)
+        self.random = random.Random(seed)
+        self._serial = itertools.count(1)
+        self._piles: dict[str, list[Any]] = {}
+
+    def has(self, feature: str) -> bool:
+        return feature in self.stage.features
+
+    def name(self, kind: str) -> str:
+        return f"${kind}{next(self._serial)}"
+
+    def draw(self, pile: str, items: Iterable[Item]) -> Item:
+        """One of them at random, but none twice before all have had their turn."""
+        if not self._piles.get(pile):
+            self._piles[pile] = list(items)
+            self.random.shuffle(self._piles[pile])
+        item: Item = self._piles[pile].pop()
+        return item
+
+    def mac(self) -> str:
+        octets = [next(self._serial) % 256, *self.random.randbytes(2)]
+        return ":".join([self.stage.mac_prefix, *(f"{octet:02x}" for octet in octets)])
+
+    def address(self, subnet: str) -> Resource:
+        index = self.draw(subnet, range(POOL[1] + 1, 2 * POOL[1]))
+        return {"subnet_id": subnet, "ip_address": self.stage.subnets[subnet].address(index)}
+
+    def supported(self, request: Resource) -> Resource:
+        return {key: value for key, value in request.items() if key in self.stage.attributes}
+
+    def pick(self, kind: str, fits: Callable[[Resource], object]) -> str | None:
+        names = [name for name, one in self.model.all(kind).items() if fits(one)]
+        return self.random.choice(names) if names else None
+
+
+Move = Callable[[Dealer], Iterator[Step]]
+
+
+def deal(
+    stage: Stage,
+    seed: int,
+    rounds: int,
+    opening: Move,
+    deck: Sequence[Move],
+    later: Sequence[Move] = (),
+) -> list[Step]:
+    """The opening, then the whole deck for each round. `later` joins it after the first."""
+    dealer, steps = Dealer(stage, seed), []
+    for number in range(rounds):
+        moves = [*deck, *later] if number else list(deck)
+        dealer.random.shuffle(moves)
+        for move in moves if number else [opening, *moves]:
+            for step in move(dealer):
+                if search.rehearse(dealer.model, step):
+                    steps.append(step)
+    return steps
