@@ -55,6 +55,18 @@ class Power(str, enum.Enum):
     OFF = "off"
 
 
+class Doubt(str, enum.Enum):
+    """What makes the guard refuse a server, unless the user accepts it."""
+
+    DEPLOYED = "deployed"  # it is in use, and has no instance for the inventory to name
+    UNSEEN = "unseen"  # nothing could show afterwards that it works, or which card it has
+    NETBOOT = "netboot"
+    METAL3 = "metal3"
+    UNLOCKED = "unlocked"  # its instance cannot be locked
+    DEAD_AGENT = "dead-agent"  # its port may not be bound again
+    MAC_IN_USE = "mac-in-use"  # the cloud has the adopted MAC on another port
+
+
 @dataclass(frozen=True)
 class BmcAccess:
     protocol: str  # "ipmi" or "redfish"
@@ -102,6 +114,7 @@ class WireAccess:
     interface: str
     ssh: SshAccess | None = None  # None means this machine
     python: tuple[str, ...] = ()  # how to start a Python that has scapy there, say sudo python3
+    forge_macs: bool = False  # whether a DHCP probe may be sent from a MAC of the server's
 
 
 @dataclass(frozen=True)
@@ -132,6 +145,7 @@ class Node:
     ssh: SshAccess | None = None
     wire: WireAccess | None = None
     swapper: SwapperChoice | None = None
+    accept: tuple[Doubt, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -37,8 +37,7 @@ class Secret:
             raise InputError(f"cannot read the secret in {self}: {error.strerror}") from None
         if not value:
             raise InputError(f"the secret in {self} is empty or not set")
-        _revealed.add(value)
-        return value
+        return mask(value)
 
     def _fetch(self) -> bytes:
         if self.env:
@@ -55,6 +54,12 @@ class Secret:
             # Its output is left out: it may hold the secret.
             raise InputError(f"{self} gave no secret: it exited with status {done.returncode}")
         return done.stdout
+
+
+def mask(value: str) -> str:
+    """Have `redact` blank out this value from now on, and return it."""
+    _revealed.add(value)
+    return value
 
 
 def redact(text: str) -> str:

@@ -9,7 +9,17 @@ from typing import Any
 
 from hil import userfile
 from hil.inventory import common, rules
-from hil.model import BmcAccess, Inventory, Mac, Nic, Node, SshAccess, SwapperChoice, WireAccess
+from hil.model import (
+    BmcAccess,
+    Doubt,
+    Inventory,
+    Mac,
+    Nic,
+    Node,
+    SshAccess,
+    SwapperChoice,
+    WireAccess,
+)
 from hil.secret import Secret
 
 
@@ -64,6 +74,7 @@ class _Converter:
                 ssh=self.ssh,
                 wire=lambda wire: WireAccess(**_with(wire, ssh=self.ssh, python=tuple)),
                 swapper=lambda swapper: SwapperChoice(**swapper),
+                accept=lambda doubts: tuple(map(Doubt, doubts)),
             )
         )
 

@@ -30,14 +30,17 @@ def describe(
     return {
         "name": node.name,
         "allow_swap": True,
-        **({"instance": instance} if instance else {}),
+        **({"instance": instance} if instance else {"accept": ["deployed"]}),
         "rack": "virtual",
         "unit": str(node.number + 1),
         "bmc": _bmc(node),
         # The standby NIC is the spare, and no NIC of the node until it is swapped in.
         "nics": nics[:1] if swapper == "standby" else nics,
         "ssh": ssh,
-        "wire": {"interface": VLAN_PROBE if node.switch == REAL_SWITCH else interface},
+        "wire": {
+            "interface": VLAN_PROBE if node.switch == REAL_SWITCH else interface,
+            "forge_macs": True,
+        },
         "swapper": {"driver": swapper, "options": _swapper_options(node, swapper)},
     }
 
