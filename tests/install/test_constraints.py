@@ -6,7 +6,6 @@ MAC_UPDATE_CONSTRAINTS to a path in which {branch} stands for master or a releas
 
 import os
 import re
-import shutil
 import subprocess
 import urllib.request
 from pathlib import Path
@@ -52,15 +51,6 @@ def constraints(branch):
         return Path(place).read_text()
     with urllib.request.urlopen(place, timeout=60) as answer:
         return answer.read().decode()
-
-
-@pytest.fixture(scope="module")
-def wheel(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("wheel")
-    leftovers = shutil.ignore_patterns(".*", "build", "*.egg-info", "__pycache__")
-    shutil.copytree(ROOT, folder / "source", ignore=leftovers)
-    uv("build", "--wheel", "--out-dir", folder, folder / "source")
-    return next(folder.glob("*.whl"))
 
 
 @pytest.mark.parametrize("paramiko", [4, 5])
