@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import dataclasses
 import os
+import shlex
 import signal
 import subprocess
 from pathlib import Path
@@ -14,6 +15,7 @@ from hil.drivers import open_bmc, open_shell
 from hil.lab import image
 from hil.lab.cache import cache_folder
 from hil.lab.image import debian
+from hil.lab.parts import switch
 from hil.lab.rack import Rack, RackOptions, host, machines
 from hil.model import Power
 from hil.protocols import SwapJob
@@ -95,21 +97,42 @@ class Bench:
         return self.stack.enter_context(contextlib.closing(connection))
 
 
+def cable_to_linux_bridge(rack):
+    host.run("ip", "link", "add", "probe", "up", "type", "bridge")
+    host.run("ip", "address", "add", "192.0.2.1/24", "dev", "probe")
+    for node in rack.nodes:
+        machines.make_cables(node)
+        for cable in node.cables:
+            host.run("ip", "link", "set", cable, "master", "probe")
+
+
+def cable_to_labs_switch(rack, stack):
+    Path("/run/openvswitch").mkdir()
+    host.run("sysctl", "net.ipv4.conf.all.arp_ignore=1", "net.ipv4.conf.all.rp_filter=1")
+    for service in switch.SWITCH.services:
+        for step in service.prepare:
+            host.run(*shlex.split(step.replace(switch.PROVIDER_GATEWAY, "192.0.2.1")))
+        if service.command:
+            stack.enter_context(daemon(shlex.split(service.command)))
+        for step in service.finish:
+            host.run(*shlex.split(step))
+    rack.cable(switch.PHYSICAL_BRIDGE)
+
+
 @contextlib.contextmanager
-def running_rack(directory, **options):
+def running_rack(directory, labs_switch=False, **options):
     """Yield a `Bench` for each server. All are off."""
     images = cache_folder("images")
     disk = debian.build(images, print) if options.get("guest") == "debian" else None
     rack = Rack(directory, image.build(images), RackOptions(**options), debian=disk)
     with private_network(), contextlib.ExitStack() as stack:
-        host.run("ip", "link", "add", "probe", "up", "type", "bridge")
-        host.run("ip", "address", "add", "192.0.2.1/24", "dev", "probe")
+        if labs_switch:
+            cable_to_labs_switch(rack, stack)
+        else:
+            cable_to_linux_bridge(rack)
         dhcp = ["dnsmasq", "--no-daemon", f"--conf-file={os.devnull}", "--port=0", "--no-ping"]
-        dhcp += ["--leasefile-ro", "--dhcp-range=192.0.2.0,static"]
+        dhcp += ["--leasefile-ro", "--interface=probe", "--dhcp-range=192.0.2.0,static"]
         for node in rack.nodes:
-            machines.make_cables(node)
-            for cable in node.cables:
-                host.run("ip", "link", "set", cable, "master", "probe")
             for slot, spare in enumerate(node.spare_card):
                 dhcp.append(f"--dhcp-host={node.macs[slot]},{spare},{address_of(node, slot)}")
         for argv in (dhcp, *rack.daemons().values()):

@@ -11,12 +11,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hil.errors import InputError
-from hil.lab.image import boot_disk
+from hil.lab.image import boot_disk, sudo
 from hil.lab.image import initrd as rootfs
 from hil.lab.image import kernel as cloud_kernel
 from hil.lab.image.tools import DISK_TOOLS, REQUIRED_TOOLS, cached, run
 
-__all__ = ["DISK_TOOLS", "REQUIRED_TOOLS", "GuestImage", "build"]
+__all__ = ["DISK_TOOLS", "REQUIRED_TOOLS", "GuestImage", "build", "host_key"]
 
 # The last two spare an emulated CPU the crypto self-tests, and a timer check that fails under load.
 CMDLINE = "console=ttyS0 quiet panic=-1 cryptomgr.notests no_timer_check"
@@ -40,29 +40,28 @@ class GuestImage:
         hostname: str,
         authorized_key: str,
         files: Mapping[str, str | bytes] | None = None,
+        login: str = "root",
     ) -> tuple[Path, str]:
         """Write one server's initrd, and return it with the server's public host key.
 
-        The host key is kept in the directory, so the server stays the same machine.
+        The host key is kept in the directory, so the server stays the same machine. With the
+        login "sudo", the key lets an ordinary user in, and not root.
         """
         directory.mkdir(parents=True, exist_ok=True)
         key_file = directory / f"{hostname}.host-key"
-        if not key_file.exists():
-            run("dropbearkey", "-t", "ed25519", "-f", key_file)
-        public = re.search(r"ssh-ed25519 \S+", run("dropbearkey", "-y", "-f", key_file).decode())
-        if not public:
-            raise InputError(f"dropbearkey shows no public key for {key_file}")
-        personal = {
+        public = host_key(key_file)
+        key = f"{authorized_key.strip()}\n"
+        personal: dict[str, str | bytes] = {
             HOST_KEY: key_file.read_bytes(),
             "etc/hostname": f"{hostname}\n",
-            "root/.ssh/authorized_keys": f"{authorized_key.strip()}\n",
+            **(sudo.guest_files(key) if login == "sudo" else {"root/.ssh/authorized_keys": key}),
             **(files or {}),
         }
         overlay = rootfs.archive({path: _encoded(text) for path, text in personal.items()})
         initrd = directory / f"{hostname}.initrd"
         initrd.touch(mode=0o600)
         initrd.write_bytes(self.initrd.read_bytes() + overlay)
-        return initrd, public[0]
+        return initrd, public
 
     def _write_disk(self, directory: Path) -> None:
         menu = directory / "syslinux.cfg"
@@ -71,6 +70,16 @@ class GuestImage:
             f" APPEND initrd={self.initrd.name} {self.cmdline}\n"
         )
         boot_disk.write(directory / "disk.raw", [self.kernel, self.initrd, menu])
+
+
+def host_key(key_file: Path) -> str:
+    """Make a Dropbear host key unless the file exists, and return its public half."""
+    if not key_file.exists():
+        run("dropbearkey", "-t", "ed25519", "-f", key_file)
+    public = re.search(r"ssh-ed25519 \S+", run("dropbearkey", "-y", "-f", key_file).decode())
+    if not public:
+        raise InputError(f"dropbearkey shows no public key for {key_file}")
+    return public[0]
 
 
 def build(cache: Path) -> GuestImage:

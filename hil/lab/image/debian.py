@@ -14,6 +14,7 @@ from pathlib import Path
 from hil.lab.cache import digest
 from hil.lab.image import initrd as rootfs
 from hil.lab.image import kernel as cloud_kernel
+from hil.lab.image import sudo
 from hil.lab.image.tools import cached, run
 
 SUITE = "bookworm"
@@ -43,13 +44,15 @@ class DebianImage:
     disk: Path
     cmdline: str = CMDLINE
 
-    def personalise(self, directory: Path, authorized_key: str) -> tuple[Path, str]:
+    def personalise(self, directory: Path, authorized_key: str, login: str) -> tuple[Path, str]:
         """Write one server's initrd, and return it with the server's public host key."""
         directory.mkdir(parents=True, exist_ok=True)
         key_file = directory / "host-key"
         run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "", "-f", key_file)
         public = key_file.with_suffix(".pub").read_text().strip()
         keys = {"host-key": key_file.read_bytes(), "login-key": f"{authorized_key}\n".encode()}
+        if login == "sudo":
+            keys |= {"user": sudo.USER.encode(), "sudoers": sudo.SUDOERS.encode()}
         initrd = directory / "debian.initrd"
         initrd.touch(mode=0o600)
         initrd.write_bytes(self.initrd.read_bytes() + rootfs.archive(keys))

@@ -18,6 +18,7 @@ SCRIPTS = {
     "etc/acpi/PWRF/00000080": "power-button.sh",
     "etc/udhcpc/default.script": "lease.sh",
 }
+MODES = {"bin/sudo": 0o4755, "etc/sudoers": 0o440, "tmp": 0o1777}
 EMPTY_DIRECTORIES = (
     *("dev", "etc/dropbear", "mnt", "proc", "root/.ssh", "run", "sys", "tmp"),
     *("usr/bin", "usr/sbin", "var/log", "var/run"),
@@ -43,15 +44,15 @@ def drivers(kernel: Path) -> dict[str, bytes]:
 
 
 def _program(name: str, folder: str) -> dict[str, bytes]:
-    libraries = {library: Path("/", library).read_bytes() for library in _libraries(name)}
-    return {f"{folder}/{name}": Path(find(name)).read_bytes(), **libraries}
+    return {f"{folder}/{name}": Path(find(name)).read_bytes(), **libraries(find(name))}
 
 
-def _libraries(program: str) -> list[str]:
-    ldd = [find("ldd"), find(program)]
+def libraries(program: str | Path) -> dict[str, bytes]:
+    """The shared libraries that a program of this machine needs, by their paths."""
+    ldd = [find("ldd"), str(program)]
     # For a static program ldd fails, and lists nothing.
     listed = subprocess.run(ldd, capture_output=True, text=True, timeout=TIMEOUT).stdout
-    return re.findall(r"\s/(\S+)", listed)
+    return {path: Path("/", path).read_bytes() for path in re.findall(r"\s/(\S+)", listed)}
 
 
 def archive(files: Mapping[str, bytes]) -> bytes:
@@ -69,7 +70,7 @@ def archive(files: Mapping[str, bytes]) -> bytes:
         entries = sorted(root.rglob("*"))
         for entry in entries:
             # Whatever the umask: Dropbear refuses keys in a place that others may write.
-            entry.chmod(0o755)
+            entry.chmod(MODES.get(str(entry.relative_to(root)), 0o755))
         listing = "\0".join(str(entry.relative_to(root)) for entry in entries) + "\0"
         options = ("--create", "--null", "--quiet", "--format=newc", "--owner=0:0")
         packed = run("cpio", *options, cwd=root, stdin=listing.encode())

@@ -23,6 +23,8 @@ REQUIRED_TOOLS = {
 DISK_TOOLS = {"mkfs.vfat": "dosfstools", "mcopy": "mtools", "syslinux": "syslinux"}
 # Only for the Debian guest.
 DEBIAN_TOOLS = {"mmdebstrap": "mmdebstrap", "mke2fs": "e2fsprogs", "ssh-keygen": "openssh-client"}
+# Only for a login that is not root.
+SUDO_TOOLS = {"sudo": "sudo"}
 
 TIMEOUT = 600
 
@@ -30,7 +32,7 @@ TIMEOUT = 600
 def find(tool: str) -> str:
     found = shutil.which(tool) or shutil.which(tool, path="/usr/sbin:/sbin")
     if not found:
-        package = {**REQUIRED_TOOLS, **DISK_TOOLS, **DEBIAN_TOOLS}.get(tool, "apt")
+        package = {**REQUIRED_TOOLS, **DISK_TOOLS, **DEBIAN_TOOLS, **SUDO_TOOLS}.get(tool, "apt")
         raise InputError(f"the guest image needs {tool}: install the Debian package {package}")
     return found
 

@@ -18,6 +18,7 @@ VLAN_NETWORK = "rack"
 VLAN_NETWORK_ID = Value[str]("the id of the servers' VLAN network")
 VLAN_CIDR = "10.30.0.0/24"
 VLAN_GATEWAY = "10.30.0.1"
+VLAN_POOL = {"start": "10.30.0.10", "end": "10.30.0.254"}
 
 # Netmiko takes any user but root for one who must leave sudo, and logs it out. So the SSH server
 # gets a root of its own, with none of the host's keys and start-up files.
@@ -37,7 +38,8 @@ def _create_network(site: Context) -> Given:
     fields = {"name": VLAN_NETWORK, **{f"provider:{key}": value for key, value in segment.items()}}
     network = site.create("network", "/v2.0/networks", "network", fields)["id"]
     subnet = {"network_id": network, "ip_version": 4, "cidr": VLAN_CIDR, "gateway_ip": VLAN_GATEWAY}
-    site.create("network", "/v2.0/subnets", "subnet", {"name": VLAN_NETWORK, **subnet})
+    subnet |= {"name": VLAN_NETWORK, "allocation_pools": [VLAN_POOL]}
+    site.create("network", "/v2.0/subnets", "subnet", subnet)
     return {VLAN_NETWORK_ID: network}
 
 
@@ -54,8 +56,7 @@ NETMIKO = Part(
             after=("switch-ssh", "probe", "provider-network"),
             prepare=(
                 f"{VSCTL} add-port {PHYSICAL_BRIDGE} {VLAN_PROBE} tag={VLAN} "
-                f"-- set interface {VLAN_PROBE} type=internal "
-                f"-- add bridge {PHYSICAL_BRIDGE} flood_vlans {VLAN}",
+                f"-- set interface {VLAN_PROBE} type=internal",
                 f"ip address add {VLAN_GATEWAY}/24 dev {VLAN_PROBE}",
                 f"ip link set {VLAN_PROBE} up",
                 _create_network,

@@ -48,7 +48,13 @@ def rack_part(options: rack.RackOptions) -> Part:
         return Part()
     return Part(
         services=(
-            Service("cabling", after=("probe",), prepare=(cable,), brings=daemons, gives=(RACK,)),
+            Service(
+                "cabling",
+                after=("probe", "vlan"),
+                prepare=(cable,),
+                brings=daemons,
+                gives=(RACK,),
+            ),
             Service(
                 "enrolment",
                 after=("ironic", "backend"),

@@ -33,8 +33,7 @@ def switch_services(suffix: str = "", on: str = "", after: tuple[str, ...] = ())
             after=(f"ovsdb{suffix}",),
             finish=(
                 f"{on} {VSCTL} {add_bridge('br-int')} fail_mode=secure "
-                # Flooding lets a capture on the probe see frames between others.
-                f"{add_bridge(PHYSICAL_BRIDGE)} flood_vlans=0",
+                + add_bridge(PHYSICAL_BRIDGE),
             ),
         ),
     ]

@@ -18,6 +18,17 @@ def run(*argv: str | Path, stdin: str = "") -> str:
     return done.stdout
 
 
+def ip(steps: list[str], namespace: str | None = None) -> None:
+    """Run several commands of `ip`, here or in a network namespace."""
+    where = ["-netns", namespace] if namespace else []
+    run("ip", *where, "-batch", "-", stdin="\n".join(steps) + "\n")
+
+
+def finish_checksums(namespace: str, nic: str) -> None:
+    """Switch a veth's offload off: Open vSwitch's userspace datapath would break its TCP."""
+    run("nsenter", f"--net=/run/netns/{namespace}", "ethtool", "--offload", nic, "tx", "off")
+
+
 def script(name: str) -> list[str]:
     return ["sh", str(resources.files("hil.lab.rack") / "files" / name)]
 

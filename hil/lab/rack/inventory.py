@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from hil.lab.rack import host, libvirt
+from hil.lab.image import sudo
+from hil.lab.rack import capture, host, libvirt
 from hil.lab.rack.keys import CERTIFICATE, LOGIN_KEY
-from hil.lab.rack.node import BMC_ADDRESS, BMC_USER, REAL_SWITCH, VLAN_PROBE, RackNode
+from hil.lab.rack.node import BMC_ADDRESS, BMC_USER, RackNode
 from hil.lab.rack.options import RackOptions
 
 
@@ -23,7 +24,8 @@ def describe(
     ]
     for nic, spare in zip(nics, node.spare_card, strict=False):
         nic |= {"slot": "PCI 1", "spare_mac": str(spare)}
-    login = {"username": "root", "key_file": str(rack / LOGIN_KEY)}
+    user = sudo.USER if options.login == "sudo" else "root"
+    login = {"username": user, "key_file": str(rack / LOGIN_KEY)}
     ssh: dict[str, Any] = {**login, "host_key": node.host_key}
     if jump:
         ssh["jump"] = {**login, **jump}
@@ -37,10 +39,7 @@ def describe(
         # The standby NIC is the spare, and no NIC of the node until it is swapped in.
         "nics": nics[:1] if swapper == "standby" else nics,
         "ssh": ssh,
-        "wire": {
-            "interface": VLAN_PROBE if node.switch == REAL_SWITCH else interface,
-            "forge_macs": True,
-        },
+        "wire": capture.describe(options.capture, rack, interface),
         "swapper": {"driver": swapper, "options": _swapper_options(node, swapper)},
     }
 

@@ -100,7 +100,7 @@ class NamespaceMachine(ProcessMachine):
 
     def start(self, power_lock: IO[str]) -> None:
         node = self._node
-        enter = ["nsenter", f"--net=/run/netns/{node.name}"]
+        enter = ["nsenter", f"--net={node.namespace}"]
         guest = guest_command(node.directory / "root", ":22", *node.fitted())
         self._launch([*enter, *guest], stdin=power_lock)
 
@@ -108,10 +108,10 @@ class NamespaceMachine(ProcessMachine):
         super().cut_power()
         # The kernel would go on answering ping for a server that is off.
         steps = [
-            f"address flush dev eth{slot}\nlink set eth{slot} down\n"
+            f"address flush dev eth{slot}\nlink set eth{slot} down"
             for slot in range(len(self._node.macs))
         ]
-        host.run("ip", "-netns", self._node.name, "-batch", "-", stdin="".join(steps))
+        host.ip(steps, self._node.name)
 
     def press_power_button(self) -> None:
         self.cut_power()
@@ -157,9 +157,7 @@ def make_cables(node: RackNode) -> None:
     steps += [f"link set {cable} addrgenmode none up" for cable in node.cables]
     if node.spare_mac in node.macs:
         steps.append(f"link set {node.cables[node.macs.index(node.spare_mac)]} down")
-    host.run("ip", "-batch", "-", stdin="\n".join(steps) + "\n")
+    host.ip(steps)
     if node.machine == "namespace":
         for slot in range(len(node.cables)):
-            # Open vSwitch's userspace datapath forwards unfinished checksums, which breaks TCP.
-            inside = ["nsenter", f"--net=/run/netns/{node.name}"]
-            host.run(*inside, "ethtool", "--offload", f"eth{slot}", "tx", "off")
+            host.finish_checksums(node.name, f"eth{slot}")

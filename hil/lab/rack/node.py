@@ -42,6 +42,8 @@ class RackNode:
     guest: str = "busybox"
     deployer: str = "ironic"
     switch: str = FAKE_SWITCH
+    firmware: str = "disk"
+    firmware_delay: float = 0
 
     @classmethod
     def load(cls, directory: Path) -> "RackNode":
@@ -66,6 +68,11 @@ class RackNode:
     @property
     def name(self) -> str:
         return self.directory.name
+
+    @property
+    def namespace(self) -> str:
+        """The network namespace of a server that is no virtual machine."""
+        return f"/run/netns/{self.name}"
 
     @property
     def serial(self) -> str:

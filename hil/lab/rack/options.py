@@ -24,12 +24,18 @@ class RackOptions:
     guest: str = "busybox"
     deployer: str = "ironic"
     switch: str = "fake"
+    capture: str = "runner"
+    firmware: str = "disk"
+    firmware_delay: float = 0
+    login: str = "root"
 
     def __post_init__(self) -> None:
         if not 0 <= self.nodes <= MOST_NODES:
             raise InputError(f"--nodes must be from 0 to {MOST_NODES}, not {self.nodes}")
         if not 0 <= self.power_on_delay <= 3600:
             raise InputError("--power-on-delay must be from 0 to 3600 seconds")
+        if not 0 <= self.firmware_delay <= 3600:
+            raise InputError("--firmware-delay must be from 0 to 3600 seconds")
         if not 1 <= self.card_ports <= MOST_CARD_PORTS:
             raise InputError(
                 f"--card-ports must be from 1 to {MOST_CARD_PORTS}, not {self.card_ports}"
@@ -41,6 +47,7 @@ class RackOptions:
         standby, libvirt = self.swapper == "standby", self.swapper == "libvirt"
         debian, qemu = self.guest == "debian", self.servers == "qemu"
         real = debian or self.deployer == "nova" or self.switch == "netmiko" or self.card_ports > 1
+        harder = (self.capture, self.firmware, self.firmware_delay, self.login)
         return {
             "--swapper redfish needs --bmc redfish": (
                 self.swapper == "redfish" and self.bmc != "redfish"
@@ -59,6 +66,9 @@ class RackOptions:
             ),
             "--guest, --deployer, --switch and --card-ports need a server: leave out --nodes 0": (
                 real and not self.nodes
+            ),
+            "--capture, --firmware and --login need a server: leave out --nodes 0": (
+                harder != ("runner", "disk", 0, "root") and not self.nodes
             ),
         }
 
@@ -125,6 +135,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default="fake",
         help="netmiko really puts the servers' switch ports on a VLAN (default: fake)",
     )
+    add(
+        "--capture",
+        choices=("runner", "host", "mirror"),
+        default="runner",
+        help="where the harness listens: on its own switch port, on another host's, or on a "
+        "mirror port, which hears everything and takes no probes (default: runner)",
+    )
+    add(
+        "--firmware",
+        choices=("disk", "pxe"),
+        default="disk",
+        help="pxe tries to boot from each NIC before the system starts (default: disk)",
+    )
+    add(
+        "--firmware-delay",
+        type=float,
+        default=0,
+        metavar="SECONDS",
+        help="how long a server is on before its system starts",
+    )
+    add(
+        "--login",
+        choices=("root", "sudo"),
+        default="root",
+        help="log in to the servers as root, or as a user who may use sudo (default: root)",
+    )
 
 
 def required_tools(options: RackOptions) -> dict[str, str]:
@@ -136,8 +172,10 @@ def required_tools(options: RackOptions) -> dict[str, str]:
         tools["ipmitool"] = "ipmitool"  # for Ironic
     if options.servers == "qemu" or options.netboot:
         tools["qemu-system-x86_64"] = "qemu-system-x86"
-    if options.servers == "namespace":
+    if options.servers == "namespace" or options.capture == "host":
         tools["ethtool"] = "ethtool"
+    if options.login == "sudo" or options.capture == "host":
+        tools["sudo"] = "sudo"
     if options.guest == "debian":
         tools |= {"qemu-img": "qemu-utils", "genisoimage": "genisoimage"}
     if options.swapper == "libvirt":

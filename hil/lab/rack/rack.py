@@ -18,10 +18,18 @@ from hil.clock import CLOCK
 from hil.files import write_durably
 from hil.lab.image import GuestImage
 from hil.lab.image.debian import DebianImage
-from hil.lab.rack import config_drive, host, inventory, keys, libvirt, machines
+from hil.lab.rack import capture, config_drive, host, inventory, keys, libvirt, machines
 from hil.lab.rack.api import Api
 from hil.lab.rack.enrolment import Enrolment
-from hil.lab.rack.node import BMC_ADDRESS, FAKE_SWITCH, REAL_SWITCH, RackNode, card_with, load_nodes
+from hil.lab.rack.node import (
+    BMC_ADDRESS,
+    FAKE_SWITCH,
+    REAL_SWITCH,
+    VLAN_PROBE,
+    RackNode,
+    card_with,
+    load_nodes,
+)
 from hil.lab.rack.options import RackOptions
 from hil.model import Mac
 
@@ -65,6 +73,12 @@ class Rack:
                 additions += ["--", "add-port", bridge, cable]
         if additions:
             host.run("ovs-vsctl", *additions)
+            capture.plug_in(self._options.capture, bridge, self._servers_interface)
+
+    @property
+    def _servers_interface(self) -> str:
+        """The harness's port on the servers' network."""
+        return VLAN_PROBE if self._options.switch == "netmiko" else self._interface
 
     def daemons(self) -> dict[str, list[str]]:
         if not self.nodes:
@@ -75,6 +89,8 @@ class Rack:
         if self._options.jump_host:
             root = self._directory / "jump" / "root"
             daemons["jump-host"] = machines.guest_command(root, f"{BMC_ADDRESS}:{JUMP_PORT}")
+        if self._options.capture == "host":
+            daemons[capture.HOST] = capture.host_command(self._directory)
         if self._options.netboot:
             served = ["--bind", self._address(), "--directory", str(self._directory / "http")]
             daemons["netboot-http"] = [sys.executable, "-m", "http.server", *served, str(HTTP_PORT)]
@@ -97,12 +113,13 @@ class Rack:
         return {node["name"]: node["instance_uuid"] for node in nodes}
 
     def await_first_boot(self, session: Any) -> None:
-        """Debian's takes longer than a swap waits for a server that is said to be running."""
+        """Wait for the servers that start slowly. A swap expects a running one to answer."""
         for node in self.nodes:
-            if node.guest == "debian":
+            if node.guest == "debian" or node.firmware == "pxe" or node.firmware_delay:
                 [port] = Api(session).ports(f"mac_address={node.macs[0]}")
                 answers = partial(_has_ssh, port["fixed_ips"][0]["ip_address"])
-                CLOCK.wait_for(f"Debian to start on {node.name}", answers, FIRST_BOOT_TIMEOUT, 1)
+                timeout = FIRST_BOOT_TIMEOUT + node.firmware_delay
+                CLOCK.wait_for(f"{node.name} to start", answers, timeout, 1)
 
     def write_inventory(self, path: Path, instances: Mapping[str, str] | None = None) -> None:
         jump = None
@@ -110,8 +127,9 @@ class Rack:
             key = (self._directory / "jump" / "host-key.pub").read_text()
             jump = {"address": BMC_ADDRESS, "port": JUMP_PORT, "host_key": key}
         instance_on = (instances or {}).get
+        interface = self._servers_interface
         nodes = [
-            inventory.describe(node, self._options, self._interface, jump, instance_on(node.name))
+            inventory.describe(node, self._options, interface, jump, instance_on(node.name))
             for node in self.nodes
         ]
         text = yaml.safe_dump({"version": 1, "nodes": nodes}, sort_keys=False, width=200)
@@ -142,9 +160,11 @@ class Rack:
         login_key = keys.write_login_key(self._directory / keys.LOGIN_KEY)
         if options.bmc == "redfish":
             keys.write_certificate(self._directory)
+        if options.capture == "host":
+            capture.install_host(self._directory, login_key)
         if options.jump_host:
             jump = self._directory / "jump"
-            initrd, host_key = self._image.personalise(jump, "jump", login_key)
+            initrd, host_key = self._image.personalise(jump, "jump", login_key, login=options.login)
             machines.unpack_guest(initrd, jump / "root")
             (jump / "host-key.pub").write_text(host_key)
         # IPMI allows 20 characters.
@@ -159,8 +179,10 @@ class Rack:
         machine = "libvirt" if options.swapper == "libvirt" else options.servers
         if number == options.nodes:
             name = machine = "netboot"
-            # Of the options, only those of the BMC apply to this server.
-            options = RackOptions(bmc=options.bmc, power_on_delay=options.power_on_delay)
+            # Of the options, only those of the BMC and the login apply to this server.
+            options = RackOptions(
+                bmc=options.bmc, power_on_delay=options.power_on_delay, login=options.login
+            )
         directory = self._directory / name
         macs = [str(mac) for mac in card_with(Mac.random("52:54:00"), 0, options.card_ports)]
         spare_mac = str(Mac.random("52:54:00"))
@@ -170,9 +192,11 @@ class Rack:
             macs.append(spare_mac)
         debian = self._debian if options.guest == "debian" else None
         if debian:
-            initrd, host_key = debian.personalise(directory, login_key)
+            initrd, host_key = debian.personalise(directory, login_key, options.login)
         else:
-            initrd, host_key = self._image.personalise(directory, name, login_key)
+            initrd, host_key = self._image.personalise(
+                directory, name, login_key, login=options.login
+            )
         node = RackNode(
             directory=directory,
             number=number,
@@ -192,6 +216,8 @@ class Rack:
             guest=options.guest,
             deployer=options.deployer,
             switch=REAL_SWITCH if options.switch == "netmiko" else FAKE_SWITCH,
+            firmware=options.firmware,
+            firmware_delay=options.firmware_delay,
         )
         if debian:
             machines.make_disk(node, debian.disk)

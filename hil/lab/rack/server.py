@@ -1,9 +1,11 @@
 """A server's power, as its BMC drives it. No call blocks: a slow BMC gets its commands re-sent."""
 
+import subprocess
 import threading
 from collections.abc import Callable
 from typing import IO
 
+from hil.lab.rack import firmware, host
 from hil.lab.rack.libvirt import LibvirtMachine
 from hil.lab.rack.machines import Machine, NamespaceMachine, QemuMachine
 from hil.lab.rack.node import RackNode
@@ -21,13 +23,14 @@ class Server:
         self.node = node
         self.machine = MACHINES[node.machine](node)
         self.boot_device = "default"
-        self._pending: IO[str] | None = None  # the power lock, while a power-on is delayed
+        self._pending: IO[str] | None = None  # the power lock, until the system starts
+        self._firmware: subprocess.Popen[bytes] | None = None
         self._was_started = False
         self._lock = threading.RLock()
 
     def is_on(self) -> bool:
         with self._lock:
-            return self.machine.running()
+            return self._firmware is not None or self.machine.running()
 
     def control(self, action: str) -> None:
         """One of on, off, soft and reset."""
@@ -37,7 +40,9 @@ class Server:
                 self.unplug()
             if action in ("on", "reset"):
                 self._switch_on()
-            if action == "soft" and self.machine.running():
+            if action == "soft" and self._firmware:
+                self.unplug()
+            elif action == "soft" and self.machine.running():
                 self.machine.press_power_button()
 
     def set_locator(self, lit: bool) -> None:
@@ -50,6 +55,10 @@ class Server:
 
     def unplug(self) -> None:
         with self._lock:
+            if self._firmware:
+                self._firmware.kill()
+                self._firmware.wait(host.TIMEOUT)
+                self._firmware = None
             if self._pending:
                 self._pending.close()
                 self._pending = None
@@ -67,7 +76,34 @@ class Server:
 
     def _start(self, power_lock: IO[str]) -> None:
         with self._lock:
-            if self._pending is power_lock:
-                self._pending, self._was_started = None, True
-                with power_lock:
-                    self.machine.start(power_lock)
+            if self._pending is not power_lock:
+                return
+            self._was_started = True
+            if self.node.firmware == "pxe" or self.node.firmware_delay:
+                self._start_firmware(power_lock)
+            else:
+                self._start_system(power_lock)
+
+    def _start_firmware(self, power_lock: IO[str]) -> None:
+        argv = firmware.command(self.node, self.machine.macs())
+        with self.node.console_file.open("ab") as console:
+            process = subprocess.Popen(argv, stdin=power_lock, stdout=console, stderr=console)
+        self._firmware = process
+
+        def hand_over() -> None:
+            process.wait()
+            with self._lock:
+                if self._firmware is not process:
+                    return
+                if process.returncode:
+                    self.unplug()
+                else:
+                    self._firmware = None
+                    self._start_system(power_lock)
+
+        threading.Thread(target=hand_over, daemon=True).start()
+
+    def _start_system(self, power_lock: IO[str]) -> None:
+        self._pending = None
+        with power_lock:
+            self.machine.start(power_lock)

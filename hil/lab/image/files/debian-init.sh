@@ -14,11 +14,16 @@ done
 mount -t ext4 -o noatime /dev/vda /disk
 
 # All servers share one image. Each gets its keys at its first start, as from an installer.
-if [ ! -e /disk/root/.ssh/authorized_keys ]; then
-    chmod 600 /host-key /login-key
-    mkdir -p /disk/root/.ssh
-    cp /host-key /disk/etc/ssh/ssh_host_ed25519_key
-    cp /login-key /disk/root/.ssh/authorized_keys
+if [ ! -e /disk/etc/ssh/ssh_host_ed25519_key ]; then
+    home=/disk/root
+    if [ -e /user ]; then
+        chroot /disk /usr/sbin/useradd --create-home --password '*' "$(cat /user)"
+        install -m 440 /sudoers /disk/etc/sudoers.d/lab
+        home=/disk/home/$(cat /user)
+    fi
+    install -d -m 755 "$home/.ssh"
+    install -m 644 /login-key "$home/.ssh/authorized_keys"
+    install -m 600 /host-key /disk/etc/ssh/ssh_host_ed25519_key
     sync
 fi
 umount /dev

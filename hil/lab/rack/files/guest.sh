@@ -13,6 +13,7 @@ if [ $# -gt 1 ]; then
 fi
 
 for directory in dev run tmp; do mount -t tmpfs -o mode=755 guest "$root/$directory"; done
+chmod 1777 "$root/tmp"
 for device in null zero urandom; do
     touch "$root/dev/$device"
     mount --bind "/dev/$device" "$root/dev/$device"
