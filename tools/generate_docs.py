@@ -11,6 +11,20 @@ from mac_update_tempest.certify import suite
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 NOTICE = "<!-- Written by tools/generate_docs.py. Edit the tests or scenarios/, then run it. -->"
+NOT_TOLERATED = """
+## Defects that no test tolerates
+
+**The DHCP agent can lose a MAC**, from 2026.1 on, while it sets a network up again after a
+resynchronisation or an update of the network. `configure_dhcp_for_network` starts dnsmasq, and then
+caches a second reading of the network without reloading it. If the port has changed once more by
+then, the MAC's notification is discarded as stale, and a test fails with "got no lease". To see it
+on 2026.2, rename the network, update the MAC and rename the port without a pause, and look in
+dnsmasq's `host` file. The workaround is to update the network again.
+
+**An address pair with a MAC of its own carries no traffic** on 2026.1 with Debian's OVN 23.03 or
+25.03, even before any update. Neutron 28 writes it only as a `VRRPv3` port security entry, which
+OVN knows from 26.03 on. Neutron 29 adds a plain entry. The backend test
+`test_pair_with_a_mac_of_its_own_stays` therefore fails there, and with it `tox -e releases`."""
 
 
 def requirements_page() -> Iterator[str]:
@@ -76,6 +90,7 @@ Each entry is written so that it can be filed as a bug. Its commands need an adm
 - **Fix:** {deviation.fix.strip()}"""
         if deviation.reproduce:
             yield f"\n```sh\n{deviation.reproduce.strip()}\n```"
+    yield NOT_TOLERATED
 
 
 def pages() -> dict[Path, str]:

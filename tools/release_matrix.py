@@ -12,9 +12,8 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from datetime import datetime, timezone
 from pathlib import Path
 
 from hil import catalog
@@ -31,15 +30,16 @@ TEMPEST_RUN = ["tempest", "run", "--subunit", "--config-file", str(ETC / "tempes
 TIMEOUT = 3600
 EVERYTHING = "baremetal+backend"
 NOT_TESTED = "-"
-UNKNOWN = "unknown"
 INTRODUCTION = """\
 <!-- Written by tools/release_matrix.py. Run it again rather than editing this page. -->
 # Releases
 
-What the tests found on the embedded [lab](lab.md), with the newest point releases of each series,
-unpatched. `tox -e releases` runs the matrix and writes this page. A dash means that no test of that
-requirement gave a result in that run. [The runs](#runs) name each cell that was not run.
-[The first releases](first-releases.md) of the series have a table of their own."""
+What the tests found on the [lab](lab.md), with each series' newest point releases, unpatched.
+`tox -e releases` writes this page. A dash means that the run had no test of that requirement. Only
+a run that shows `cost` had the backend tests."""
+DEVIATIONS = """\
+An empty cell means that the run did not show the [defect](upstream-defects.md), perhaps because
+it had no test of it."""
 
 
 def main() -> None:
@@ -52,17 +52,16 @@ def main() -> None:
     parser.add_argument("--no-run", action="store_true", help="only read the existing streams")
     parser.add_argument("--page", type=Path, default=PAGE, help="the page to write")
     args = parser.parse_args()
-    reports, commits = [], []
+    reports = []
     for release, backend in itertools.product(args.release, args.backend):
         path = args.folder / f"{release}-{backend}.subunit"
         if not path.exists() and not args.no_run:
             run_suite(release, backend, args.nova, path, args.profile)
         if path.exists():
             reports.append(read(path, release, backend))
-            commits.append(commit_of(path))
     if not reports:
         raise InputError(f"{args.folder} has no stream named RELEASE-BACKEND.subunit")
-    args.page.write_text("\n".join(page(reports, commits)) + "\n", "utf-8")
+    args.page.write_text("\n".join(page(reports)) + "\n", "utf-8")
     print(f"wrote {args.page}")
     sys.exit(any(report.having(Status.FAIL) for report in reports))
 
@@ -73,8 +72,6 @@ def run_suite(
     def lab(action: str, *arguments: str) -> list[str]:
         return [MAC_UPDATE, "lab", action, "--name", name, *arguments]
 
-    describe = ["git", "-C", str(PAGE.parent), "describe", "--always", "--dirty", "--exclude=*"]
-    commit = subprocess.check_output(describe, text=True, timeout=TIMEOUT)
     name = f"matrix-{os.getpid()}"
     options = ["--release", release, "--backend", backend, *(["--nova"] if nova else [])]
     # What Ironic does with a boot file does not depend on the backend, so once is enough.
@@ -92,13 +89,7 @@ def run_suite(
             shutil.copytree(Lab(name).directory / "log", logs, dirs_exist_ok=True)
         finally:
             subprocess.run(lab("down"), timeout=TIMEOUT)
-        path.with_suffix(".commit").write_text(commit)
         Path(folder, "results").rename(path)
-
-
-def commit_of(path: Path) -> str:
-    noted = path.with_suffix(".commit")
-    return noted.read_text().strip() if noted.exists() else UNKNOWN
 
 
 def read(path: Path, release: str, backend: str) -> Report:
@@ -113,7 +104,7 @@ def read(path: Path, release: str, backend: str) -> Report:
     return replace(report, results=[result for result in report.results if result.attempts])
 
 
-def page(reports: list[Report], commits: Sequence[str] = ()) -> Iterator[str]:
+def page(reports: list[Report]) -> Iterator[str]:
     def table(title: str) -> str:
         heads = (f"{report.cloud['release']} {report.cloud['backend']}" for report in reports)
         return f"| {title} | {' | '.join(heads)} |\n|---|" + "---|" * len(reports)
@@ -123,23 +114,13 @@ def page(reports: list[Report], commits: Sequence[str] = ()) -> Iterator[str]:
 
     yield f"{INTRODUCTION}\n\n## Requirements\n\n{table('Requirement')}"
     yield from (row(name, _requirement) for name in catalog.requirements())
-    yield "\n## Known deviations\n\nThe [defects](upstream-defects.md) that each run showed."
-    yield "An empty cell may mean that the run had no test of it: only a run of all the tests on"
-    yield "OVN deploys a [netbooted node](virtual-rack.md#the-netboot-test).\n"
-    yield table("Deviation")
+    yield f"\n## Known deviations\n\n{DEVIATIONS}\n\n{table('Deviation')}"
     yield from (row(name, _deviation) for name in catalog.deviations())
-    yield (
-        "\n## Runs\n\n| Release | Backend | Day | Commit | Tests | Versions |\n" + "|---" * 6 + "|"
-    )
-    runs = {}
-    for report, commit in itertools.zip_longest(reports, commits, fillvalue=UNKNOWN):
+    yield "\n## Runs\n\n| Release | Backend | Tests | Versions |\n|---|---|---|---|"
+    for report in reports:
         cloud = report.cloud
-        start = max(one.start or 0 for result in report.results for one in result.attempts)
-        day = datetime.fromtimestamp(start, timezone.utc).date()
         versions = ", ".join(f"{name} {version}" for name, version in cloud["versions"].items())
-        runs[cloud["release"], cloud["backend"]] = f"{day} | {commit} | {report.tally} | {versions}"
-    for cell in itertools.product(catalog.RELEASES, catalog.BACKENDS):
-        yield f"| {' | '.join(cell)} | {runs.get(cell, '| | not run |')} |"
+        yield f"| {cloud['release']} | {cloud['backend']} | {report.tally} | {versions} |"
 
 
 def _requirement(report: Report, name: str) -> str:

@@ -1,4 +1,4 @@
-"""Finds the links of a Markdown page that lead nowhere, and its commands that would not parse."""
+"""Finds a Markdown page's links and paths that lead nowhere, and commands that would not parse."""
 
 import argparse
 import collections
@@ -18,6 +18,7 @@ from support import surface
 ROOT = Path(__file__).parents[2]
 _SHELLS = ("", "sh", "bash", "shell", "console")
 _PROGRAM = re.compile(r"(?:\S*bin/)?(mac-update|tox)|(?:\./)?(tools/[\w./-]+)")
+_SOURCE_PATH = re.compile(r"(hil|mac_update_tempest|tests|scenarios|roles|playbooks)/[a-z0-9_./-]+")
 _PLACEHOLDER = re.compile(r"[A-Z][A-Z_=|,-]*(\.\.\.)?|\$\w+")
 
 
@@ -26,6 +27,8 @@ def problems(page):
     found = [(line, link, _broken_link(page, link)) for line, link in _links(tokens)]
     for line, text, whole in _code(tokens):
         found += [(line, text, cause) for cause in _broken_commands(text, whole)]
+    spans = [(line, token.content) for line, token in tokens if token.type == "code_inline"]
+    found += [(line, text, _broken_path(text)) for line, text in spans]
     return [f"{page.name}:{line}: {what}: {cause}" for line, what, cause in found if cause]
 
 
@@ -57,6 +60,11 @@ def _broken_link(page, link):
     if parts.fragment and target.suffix == ".md" and parts.fragment not in _anchors(target):
         return "there is no such heading"
     return None
+
+
+def _broken_path(text):
+    """Why a path of the source does not hold, if the text is one without a placeholder."""
+    return _SOURCE_PATH.fullmatch(text) and not (ROOT / text).exists() and "there is no such path"
 
 
 def _anchors(page):

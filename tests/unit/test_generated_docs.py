@@ -39,14 +39,16 @@ def test_the_release_table_has_a_column_for_each_stream(matrix, tmp_path):
         passed(API[0]) + deviated(ODD_INPUT, "odd-input"),
     )
     reports = [matrix["read"](old, "2025.1", "ovs"), matrix["read"](new, "2026.2", "ovn")]
+    lines = "\n".join(matrix["page"](reports)).splitlines()
     assert {
         "| Requirement | 2025.1 ovs | 2026.2 ovn |",
         "| `update` | **fail** | pass |",
         "| `valid-unique` | pass | deviation |",
         "| `dvr` | - | - |",
         "| `odd-input` |  | seen |",
-        "| 2025.1 | ovn | | | not run | |",
-    } <= set("\n".join(matrix["page"](reports)).splitlines())
+    } <= set(lines)
+    runs = [line.split(" | ")[:2] for line in lines if line.startswith("| 202")]
+    assert runs == [["| 2025.1", "ovs"], ["| 2026.2", "ovn"]]
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The manual's links resolve, and its commands parse with the real parsers. None is run."""
+"""The manual's links and paths resolve, and its commands parse with the real parsers."""
 
 import pytest
 from support import manual
@@ -24,6 +24,8 @@ def test_a_pages_links_and_commands_hold(page):
         ("`mac-update certified`", "invalid choice"),
         ("`mac-update verify --allowed DIR`", "unrecognized arguments"),
         ("`tools/demo --backend linuxbridge`", "invalid choice"),
+        ("`hil/model.py` and `hil/lab/fixes/NAME.patch`", None),
+        ("`hil/gone.py`", "no such path"),
         ("`tools/gone.py`", "no such tool"),
         ("`tox -e unit,gone`", "tox.ini lacks it"),
         ("```console\n$ mac-update profile api > list  # --any\nmac-update said so\n```", None),

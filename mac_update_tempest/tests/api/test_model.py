@@ -1,4 +1,4 @@
-"""Neutron against a model of the spec. See docs/model-tests.md."""
+"""Neutron against a model of the spec. See docs/tests.md."""
 
 import functools
 

@@ -9,12 +9,12 @@ import pytest
 
 from hil.lab import faults
 
-PAGE = Path(__file__).parents[3] / "docs/api-tests.md"
+PAGE = Path(__file__).parents[3] / "docs/contributing.md"
 
 
 @pytest.mark.slow
 def test_the_example(lab, tmp_path):
-    (example,) = re.findall(r"(?s)```python\n(.*?)```", PAGE.read_text())
+    (example,) = re.findall(r"(?s)```python\n(from tempest.*?)```", PAGE.read_text())
     (tmp_path / "test_example.py").write_text(textwrap.dedent(example))
 
     def run(port_security="true"):

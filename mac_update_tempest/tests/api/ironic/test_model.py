@@ -1,4 +1,4 @@
-"""Ironic and Neutron against a model of the spec. See docs/model-tests.md."""
+"""Ironic and Neutron against a model of the spec. See docs/tests.md."""
 
 from dataclasses import replace
 

@@ -1,1 +1,1 @@
-"""Seeded sequences of operations, each held to a model of the spec. See docs/model-tests.md."""
+"""Seeded sequences of operations, each held to a model of the spec. See docs/tests.md."""
