@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .kit import Call, fault
-from .port_update import PLUGIN, Port, Update, on_mac_change
+from .port_update import MODEL, PLUGIN, Port, Update, on_mac_change
 
 BOUND_CHECK = f"{PLUGIN}._check_mac_update_allowed"
 OWNER_CHECK = "neutron.db.db_base_plugin_v2:NeutronDbPluginV2._check_mac_addr_update"
@@ -274,3 +274,43 @@ def spelling_stored(call: Call) -> Any:
     mac = _mac_in_request(call)[1]
     dashed = isinstance(mac, str) and mac.count("-") == 5 and not mac.startswith("00-")
     return _pass_unchecked(call, mac) if dashed else call.proceed()
+
+
+@on_mac_change(MODEL)
+def full_quota_refused(update: Update) -> Port:
+    """The update needs room for one more port in the project's quota."""
+    from neutron import quota
+    from neutron_lib import exceptions
+
+    project = update.old["project_id"]
+    count = update.plugin.get_ports_count(update.context, {"project_id": [project]})
+    try:
+        quota.QUOTAS.limit_check(update.context, project, port=count + 1)
+    except exceptions.OverQuota:
+        update.fire()
+        raise
+    return dict(update.proceed())
+
+
+@on_mac_change(MODEL, when=lambda port: port["fixed_ips"])
+def full_subnet_refused(update: Update) -> Port:
+    """The update needs a free address, so it fails in a pool that has only the port's."""
+    for address in update.old["fixed_ips"]:
+        pools = update.plugin.get_subnet(update.context, address["subnet_id"])["allocation_pools"]
+        if pools == [{"start": address["ip_address"], "end": address["ip_address"]}]:
+            return update.refuse("no more IP addresses")
+    return dict(update.proceed())
+
+
+@on_mac_change(MODEL, when=lambda port: port["binding:vnic_type"] == "macvtap")
+def macvtap_refused(update: Update) -> Port:
+    """A port of one VNIC type, macvtap, is refused."""
+    return update.refuse("the VNIC type has a fixed MAC")
+
+
+@fault(OWNER_CHECK, MODEL)
+def ha_router_port_accepted(call: Call) -> Any:
+    """Of the network's own ports, that of an HA router's heartbeat takes a new MAC."""
+    if call["device_owner"] == "network:router_ha_interface":
+        return call.fire()
+    return call.proceed()

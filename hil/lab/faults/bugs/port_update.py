@@ -36,6 +36,13 @@ class Update:
         self.request.update({**attributes, **self.request})
         return dict(self.proceed())
 
+    def refuse(self, reason: str) -> Port:
+        """Answer the request with a 400."""
+        from neutron_lib import exceptions
+
+        self.fire()
+        raise exceptions.BadRequest(resource="port", msg=reason)
+
     def execute(self, statement: str, **values: object) -> int:
         """Change the database behind Neutron's back, and count the rows. `:id` is the port's."""
         import sqlalchemy
