@@ -13,11 +13,11 @@ from typing import NoReturn
 
 from hil.errors import HilError, InputError
 from hil.lab import clients, faults, fixes
+from hil.lab.context import Context
 from hil.lab.definition import ETC, LAB
+from hil.lab.init import OWNER_GONE
 from hil.lab.instance import CONTROL_SOCKET, ORDER_FILE
-from hil.lab.plan import make_plan, render
-from hil.lab.process import OWNER_GONE
-from hil.lab.site import Site
+from hil.lab.plan import Plan, make_plan, render
 from hil.lab.supervisor import Supervisor
 
 
@@ -28,17 +28,18 @@ def main(directory: Path) -> NoReturn:
         with contextlib.suppress(OSError):
             owner.sendall(json.dumps(message).encode() + b"\n")
 
+    def progress(line: str) -> None:
+        tell(progress=line)
+
     threading.Thread(target=_follow, args=(owner,), daemon=True).start()
     try:
         options, venvs, image, debian = pickle.loads((LAB / ORDER_FILE).read_bytes())
         plan = make_plan(options)
-        site = Site(
-            directory, options, plan, venvs, image, lambda line: tell(progress=line), debian
-        )
-        supervisor = Supervisor(site, _fault_environment(site))
-        _write_files(site)
+        context = Context(directory, options, plan.endpoints, venvs, image, progress, debian)
+        supervisor = Supervisor(plan, context, _fault_environment(context))
+        _write_files(plan, context)
         supervisor.boot()
-        clients.write_settings(site)
+        clients.write_settings(plan, context)
         server = _control_server(supervisor)
         tell(ready="")
         server.serve_forever(poll_interval=3600)
@@ -58,25 +59,27 @@ def _follow(owner: socket.socket) -> None:
     os._exit(OWNER_GONE)
 
 
-def _fault_environment(site: Site) -> dict[str, str]:
-    if not site.options.switchable_faults:
+def _fault_environment(context: Context) -> dict[str, str]:
+    if not context.options.switchable_faults:
         return {}
-    return faults.environment(site.directory / "faults")
+    return faults.environment(context.directory / "faults")
 
 
-def _write_files(site: Site) -> None:
+def _write_files(plan: Plan, context: Context) -> None:
     for folder in ("venvs", "sources", "tmp"):
         (LAB / folder).mkdir()
-    for name, venv in site.venvs.items():
+    for name, venv in context.venvs.items():
         (LAB / "venvs" / name).symlink_to(venv)
-    for service, checkout in site.options.sources.items():
+    for service, checkout in context.options.sources.items():
         (LAB / "sources" / service).symlink_to(Path(checkout, service))
-    for package in fixes.patched_packages(site.options.fixes, site.venvs["core"], site.progress):
+    for package in fixes.patched_packages(
+        context.options.fixes, context.venvs["core"], context.progress
+    ):
         (LAB / "sources" / package.name).symlink_to(package)
-    for path, text in site.plan.files.items():
-        site.write(path, text)
-    for name, sections in site.plan.settings.items():
-        site.write(ETC / f"{name}.conf", render(sections))
+    for path, text in plan.files.items():
+        context.write(path, text)
+    for name, sections in plan.settings.items():
+        context.write(ETC / f"{name}.conf", render(sections))
 
 
 def _control_server(supervisor: Supervisor) -> socketserver.BaseServer:

@@ -1,20 +1,19 @@
-"""A lab as the steps and probes of one service see it, from the inside. They cannot change it."""
+"""A lab as its services' steps and probes see it, and the values that they hand each other."""
 
 import os
 import secrets
 import shlex
 import subprocess
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from hil.errors import HilError, Unavailable
+from hil.lab.definition import LAB, SYSTEM_PATH, Ini, Service
 from hil.lab.image import GuestImage
 from hil.lab.image.debian import DebianImage
 from hil.lab.options import LabOptions
-from hil.lab.paths import LAB, SYSTEM_PATH
-from hil.lab.values import ADMIN_PASSWORD, CATALOG, T, Value, Values
 
 if TYPE_CHECKING:
     from keystoneauth1.session import Session
@@ -23,6 +22,24 @@ STEP_TIMEOUT = 600
 REQUEST_TIMEOUT = 120
 REGION = "RegionOne"
 
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Value(Generic[T]):
+    """What one service learns while it starts, such as a network's id, and others need."""
+
+    name: str
+
+
+# What a step returns.
+Given = Mapping[Value[Any], Any]
+
+ADMIN_PASSWORD = Value[str]("the administrator's password")
+CATALOG = Value[bool]("the whole service catalog")
+# Settings for tempest.conf. Unlike the others, any service may give this, and all are merged.
+TEMPEST = Value[Ini]("settings for Tempest")
+
 
 def _draw_passwords() -> dict[str, str]:
     return {name: secrets.token_hex(16) for name in ("service", "broker", "tenant")}
@@ -30,6 +47,8 @@ def _draw_passwords() -> dict[str, str]:
 
 @dataclass(frozen=True, eq=False)
 class Context:
+    """The inside of one lab. Steps read it, and add to it only by the values that they return."""
+
     # The lab's folder by its name on the host; LAB is the same folder.
     directory: Path
     options: LabOptions
@@ -40,20 +59,55 @@ class Context:
     debian: DebianImage | None = None
     # The values that the service says it needs or gives. It can read no others.
     declared: tuple[Value[Any], ...] = ()
-    _values: Values = field(default_factory=Values)
+    # Each is given once, and then never changes.
+    _values: dict[Value[Any], Any] = field(default_factory=dict, repr=False)
+    _for_tempest: list[Ini] = field(default_factory=list)
     _passwords: Mapping[str, str] = field(default_factory=_draw_passwords, repr=False)
     _sessions: dict[str, "Session"] = field(default_factory=dict)
 
     def __getitem__(self, value: Value[T]) -> T:
         if value not in self.declared:
             raise HilError(f"a service reads {value.name}, and does not say that it needs that")
+        return self._given(value)
+
+    def _given(self, value: Value[T]) -> T:
+        if value not in self._values:
+            raise Unavailable(f"no service has given {value.name} yet")
         return self._values[value]
 
+    def for_service(self, service: Service) -> "Context":
+        """The same lab, in which only the values that the service declares can be read."""
+        return replace(self, declared=(*service.needs, *service.gives))
+
+    def accept(self, service: Service, given: Given) -> None:
+        """Keep the values that one of the service's steps returned."""
+        for value, content in given.items():
+            if value == TEMPEST:
+                self._for_tempest.append(content)
+            elif value not in service.gives:
+                raise HilError(f"{service.name} gives {value.name}, and does not say that it does")
+            elif value in self._values:
+                raise HilError(f"{value.name} was given twice")
+            else:
+                self._values[value] = content
+
+    def expect_given(self, service: Service) -> None:
+        """Fail unless the service has given all the values that it declares."""
+        for value in service.gives:
+            if value not in self._values:
+                raise HilError(f"{service.name} has started, and has not given {value.name}")
+
+    @property
+    def for_tempest(self) -> list[Ini]:
+        """The settings for tempest.conf that the services have given, in their order."""
+        return list(self._for_tempest)
+
     def password(self, user: str) -> str:
-        """The administrator's comes with the snapshot. The others are drawn for each lab."""
-        return self._values[ADMIN_PASSWORD] if user == "admin" else self._passwords[user]
+        """A user's password. The administrator's comes with the snapshot; the others are drawn."""
+        return self._given(ADMIN_PASSWORD) if user == "admin" else self._passwords[user]
 
     def environment(self, venv: str | None) -> dict[str, str]:
+        """The environment of a program that runs in that pinned environment, or in none."""
         if venv is None:
             return dict(os.environ)
         environment = {
@@ -72,6 +126,7 @@ class Context:
         return environment
 
     def run(self, command: str, venv: str | None = None, **env: str) -> str:
+        """Run a command without a shell, and return its output."""
         try:
             done = subprocess.run(
                 shlex.split(command),
@@ -111,6 +166,7 @@ class Context:
         }
 
     def session(self, user: str) -> "Session":
+        """The keystoneauth session of a user that `login` knows."""
         # Imported late, so that the services are starting meanwhile.
         from keystoneauth1.identity.v3 import Password
         from keystoneauth1.session import Session
@@ -133,4 +189,5 @@ class Context:
         return response.json() if response.content else None
 
     def create(self, kind: str, path: str, resource: str, body: Mapping[str, object]) -> Any:
+        """Create a resource as the administrator, and return it."""
         return self.call(kind, "POST", path, json={resource: body})[resource]

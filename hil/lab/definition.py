@@ -1,22 +1,29 @@
 """The terms in which a lab is described. `hil.lab.parts` holds the descriptions."""
 
+import socket
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from hil.lab.context import Context
-from hil.lab.paths import ETC, FILES, LAB
-from hil.lab.values import Given, Ini, Value
+if TYPE_CHECKING:
+    from hil.lab.context import Context, Given, Value
 
-__all__ = ["ETC", "FILES", "HOST", "LAB", "Ini", "Part", "Probe", "Service", "Step", "Store"]
+# Inside its namespaces every lab has its folder here too. So commands and settings are the same
+# for all, socket paths stay short, and nothing needs quoting.
+LAB = Path("/run/lab")
+ETC = LAB / "etc"
+FILES = LAB / "files"
+SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 HOST = "lab"
 READY_TIMEOUT = 300
 
+# {section: {option: value}}
+Ini = Mapping[str, Mapping[str, object]]
 # A command line, split as a shell would but not run by one; or a function, which may give values.
-Step = str | Callable[[Context], Given | None]
-Probe = Callable[[Context], object]
+Step = str | Callable[["Context"], "Given | None"]
+Probe = Callable[["Context"], object]
 
 
 @dataclass(frozen=True)
@@ -32,15 +39,15 @@ class Service:
     ready: Probe | None = None
     finish: tuple[Step, ...] = ()
     # Daemons that can be named only once `prepare` has run.
-    brings: Callable[[Context], list["Service"]] = lambda _: []
+    brings: Callable[["Context"], list["Service"]] = lambda _: []
     # Seconds between probes.
     interval: float = 0.05
     # The pinned environment of an OpenStack service. Faults and --source apply to these.
     venv: str | None = None
     env: Mapping[str, str] = field(default_factory=dict)
     # The values that its steps read, and those that they return. It waits for what it needs.
-    needs: tuple[Value[Any], ...] = ()
-    gives: tuple[Value[Any], ...] = ()
+    needs: tuple["Value[Any]", ...] = ()
+    gives: tuple["Value[Any]", ...] = ()
 
 
 @dataclass(frozen=True)
@@ -88,3 +95,15 @@ class Part:
     needs_image: bool = False
     # More entries for clouds.yaml: {name: a user, who has a project of the same name}.
     clouds: Mapping[str, str] = field(default_factory=dict)
+
+
+def accepts(address: int | str) -> Probe:
+    """A probe of whether a port on the lab's loopback, or a Unix socket, takes connections."""
+
+    def probe(_: object) -> bool:
+        local = isinstance(address, str)
+        with socket.socket(socket.AF_UNIX if local else socket.AF_INET) as client:
+            client.settimeout(1)
+            return client.connect_ex(address if local else ("127.0.0.1", address)) == 0  # type: ignore[arg-type]
+
+    return probe

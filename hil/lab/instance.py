@@ -16,8 +16,8 @@ from typing import Any
 from hil.clock import CLOCK
 from hil.errors import HilError, InputError
 from hil.lab import cache
-from hil.lab.paths import SYSTEM_PATH
-from hil.lab.process import PID_FILE, start_time
+from hil.lab.definition import SYSTEM_PATH
+from hil.lab.init import PID_FILE, start_time
 
 DEFAULT_NAME = "default"
 CONTROL_SOCKET = "control.sock"

@@ -11,11 +11,9 @@ from pathlib import Path
 from hil.clock import CLOCK
 from hil.errors import HilError
 from hil.lab import cache
-from hil.lab.context import Context
-from hil.lab.definition import LAB, READY_TIMEOUT, Service, Store
-from hil.lab.logs import log_tail
-from hil.lab.probes import accepts
-from hil.lab.values import ADMIN_PASSWORD, Given
+from hil.lab.context import ADMIN_PASSWORD, Context, Given
+from hil.lab.definition import LAB, READY_TIMEOUT, Service, Store, accepts
+from hil.lab.supervisor import log_tail
 
 TOOLS = {
     "mariadbd": "mariadb-server-core",
@@ -60,26 +58,26 @@ def _server(store: Store) -> str:
     )
 
 
-def _restore(store: Store, site: Context) -> Given:
-    entry = cache.cache_folder("snapshots") / f"{store.name}-{_key(store, site)}"
-    cache.ensure(entry, partial(_build, store, site), _describe)
+def _restore(store: Store, context: Context) -> Given:
+    entry = cache.cache_folder("snapshots") / f"{store.name}-{_key(store, context)}"
+    cache.ensure(entry, partial(_build, store, context), _describe)
     shutil.copytree(entry / "data", _data(store))
     password = (entry / "password").read_text()
     return {ADMIN_PASSWORD: password} if "keystone" in store.databases else {}
 
 
-def _key(store: Store, site: Context) -> str:
+def _key(store: Store, context: Context) -> str:
     server = Path(shutil.which("mariadbd") or "").stat()
-    installed = next(site.venvs[store.venv].glob("lib/*/site-packages"))
+    installed = next(context.venvs[store.venv].glob("lib/*/site-packages"))
     # A checkout that leaves the schema alone shares the release's snapshot.
     migrations = [
         text
-        for service, checkout in sorted(site.options.sources.items())
+        for service, checkout in sorted(context.options.sources.items())
         if service in store.databases
         and (text := _schema_code(Path(checkout), service)) != _schema_code(installed, service)
     ]
     return cache.digest(
-        site.venvs[store.venv].name,
+        context.venvs[store.venv].name,
         repr(store),
         TUNING,
         f"{server.st_size} {server.st_mtime}",
@@ -97,11 +95,11 @@ def _describe(entry: Path) -> str:
     return str([(str(path.relative_to(entry)), path.stat().st_size) for path in files])
 
 
-def _build(store: Store, site: Context, entry: Path) -> None:
-    site.progress(f"making the databases of {', '.join(store.databases)} (once)")
-    site.run(f"mariadb-install-db {_options(store)} --skip-test-db")
+def _build(store: Store, context: Context, entry: Path) -> None:
+    context.progress(f"making the databases of {', '.join(store.databases)} (once)")
+    context.run(f"mariadb-install-db {_options(store)} --skip-test-db")
     password = secrets.token_hex(16)
-    site.write(entry / "password", password)
+    context.write(entry / "password", password)
     name = f"mariadb-{store.name}"
     with (LAB / f"log/{name}.log").open("ab") as log:
         server = subprocess.Popen(shlex.split(_server(store)), stdout=log, stderr=log)
@@ -109,15 +107,15 @@ def _build(store: Store, site: Context, entry: Path) -> None:
     def ready() -> object:
         if server.poll() is not None:
             raise HilError(f"{name} did not start. Its log ends:\n{log_tail(name)}")
-        return accepts(store.socket)(site)
+        return accepts(store.socket)(context)
 
     def migrate(commands: tuple[str, ...]) -> None:
         for command in commands:
-            site.run(command, store.venv, OS_BOOTSTRAP_PASSWORD=password)
+            context.run(command, store.venv, OS_BOOTSTRAP_PASSWORD=password)
 
     CLOCK.wait_for(f"{name} to be ready", ready, READY_TIMEOUT)
     create = "".join(f"create database {database} charset utf8;" for database in store.databases)
-    site.run(f"mariadb --no-defaults --socket={store.socket} --execute='{create}'")
+    context.run(f"mariadb --no-defaults --socket={store.socket} --execute='{create}'")
     with ThreadPoolExecutor() as pool:
         list(pool.map(migrate, store.migrations))
     server.terminate()

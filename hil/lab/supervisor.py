@@ -2,32 +2,49 @@
 
 import contextlib
 import os
+import re
 import shlex
 import signal
 import subprocess
 from collections.abc import Mapping
 from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from graphlib import TopologicalSorter
+from typing import TYPE_CHECKING
 
 from hil.clock import CLOCK
 from hil.errors import DeadlineExceeded, HilError, InputError
+from hil.lab.context import Context
 from hil.lab.definition import LAB, READY_TIMEOUT, Service, Step
-from hil.lab.logs import log_tail
-from hil.lab.site import Site
+
+if TYPE_CHECKING:
+    from hil.lab.plan import Plan
 
 STOP_TIMEOUT = 5
+TAIL_LINES = 15
+# The indented and empty lines of a traceback, bare or logged. They would crowd out the cause.
+STACK_FRAME = re.compile(r"([\d :.-]+ ERROR \S+ )?(  |$)")
+
+
+def log_tail(name: str) -> str:
+    """The end of a service's log, for the message that says why it failed."""
+    text = (LAB / f"log/{name}.log").read_text(errors="replace")
+    lines = [line for line in text.splitlines() if not STACK_FRAME.match(line)]
+    return "\n".join(f"    {line[:300]}" for line in lines[-TAIL_LINES:]) or "    (it is empty)"
 
 
 class Supervisor:
-    def __init__(self, site: Site, fault_environment: Mapping[str, str]) -> None:
-        self._site = site
+    def __init__(
+        self, plan: "Plan", context: Context, fault_environment: Mapping[str, str]
+    ) -> None:
+        self._plan = plan
+        self._context = context
         self._fault_environment = fault_environment
-        self._services = dict(site.plan.services)
+        self._services = dict(plan.services)
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
         self._stopped: set[str] = set()
 
     def boot(self) -> None:
-        needs = {name: self._site.plan.waits_for(name) for name in self._services}
+        needs = {name: self._plan.waits_for(name) for name in self._services}
         pool = ThreadPoolExecutor(len(needs))
         jobs: dict[str, Future[None]] = {}
         for name in TopologicalSorter(needs).static_order():
@@ -51,7 +68,7 @@ class Supervisor:
         self._await_ready(service)
 
     def _await_ready(self, service: Service) -> None:
-        name, context = service.name, self._site.context_of(service)
+        name, context = service.name, self._context.for_service(service)
 
         def ready() -> object:
             if service.command:
@@ -101,25 +118,25 @@ class Supervisor:
             job.result()
         service = self._services[name]
         self._run(service, service.prepare)
-        for daemon in service.brings(self._site.context_of(service)):
+        for daemon in service.brings(self._context.for_service(service)):
             self._services[daemon.name] = daemon
             self._spawn(daemon)
         if service.command:
             self._spawn(service)
         self._await_ready(service)
         self._run(service, service.finish)
-        self._site.expect_given(service)
-        self._site.progress(f"{name} is ready")
+        self._context.expect_given(service)
+        self._context.progress(f"{name} is ready")
 
     def _run(self, service: Service, steps: tuple[Step, ...]) -> None:
         for step in steps:
             if isinstance(step, str):
-                self._site.run(step, service.venv)
+                self._context.run(step, service.venv)
             else:
-                self._site.accept(service, step(self._site.context_of(service)) or {})
+                self._context.accept(service, step(self._context.for_service(service)) or {})
 
     def _spawn(self, service: Service) -> None:
-        environment = {**self._site.environment(service.venv), **service.env}
+        environment = {**self._context.environment(service.venv), **service.env}
         if service.venv:
             for key, value in self._fault_environment.items():
                 both = key == "PYTHONPATH" and key in environment

@@ -1,7 +1,6 @@
 """RabbitMQ, for Neutron's agents and for Nova."""
 
-from hil.lab.definition import ETC, FILES, LAB, Part, Service
-from hil.lab.probes import accepts
+from hil.lab.definition import ETC, FILES, LAB, Part, Service, accepts
 
 PORT = 5672
 SERVER = "/usr/lib/rabbitmq/bin/rabbitmq-server"

@@ -4,10 +4,8 @@ import base64
 import os
 
 from hil.lab import mariadb
-from hil.lab.context import REGION, Context
-from hil.lab.definition import ETC, FILES, HOST, LAB, Part, Service, Store
-from hil.lab.probes import accepts
-from hil.lab.values import ADMIN_PASSWORD, CATALOG, TEMPEST, Given, Value
+from hil.lab.context import ADMIN_PASSWORD, CATALOG, REGION, TEMPEST, Context, Given, Value
+from hil.lab.definition import ETC, FILES, HOST, LAB, Part, Service, Store, accepts
 
 IDENTITY = "http://127.0.0.1:5000/v3"
 PHYSNET = "physnet1"
@@ -80,18 +78,18 @@ def write_keys(_: Context) -> None:
         (KEYS / number).write_bytes(base64.urlsafe_b64encode(os.urandom(32)))
 
 
-def fill_keystone(site: Context) -> Given:
+def fill_keystone(context: Context) -> Given:
     def create(resource: str, **body: object) -> str:
-        return str(site.create("identity", f"/{resource}s", resource, body)["id"])
+        return str(context.create("identity", f"/{resource}s", resource, body)["id"])
 
     project = create("project", name="service")
-    user = create("user", name="service", password=site.password("service"))
-    for role in site.call("identity", "GET", "/roles")["roles"]:
+    user = create("user", name="service", password=context.password("service"))
+    for role in context.call("identity", "GET", "/roles")["roles"]:
         if role["name"] in ("admin", "service"):
-            site.call("identity", "PUT", f"/projects/{project}/users/{user}/roles/{role['id']}")
+            context.call("identity", "PUT", f"/projects/{project}/users/{user}/roles/{role['id']}")
     # Neutron's policy names this role, but Keystone does not make it.
     create("role", name="advsvc")
-    for kind, url in site.endpoints.items():
+    for kind, url in context.endpoints.items():
         if kind != "identity":
             service = create("service", type=kind, name=kind)
             for face in ("public", "internal"):
@@ -99,9 +97,11 @@ def fill_keystone(site: Context) -> Given:
     return {CATALOG: True}
 
 
-def create_provider_network(site: Context) -> Given:
+def create_provider_network(context: Context) -> Given:
     def create(resource: str, body: dict[str, object]) -> dict[str, str]:
-        return dict(site.create("network", f"/v2.0/{resource.replace('_', '-')}s", resource, body))
+        return dict(
+            context.create("network", f"/v2.0/{resource.replace('_', '-')}s", resource, body)
+        )
 
     network = create(
         "network",
@@ -126,16 +126,16 @@ def create_provider_network(site: Context) -> Given:
     return {PROVIDER_ID: network["id"], TEMPEST: {"network": {"public_network_id": network["id"]}}}
 
 
-def neutron_answers(site: Context) -> object:
+def neutron_answers(context: Context) -> object:
     """Neutron loads its policy when it first needs it, and refuses requests that come meanwhile.
 
     So one request goes alone: this after a restart, and at first the provider network's creation.
     """
-    return accepts(9696)(site) and site.call("network", "GET", "/v2.0/networks")
+    return accepts(9696)(context) and context.call("network", "GET", "/v2.0/networks")
 
 
-def agent_alive(site: Context, host: str, binary: str) -> bool:
-    agents = site.call("network", "GET", "/v2.0/agents")["agents"]
+def agent_alive(context: Context, host: str, binary: str) -> bool:
+    agents = context.call("network", "GET", "/v2.0/agents")["agents"]
     return any(a["alive"] and (a["host"], a["binary"]) == (host, binary) for a in agents)
 
 

@@ -1,7 +1,7 @@
 """Ironic, and a switch of networking-generic-switch so that bare-metal ports really bind."""
 
-from hil.lab.context import Context
-from hil.lab.definition import HOST, LAB, Part, Service
+from hil.lab.context import TEMPEST, Context, Given
+from hil.lab.definition import HOST, LAB, Part, Service, accepts
 from hil.lab.parts.core import (
     AUTHTOKEN,
     LOCKS,
@@ -12,24 +12,22 @@ from hil.lab.parts.core import (
     SERVICE_LOGIN,
     configured,
 )
-from hil.lab.probes import accepts
 from hil.lab.rack.node import FAKE_SWITCH
-from hil.lab.values import TEMPEST, Given
 
 PORT = 6385
 SWITCH_NAME = FAKE_SWITCH
 STATE = LAB / "ironic"
 
 
-def has_drivers(site: Context) -> object:
+def has_drivers(context: Context) -> object:
     """The API answers before the conductor has registered."""
-    if not accepts(PORT)(site):
+    if not accepts(PORT)(context):
         return False
-    return site.call("baremetal", "GET", "/v1/drivers", user="system")["drivers"]
+    return context.call("baremetal", "GET", "/v1/drivers", user="system")["drivers"]
 
 
-def name_network(site: Context) -> Given:
-    return {TEMPEST: {"mac_update": {"baremetal_network_id": site[PROVIDER_ID]}}}
+def name_network(context: Context) -> Given:
+    return {TEMPEST: {"mac_update": {"baremetal_network_id": context[PROVIDER_ID]}}}
 
 
 IRONIC = Part(

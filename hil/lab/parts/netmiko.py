@@ -2,14 +2,12 @@
 
 from pathlib import Path
 
-from hil.lab.context import Context
-from hil.lab.definition import Part, Service
+from hil.lab.context import Context, Given, Value
+from hil.lab.definition import Part, Service, accepts
 from hil.lab.parts.core import PHYSNET
 from hil.lab.parts.switch import PHYSICAL_BRIDGE, VSCTL
-from hil.lab.probes import accepts
 from hil.lab.rack import keys
 from hil.lab.rack.node import REAL_SWITCH, VLAN_PROBE
-from hil.lab.values import Given, Value
 
 PORT = 2223
 HOME = Path("/run/switch")
@@ -29,17 +27,17 @@ exec dropbear -F -E -s -r {HOME}/host-key -P {HOME}/pid -p 127.0.0.1:{PORT}
 """
 
 
-def _allow_login(site: Context) -> None:
-    site.write(HOME / ".ssh/authorized_keys", keys.write_login_key(HOME / "login") + "\n")
+def _allow_login(context: Context) -> None:
+    context.write(HOME / ".ssh/authorized_keys", keys.write_login_key(HOME / "login") + "\n")
 
 
-def _create_network(site: Context) -> Given:
+def _create_network(context: Context) -> Given:
     segment = {"network_type": "vlan", "physical_network": PHYSNET, "segmentation_id": VLAN}
     fields = {"name": VLAN_NETWORK, **{f"provider:{key}": value for key, value in segment.items()}}
-    network = site.create("network", "/v2.0/networks", "network", fields)["id"]
+    network = context.create("network", "/v2.0/networks", "network", fields)["id"]
     subnet = {"network_id": network, "ip_version": 4, "cidr": VLAN_CIDR, "gateway_ip": VLAN_GATEWAY}
     subnet |= {"name": VLAN_NETWORK, "allocation_pools": [VLAN_POOL]}
-    site.create("network", "/v2.0/subnets", "subnet", subnet)
+    context.create("network", "/v2.0/subnets", "subnet", subnet)
     return {VLAN_NETWORK_ID: network}
 
 

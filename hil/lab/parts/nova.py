@@ -4,14 +4,12 @@ import shlex
 import sysconfig
 
 from hil.lab import image, mariadb
-from hil.lab.context import Context
-from hil.lab.definition import ETC, HOST, LAB, Ini, Part, Service, Store
+from hil.lab.context import CATALOG, TEMPEST, Context, Given
+from hil.lab.definition import ETC, HOST, LAB, Ini, Part, Service, Store, accepts
 from hil.lab.parts.broker import await_queues, transport_url
 from hil.lab.parts.core import AUTHTOKEN, LOCKS, LOGGING, SERVICE_LOGIN, configured, serve
 from hil.lab.parts.switch import OVSDB
-from hil.lab.probes import accepts
 from hil.lab.rack.host import script
-from hil.lab.values import CATALOG, TEMPEST, Given
 
 VENV_ETC = LAB / "venvs/compute/etc"
 NOVA_MANAGE = configured("nova-manage", "nova")
@@ -43,31 +41,33 @@ STORE = Store(
 )
 
 
-def upload(site: Context, name: str, content: bytes, kind: str = "", **properties: str) -> str:
+def upload(context: Context, name: str, content: bytes, kind: str = "", **properties: str) -> str:
     """Add a public image to Glance, and return its id."""
     formats = {"disk_format": kind or "raw", "container_format": kind or "bare"}
     fields = {"name": name, "visibility": "public", **formats, **properties}
-    image_id = site.call("image", "POST", "/v2/images", json=fields)["id"]
+    image_id = context.call("image", "POST", "/v2/images", json=fields)["id"]
     binary = {"Content-Type": "application/octet-stream"}
-    site.call("image", "PUT", f"/v2/images/{image_id}/file", data=content, headers=binary)
+    context.call("image", "PUT", f"/v2/images/{image_id}/file", data=content, headers=binary)
     return str(image_id)
 
 
-def upload_image(site: Context) -> Given:
-    assert site.image
-    image_id = upload(site, "guest", site.image.disk().read_bytes())
+def upload_image(context: Context) -> Given:
+    assert context.image
+    image_id = upload(context, "guest", context.image.disk().read_bytes())
     return {TEMPEST: {"compute": {"image_ref": image_id, "image_ref_alt": image_id}}}
 
 
-def create_flavor(site: Context) -> None:
+def create_flavor(context: Context) -> None:
     flavor = {"id": FLAVOR, "name": FLAVOR, "ram": 128, "vcpus": 1, "disk": 1}
-    site.create("compute", "/flavors", "flavor", flavor)
+    context.create("compute", "/flavors", "flavor", flavor)
 
 
-def has_capacity(site: Context) -> object:
-    found = site.call("placement", "GET", f"/resource_providers?name={HOST}")["resource_providers"]
+def has_capacity(context: Context) -> object:
+    found = context.call("placement", "GET", f"/resource_providers?name={HOST}")[
+        "resource_providers"
+    ]
     path = found and f"/resource_providers/{found[0]['uuid']}/inventories"
-    return path and site.call("placement", "GET", path)["inventories"]
+    return path and context.call("placement", "GET", path)["inventories"]
 
 
 def nova_part(kvm: bool) -> Part:

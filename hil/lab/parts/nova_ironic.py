@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from hil.lab.context import Context
+from hil.lab.context import CATALOG, Context, Given, Value
 from hil.lab.definition import ETC, LAB, Part, Service
 from hil.lab.parts.broker import await_queues
 from hil.lab.parts.core import SERVICE_LOGIN, configured
@@ -10,7 +10,6 @@ from hil.lab.parts.nova import upload
 from hil.lab.parts.rack import servers_network
 from hil.lab.rack import RackOptions, deployment
 from hil.lab.rack.enrolment import RESOURCE_CLASS, SHARD
-from hil.lab.values import CATALOG, Given, Value
 
 COMPUTE_HOST = "metal"
 TENANT = "tenant"
@@ -18,45 +17,47 @@ IMAGE_ID = Value[str]("the id of the servers' image")
 RESOURCES = {RESOURCE_CLASS: 1, "VCPU": 0, "MEMORY_MB": 0, "DISK_GB": 0}
 
 
-def _create_tenant(site: Context) -> None:
-    project = site.create("identity", "/projects", "project", {"name": TENANT})["id"]
-    login = {"name": TENANT, "password": site.password(TENANT)}
-    user = site.create("identity", "/users", "user", login)["id"]
-    [member] = site.call("identity", "GET", "/roles?name=member")["roles"]
-    site.call("identity", "PUT", f"/projects/{project}/users/{user}/roles/{member['id']}")
+def _create_tenant(context: Context) -> None:
+    project = context.create("identity", "/projects", "project", {"name": TENANT})["id"]
+    login = {"name": TENANT, "password": context.password(TENANT)}
+    user = context.create("identity", "/users", "user", login)["id"]
+    [member] = context.call("identity", "GET", "/roles?name=member")["roles"]
+    context.call("identity", "PUT", f"/projects/{project}/users/{user}/roles/{member['id']}")
     share = {"object_type": "network", "action": "access_as_shared", "target_tenant": project}
-    network = site[servers_network(site.options.rack)]
-    site.create("network", "/v2.0/rbac-policies", "rbac_policy", {**share, "object_id": network})
+    network = context[servers_network(context.options.rack)]
+    context.create("network", "/v2.0/rbac-policies", "rbac_policy", {**share, "object_id": network})
 
 
-def _create_flavor(site: Context) -> None:
+def _create_flavor(context: Context) -> None:
     name = deployment.FLAVOR
     flavor = {"id": name, "name": name, "ram": 512, "vcpus": 1, "disk": 1}
-    site.create("compute", "/flavors", "flavor", flavor)
+    context.create("compute", "/flavors", "flavor", flavor)
     specs = {f"resources:{resource}": str(amount) for resource, amount in RESOURCES.items()}
-    site.create("compute", f"/flavors/{name}/os-extra_specs", "extra_specs", specs)
+    context.create("compute", f"/flavors/{name}/os-extra_specs", "extra_specs", specs)
 
 
-def _upload_image(site: Context) -> Given:
+def _upload_image(context: Context) -> Given:
     """Ironic's ramdisk deploy wants a kernel and an initrd. A server starts what it holds."""
-    assert site.image
+    assert context.image
     # As a raw image, a kernel fails Glance's safety checks.
-    kernel = upload(site, "metal-kernel", site.image.kernel.read_bytes(), "aki")
-    initrd = upload(site, "metal-initrd", site.image.initrd.read_bytes(), "ari")
-    return {IMAGE_ID: upload(site, "metal", bytes(4096), kernel_id=kernel, ramdisk_id=initrd)}
+    kernel = upload(context, "metal-kernel", context.image.kernel.read_bytes(), "aki")
+    initrd = upload(context, "metal-initrd", context.image.initrd.read_bytes(), "ari")
+    return {IMAGE_ID: upload(context, "metal", bytes(4096), kernel_id=kernel, ramdisk_id=initrd)}
 
 
-def _offers_nodes(count: int, site: Context) -> bool:
+def _offers_nodes(count: int, context: Context) -> bool:
     path = f"/resource_providers?resources={RESOURCE_CLASS}:1"
-    found = site.call("placement", "GET", path, headers={"OpenStack-API-Version": "placement 1.4"})
+    found = context.call(
+        "placement", "GET", path, headers={"OpenStack-API-Version": "placement 1.4"}
+    )
     return len(found["resource_providers"]) == count
 
 
-def _deploy(rack: RackOptions, site: Context) -> None:
-    network = site[servers_network(site.options.rack)]
+def _deploy(rack: RackOptions, context: Context) -> None:
+    network = context[servers_network(context.options.rack)]
     ports = len(rack.vif_slots)
-    sessions = site.session(TENANT), site.session("service")
-    deployment.deploy(*sessions, site[IMAGE_ID], network, rack.nodes, ports)
+    sessions = context.session(TENANT), context.session("service")
+    deployment.deploy(*sessions, context[IMAGE_ID], network, rack.nodes, ports)
 
 
 def nova_ironic_part(rack: RackOptions) -> Part:

@@ -2,10 +2,9 @@
 
 from functools import partial
 
-from hil.lab.definition import HOST, Part, Service
+from hil.lab.definition import HOST, Part, Service, accepts
 from hil.lab.parts.core import PHYSNET, agent_alive
 from hil.lab.parts.switch import OVSDB, PHYSICAL_BRIDGE, VSCTL
-from hil.lab.probes import accepts
 
 NORTH = "unix:/run/ovn/nb.sock"
 SOUTH = "unix:/run/ovn/sb.sock"

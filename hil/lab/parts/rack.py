@@ -3,13 +3,12 @@
 import shlex
 
 from hil.lab import image, rack
-from hil.lab.context import Context
+from hil.lab.context import TEMPEST, Context, Given, Value
 from hil.lab.definition import ETC, LAB, Part, Service
 from hil.lab.image.tools import DEBIAN_TOOLS
 from hil.lab.parts.core import PROVIDER_ID
 from hil.lab.parts.netmiko import VLAN_NETWORK_ID
 from hil.lab.parts.switch import PHYSICAL_BRIDGE, PROBE
-from hil.lab.values import TEMPEST, Given, Value
 
 INVENTORY = ETC / "inventory.yaml"
 RACK = Value["rack.Rack"]("the cabled rack")
@@ -19,28 +18,28 @@ def servers_network(options: rack.RackOptions) -> Value[str]:
     return VLAN_NETWORK_ID if options.switch == "netmiko" else PROVIDER_ID
 
 
-def cable(site: Context) -> Given:
-    assert site.image
-    accel = "kvm" if site.options.kvm else "tcg"
-    built = rack.Rack(LAB / "rack", site.image, site.options.rack, accel, site.debian)
+def cable(context: Context) -> Given:
+    assert context.image
+    accel = "kvm" if context.options.kvm else "tcg"
+    built = rack.Rack(LAB / "rack", context.image, context.options.rack, accel, context.debian)
     built.cable(PHYSICAL_BRIDGE, PROBE)
     return {RACK: built}
 
 
-def daemons(site: Context) -> list[Service]:
-    return [Service(name, shlex.join(argv)) for name, argv in site[RACK].daemons().items()]
+def daemons(context: Context) -> list[Service]:
+    return [Service(name, shlex.join(argv)) for name, argv in context[RACK].daemons().items()]
 
 
-def enrol(site: Context) -> Given:
-    network = site[servers_network(site.options.rack)]
-    site[RACK].enrol(site.session("service"), site[PROVIDER_ID], network)
-    return {TEMPEST: site[RACK].tempest_options()}
+def enrol(context: Context) -> Given:
+    network = context[servers_network(context.options.rack)]
+    context[RACK].enrol(context.session("service"), context[PROVIDER_ID], network)
+    return {TEMPEST: context[RACK].tempest_options()}
 
 
-def _describe(site: Context) -> None:
-    session = site.session("service")
-    site[RACK].await_first_boot(session)
-    site[RACK].write_inventory(INVENTORY, site[RACK].instances(session))
+def _describe(context: Context) -> None:
+    session = context.session("service")
+    context[RACK].await_first_boot(session)
+    context[RACK].write_inventory(INVENTORY, context[RACK].instances(session))
 
 
 def rack_part(options: rack.RackOptions) -> Part:
