@@ -22,6 +22,7 @@ from hil.lab.supervisor import Supervisor
 
 
 def main(directory: Path) -> NoReturn:
+    """Bring the lab up and serve its control socket, telling the command outside how it goes."""
     owner = socket.socket(fileno=os.dup(0))
 
     def tell(**message: str) -> None:

@@ -1,21 +1,21 @@
 """The per-user cache. Several commands may share it at once."""
 
-import fcntl
 import hashlib
 import os
 import shutil
 from collections.abc import Callable
 from pathlib import Path
-from typing import IO
 
 from hil.clock import CLOCK
 from hil.errors import InputError
+from hil.files import try_lock
 
 BUILD_TIMEOUT = 1800
 SEAL = ".complete"
 
 
 def cache_root() -> Path:
+    """The folder in which labs keep what they download and build."""
     base = Path(os.environ.get("XDG_CACHE_HOME", ""))
     return (base if base.is_absolute() else Path.home() / ".cache") / "mac-update"
 
@@ -33,15 +33,8 @@ def cache_folder(name: str) -> Path:
 
 
 def digest(*ingredients: str) -> str:
+    """A short name that changes when any ingredient does."""
     return hashlib.sha256("\0".join(ingredients).encode()).hexdigest()[:16]
-
-
-def try_lock(file: IO[str] | int) -> bool:
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def ensure(entry: Path, build: Callable[[Path], None], describe: Callable[[Path], str]) -> Path:

@@ -15,6 +15,7 @@ from typing import Any
 
 from hil.clock import CLOCK
 from hil.errors import HilError, InputError
+from hil.files import try_lock
 from hil.lab import cache
 from hil.lab.definition import SYSTEM_PATH
 from hil.lab.init import PID_FILE, start_time
@@ -31,6 +32,8 @@ FOREIGN_VARIABLE = re.compile(r"OS_(?!TEST_|DEBUG|.*__|.*_CAPTURE).*|(?i:.*_prox
 
 
 class Lab:
+    """One lab, running or not, by its name."""
+
     def __init__(self, name: str = DEFAULT_NAME) -> None:
         if not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,63}", name, re.ASCII):
             raise InputError(f"a lab's name has letters, digits, '.', '_' and '-', not {name!r}")
@@ -46,7 +49,7 @@ class Lab:
             return None
         return int(pid) if start_time(pid) == started else None
 
-    def claim(self) -> int | None:
+    def lock(self) -> int | None:
         """Lock the lab's folder, unless it is in use. The lock lasts as long as the descriptor."""
         cache.cache_folder("labs")
         self.directory.mkdir(exist_ok=True)
@@ -54,14 +57,14 @@ class Lab:
             folder = os.open(self.directory, os.O_RDONLY)
             stack.callback(os.close, folder)
             # Its last holder may have removed the folder between our opening and locking it.
-            if cache.try_lock(folder) and os.path.samestat(os.fstat(folder), self.directory.stat()):
+            if try_lock(folder) and os.path.samestat(os.fstat(folder), self.directory.stat()):
                 stack.pop_all()
                 return folder
         return None
 
     def sweep(self) -> bool:
         """Remove the lab's folder, unless it is in use."""
-        if (folder := self.claim()) is None:
+        if (folder := self.lock()) is None:
             return False
         shutil.rmtree(self.directory, ignore_errors=True)
         os.close(folder)
@@ -142,4 +145,5 @@ class Lab:
 
 
 def known_labs() -> list[Lab]:
+    """Every lab that has a folder, running or not."""
     return [Lab(folder.name) for folder in sorted(cache.cache_root().glob("labs/*/"))]

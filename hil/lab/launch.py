@@ -51,7 +51,7 @@ def _start(
     ours, theirs = socket.socketpair()
     with contextlib.ExitStack() as undo:
         undo.enter_context(ours)
-        lock = _claim(lab)
+        lock = _lock_folder(lab)
         undo.callback(os.close, lock)
         undo.callback(shutil.rmtree, lab.directory, ignore_errors=True)
         with theirs:
@@ -83,12 +83,12 @@ def _prepare(lab: Lab, options: LabOptions, progress: Progress) -> bytes:
     return pickle.dumps((options, venvs, guest, server))
 
 
-def _claim(lab: Lab) -> int:
+def _lock_folder(lab: Lab) -> int:
     # A lab whose process 1 was killed could not remove its own folder.
     for other in known_labs():
         other.sweep()
     for _ in CLOCK.attempts(2):
-        if (lock := lab.claim()) is not None:
+        if (lock := lab.lock()) is not None:
             # Daemons that drop their privileges must get in; the folder above keeps users out.
             lab.directory.chmod(0o755)
             return lock

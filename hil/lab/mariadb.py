@@ -32,6 +32,7 @@ MIGRATIONS = {"neutron": "neutron/db/migration", "ironic": "ironic/db/sqlalchemy
 
 
 def database_service(store: Store, after: tuple[str, ...] = ()) -> Service:
+    """The service that runs a store's server on a copy of its snapshot."""
     return Service(
         f"mariadb-{store.name}",
         _server(store),

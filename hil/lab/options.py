@@ -5,11 +5,10 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hil.catalog import BACKENDS
+from hil.catalog import BACKENDS, RELEASES
 from hil.errors import InputError
 from hil.lab import faults, fixes, rack
 from hil.lab.rack import RackOptions
-from hil.lab.venvs import RELEASES
 
 SOURCES = ("neutron", "ironic")
 NO_RACK_OPTIONS = (RackOptions(), RackOptions(nodes=0))
@@ -18,6 +17,8 @@ SETTING = re.compile(r"([\w-]+):([^.\s\[\]]+)\.([\w-]+)=(.*)")
 
 @dataclass(frozen=True)
 class LabOptions:
+    """The options of `lab up` and `demo`."""
+
     backend: str = BACKENDS[0]
     release: str = RELEASES[-1]
     nova: bool = False
@@ -58,6 +59,7 @@ class LabOptions:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add those options to a command."""
     add = parser.add_argument
     add("--backend", choices=BACKENDS, default=BACKENDS[0], help="Neutron's (default: %(default)s)")
     add(

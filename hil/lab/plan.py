@@ -14,6 +14,8 @@ Settings = dict[str, dict[str, dict[str, object]]]
 
 @dataclass(frozen=True)
 class Plan:
+    """The chosen parts, merged."""
+
     parts: list[Part]
     services: dict[str, Service]
     settings: Settings
@@ -34,6 +36,7 @@ class Plan:
 
 
 def make_plan(options: LabOptions) -> Plan:
+    """Merge the parts that the options choose, and apply the user's `--set`."""
     parts = choose_parts(options)
     services = {service.name: service for part in parts for service in part.services}
     settings = merge(part.settings for part in parts)
@@ -54,6 +57,7 @@ def make_plan(options: LabOptions) -> Plan:
 
 
 def merge(layers: Iterable[Mapping[str, Ini]]) -> Settings:
+    """Merge layers of settings files. Tuples are joined, and otherwise the last value wins."""
     merged: Settings = {}
     for layer in layers:
         for file, sections in layer.items():
@@ -67,6 +71,7 @@ def merge(layers: Iterable[Mapping[str, Ini]]) -> Settings:
 
 
 def render(sections: Ini) -> str:
+    """The text of an INI file."""
     lines = []
     for section, options in sections.items():
         lines.append(f"[{section}]")

@@ -14,6 +14,7 @@ CAPABILITIES = {"CAP_NET_ADMIN": 12, "CAP_SYS_ADMIN": 21}
 
 
 def check_privileges() -> None:
+    """Refuse a user who cannot make namespaces and network devices."""
     status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
     held = int(status["CapEff"], 16)
     lacking = [name for name, bit in CAPABILITIES.items() if not held >> bit & 1]
@@ -26,6 +27,7 @@ def check_privileges() -> None:
 
 
 def check_tools(tools: Mapping[str, str]) -> None:
+    """Refuse a machine that lacks any of these tools, and name their packages."""
     missing = {
         tool: package
         for tool, package in tools.items()
@@ -40,11 +42,13 @@ def check_tools(tools: Mapping[str, str]) -> None:
 
 
 def check_cache(root: Path) -> None:
+    """Refuse a cache that the lab would not see."""
     if root.resolve().is_relative_to("/run"):
         raise InputError(f"a lab has its own /run and would not see {root}; set XDG_CACHE_HOME")
 
 
 def check_kernel(kvm: bool) -> None:
+    """Refuse a kernel without taps, namespaces or, if it is asked for, KVM."""
     _check_device("/dev/net/tun", "the virtual switch needs it (try: modprobe tun)")
     if kvm:
         _check_device("/dev/kvm", "leave out --kvm")

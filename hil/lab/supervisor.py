@@ -33,6 +33,8 @@ def log_tail(name: str) -> str:
 
 
 class Supervisor:
+    """Runs a plan's services."""
+
     def __init__(
         self, plan: "Plan", context: Context, fault_environment: Mapping[str, str]
     ) -> None:
@@ -44,6 +46,7 @@ class Supervisor:
         self._stopped: set[str] = set()
 
     def boot(self) -> None:
+        """Start every service, and return when all are ready."""
         needs = {name: self._plan.waits_for(name) for name in self._services}
         pool = ThreadPoolExecutor(len(needs))
         jobs: dict[str, Future[None]] = {}
@@ -60,6 +63,7 @@ class Supervisor:
                 return pool.shutdown()
 
     def start(self, name: str) -> None:
+        """Start a daemon unless it runs, and wait until it is ready."""
         service = self._daemon(name)
         process = self._processes.get(name)
         if process is None or process.poll() is not None:
@@ -83,6 +87,7 @@ class Supervisor:
             raise DeadlineExceeded(f"{error}. Its log ends:\n{log_tail(name)}") from None
 
     def stop(self, name: str) -> None:
+        """Stop a daemon, by force if it does not end in time."""
         self._daemon(name)
         self._stopped.add(name)
         process = self._processes[name]
@@ -92,6 +97,7 @@ class Supervisor:
                 process.wait(STOP_TIMEOUT)
 
     def states(self) -> dict[str, dict[str, str]]:
+        """Each daemon's state and, if it has died, the end of its log."""
         return {name: self._state(name) for name in sorted(self._processes)}
 
     def _state(self, name: str) -> dict[str, str]:

@@ -7,11 +7,11 @@ import sysconfig
 from collections.abc import Callable
 from pathlib import Path
 
+from hil.catalog import RELEASES
 from hil.errors import HilError, import_extra
 from hil.lab import cache
 
 PINS = Path(__file__).parent / "pins"
-RELEASES = sorted(path.name.removesuffix("-core.txt") for path in PINS.glob("*-core.txt"))
 # The version that the pins were resolved for. uv fetches it if the machine has none.
 PYTHON = "3.11"
 # The newest release also runs on Debian 13's own Python, whose library has lost a module.
@@ -19,15 +19,18 @@ _ALSO_ON = {(RELEASES[-1], "3.13"): ("legacy-cgi==2.6.4",)}
 
 
 def pins_file(release: str, venv: str) -> Path:
+    """The file that pins the packages of one of a release's environments."""
     return PINS / f"{release}-{venv}.txt"
 
 
 def pinned_versions(release: str, venv: str) -> dict[str, str]:
+    """The version of each package in that environment."""
     lines = pins_file(release, venv).read_text().splitlines()
     return dict(line.split("==") for line in lines if not line.startswith("#"))
 
 
 def ensure_venv(release: str, venv: str, progress: Callable[[str], None]) -> Path:
+    """Install that environment unless the cache has it, and return its folder."""
     pins = pins_file(release, venv)
     ours = sysconfig.get_python_version()
     additions = _ALSO_ON.get((release, ours), ())
@@ -45,7 +48,7 @@ def ensure_venv(release: str, venv: str, progress: Callable[[str], None]) -> Pat
 
 
 def _describe(folder: Path) -> str:
-    """Enough to notice a package added or removed, a moved cache, or a Python that has gone."""
+    """Sum an environment up, so as to notice a changed package, a moved cache or a lost Python."""
     packages = sorted(path.name for path in folder.glob("lib/*/site-packages/*.dist-info"))
     return f"{folder} {(folder / 'bin/python').exists()} {packages}"
 

@@ -6,8 +6,9 @@ import openstack
 import pytest
 from support.lab import booted
 
+from hil.catalog import RELEASES
 from hil.clock import CLOCK
-from hil.lab.venvs import RELEASES, ensure_venv, pinned_versions
+from hil.lab.venvs import ensure_venv, pinned_versions
 
 pytestmark = pytest.mark.slow
 

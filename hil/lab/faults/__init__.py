@@ -23,10 +23,12 @@ hook.install(catalogue(), {{directory!r}})
 
 
 def catalogue() -> Mapping[str, Fault]:
+    """Every fault, by its name."""
     return bugs.catalogue()
 
 
 def find(name: str) -> Fault:
+    """The fault of that name, or an error that suggests a similar one."""
     if name not in catalogue():
         near = difflib.get_close_matches(name, catalogue(), n=1)
         hint = f"did you mean {near[0]}?" if near else "see: mac-update faults list"
@@ -57,6 +59,7 @@ def select(directory: Path, name: str | None) -> None:
 
 
 def has_fired(directory: Path, name: str) -> bool:
+    """Whether that fault has changed what a service did since it was selected."""
     return name in _read(directory / FIRED).split()
 
 

@@ -28,7 +28,10 @@ def harmless() -> Mapping[str, str]:
 
 
 def sample(mutants: Iterable[Mutant], seed: int, count: int) -> list[Mutant]:
-    """A mutant's rank depends on the seed and its name alone, so a new test moves no other."""
+    """Choose `count` mutants by the seed.
+
+    A mutant's rank depends on the seed and its name alone, so a new test moves no other.
+    """
 
     def rank(mutant: Mutant) -> bytes:
         return hashlib.sha256(f"{seed} {mutant.name}".encode()).digest()
@@ -37,7 +40,7 @@ def sample(mutants: Iterable[Mutant], seed: int, count: int) -> list[Mutant]:
 
 
 class Campaign:
-    """Needs a lab that was started with switchable faults."""
+    """Scores mutants, on a lab that was started with switchable faults."""
 
     def __init__(self, lab: Lab, tests: Sequence[str]) -> None:
         self._lab, self._tests = lab, tests
@@ -67,7 +70,10 @@ class Campaign:
         return [Mutant(**one) for one in listed if one["name"] in self._reaching]
 
     def score(self, mutants: Sequence[Mutant]) -> Iterator[tuple[Mutant, score.Score]]:
-        """Each has a short run of its own. Those that survive it share a run of all the tests."""
+        """Yield each mutant with its score.
+
+        Each has a short run of its own. Those that survive it share a run of all the tests.
+        """
         left = []
         for mutant in mutants:
             result = self.scorer.score(mutant, self._quickly(self._tests_of([mutant])))
@@ -142,7 +148,10 @@ def _halves(group: Sequence[Mutant]) -> tuple[Sequence[Mutant], Sequence[Mutant]
 def order(
     tests: Iterable[str], killers: Sequence[str], spans: Mapping[str, tuple[float, float]]
 ) -> list[str]:
-    """The best catchers first, then the quickest. A class stays whole, to be set up only once."""
+    """Sort tests so that the best catchers come first, and then the quickest.
+
+    A class stays whole, to be set up only once.
+    """
 
     def promise(test: str) -> tuple[int, float]:
         return -killers.count(test), spans[test][1] - spans[test][0]

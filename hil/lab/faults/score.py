@@ -29,6 +29,8 @@ UNSOUND = "fails anyway"
 
 @dataclass(frozen=True)
 class Score:
+    """Whether the tests caught a fault."""
+
     verdict: str
     # The test that failed, or the end of the fault's traceback.
     detail: str = ""
@@ -61,7 +63,7 @@ class Scorer:
     def score(
         self, fault: Fault | Mutant, likeliest: Sequence[str], rest: Sequence[str] = ()
     ) -> Score:
-        """Stop at the first test that fails with the fault and ends well without it."""
+        """Run tests until one fails with the fault and ends well without it."""
         fired, unsound = False, ""
         for batch in (likeliest, [test for test in rest if test not in likeliest]):
             waiting = list(batch)
@@ -96,6 +98,7 @@ class Scorer:
 
 
 def list_tests(lab: Lab, folder: str, top_level: str) -> list[str]:
+    """The ids of the tests in a folder."""
     return sorted(run_subunit(lab, ["discover", "--list", "-s", folder, "-t", top_level]))
 
 

@@ -7,7 +7,9 @@ from collections.abc import Callable
 
 
 def with_a_deep_stack(application: Callable[..., object]) -> Callable[..., object]:
-    """CPython maps and unmaps a block of its stack whenever a call crosses the last one's end.
+    """Wrap a WSGI application so that each request gets one large block of stack.
+
+    CPython maps and unmaps a block of its stack whenever a call crosses the last one's end.
 
     Under SQLAlchemy's deep calls that takes a sixth of Neutron's time. A frame that is just over
     half a block makes Python take one large block for the request, and leaves the rest to it.

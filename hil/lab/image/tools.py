@@ -1,6 +1,5 @@
 """Running the host's tools, and caching what they make."""
 
-import fcntl
 import os
 import shutil
 import subprocess
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from hil.clock import CLOCK
 from hil.errors import InputError
+from hil.files import try_lock
 
 REQUIRED_TOOLS = {
     "apt-get": "apt",
@@ -30,6 +30,7 @@ TIMEOUT = 600
 
 
 def find(tool: str) -> str:
+    """The path of a tool, or an error that names its package."""
     found = shutil.which(tool) or shutil.which(tool, path="/usr/sbin:/sbin")
     if not found:
         package = {**REQUIRED_TOOLS, **DISK_TOOLS, **DEBIAN_TOOLS, **SUDO_TOOLS}.get(tool, "apt")
@@ -44,6 +45,7 @@ def run(
     stdin: bytes = b"",
     timeout: float = TIMEOUT,
 ) -> bytes:
+    """Run a tool, and return its output."""
     try:
         done = subprocess.run(
             [find(tool), *arguments],
@@ -67,9 +69,7 @@ def cached(
     """Have `make` fill the directory, unless its products are there. It appears whole or never."""
     directory.parent.mkdir(parents=True, exist_ok=True)
     with directory.with_suffix(".lock").open("w") as lock:
-        CLOCK.wait_for(
-            f"another lab to build {directory}", lambda: _try_lock(lock.fileno()), 2 * timeout
-        )
+        CLOCK.wait_for(f"another lab to build {directory}", lambda: try_lock(lock), 2 * timeout)
         if not all((directory / name).exists() for name in products):
             draft = directory.with_suffix(".draft")
             for leftover in (draft, directory):
@@ -78,11 +78,3 @@ def cached(
             make(draft)
             draft.rename(directory)
     return directory
-
-
-def _try_lock(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True

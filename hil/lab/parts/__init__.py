@@ -20,7 +20,10 @@ BACKENDS = {"ovn": [OVN], "ovs": [BROKER, OVS], "ovs-dvr": [BROKER, OVS, DVR]}
 
 
 def choose_parts(options: LabOptions) -> list[Part]:
-    """Order matters: the generic switch must come first among Neutron's mechanism drivers."""
+    """The parts that these options ask for.
+
+    Order matters: the generic switch must come first among Neutron's mechanism drivers.
+    """
     by_nova = options.rack.deployer == "nova"
     parts = [
         CORE,

@@ -7,11 +7,15 @@ SERVER = "/usr/lib/rabbitmq/bin/rabbitmq-server"
 
 
 def transport_url(address: str = "127.0.0.1") -> str:
+    """The broker's URL, for a service's settings."""
     return f"rabbit://lab:@broker@@{address}:{PORT}/"
 
 
 def await_queues(config: str, queues: str) -> str:
-    """A call sent before its queue has a consumer is lost, and its sender waits long to retry."""
+    """The command that waits until these queues have consumers.
+
+    A call sent before its queue has a consumer is lost, and its sender waits long to retry.
+    """
     return f"python {FILES}/await_queues.py {ETC}/{config}.conf {queues}"
 
 

@@ -47,10 +47,12 @@ AUTHTOKEN = {
 
 
 def configured(program: str, name: str) -> str:
+    """The command that runs a program with the settings file of that name."""
     return f"{program} --config-file {ETC}/{name}.conf"
 
 
 def serve(module: str, port: int) -> str:
+    """The command that serves a WSGI module on a port."""
     return f"python {FILES}/serve.py {module} {port}"
 
 
@@ -79,6 +81,8 @@ def write_keys(_: Context) -> None:
 
 
 def fill_keystone(context: Context) -> Given:
+    """Create the service user, the roles and the catalog."""
+
     def create(resource: str, **body: object) -> str:
         return str(context.create("identity", f"/{resource}s", resource, body)["id"])
 
@@ -127,7 +131,9 @@ def create_provider_network(context: Context) -> Given:
 
 
 def neutron_answers(context: Context) -> object:
-    """Neutron loads its policy when it first needs it, and refuses requests that come meanwhile.
+    """Whether Neutron answers a request.
+
+    Neutron loads its policy when it first needs it, and refuses requests that come meanwhile.
 
     So one request goes alone: this after a restart, and at first the provider network's creation.
     """
@@ -135,6 +141,7 @@ def neutron_answers(context: Context) -> object:
 
 
 def agent_alive(context: Context, host: str, binary: str) -> bool:
+    """Whether Neutron takes that agent for alive."""
     agents = context.call("network", "GET", "/v2.0/agents")["agents"]
     return any(a["alive"] and (a["host"], a["binary"]) == (host, binary) for a in agents)
 

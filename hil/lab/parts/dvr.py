@@ -19,7 +19,10 @@ TUNNEL = ("192.0.2.1", "192.0.2.2")
 
 
 def _underlay(index: int, suffix: str = "", on: str = "") -> Service:
-    """The userspace datapath sends tunnels only from an address that is on one of its bridges."""
+    """The job that puts a host's tunnel address on a bridge.
+
+    The userspace datapath sends tunnels only from an address that is on one of its bridges.
+    """
     return Service(
         f"underlay{suffix}",
         after=(SECOND_HOST, f"vswitchd{suffix}"),

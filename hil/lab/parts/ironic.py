@@ -15,18 +15,18 @@ from hil.lab.parts.core import (
 from hil.lab.rack.node import FAKE_SWITCH
 
 PORT = 6385
-SWITCH_NAME = FAKE_SWITCH
 STATE = LAB / "ironic"
 
 
 def has_drivers(context: Context) -> object:
-    """The API answers before the conductor has registered."""
+    """Whether the conductor has registered. The API answers before that."""
     if not accepts(PORT)(context):
         return False
     return context.call("baremetal", "GET", "/v1/drivers", user="system")["drivers"]
 
 
 def name_network(context: Context) -> Given:
+    """Tell Tempest which network takes bare-metal ports."""
     return {TEMPEST: {"mac_update": {"baremetal_network_id": context[PROVIDER_ID]}}}
 
 
@@ -47,7 +47,7 @@ IRONIC = Part(
         "neutron": {
             "ml2": {"mechanism_drivers": ("genericswitch",)},
             # The fake device type opens no connection.
-            f"genericswitch:{SWITCH_NAME}": {"device_type": "netmiko_fake", "ip": "127.0.0.1"},
+            f"genericswitch:{FAKE_SWITCH}": {"device_type": "netmiko_fake", "ip": "127.0.0.1"},
         },
         "ironic": {
             "DEFAULT": {
@@ -97,7 +97,7 @@ IRONIC = Part(
         "tempest": {
             "mac_update": {
                 "baremetal_link": (
-                    f"switch_info:{SWITCH_NAME}",
+                    f"switch_info:{FAKE_SWITCH}",
                     "switch_id:02:00:00:00:00:01",
                     "port_id:api",
                 )

@@ -63,15 +63,18 @@ def create_flavor(context: Context) -> None:
 
 
 def has_capacity(context: Context) -> object:
+    """Whether Placement knows what the compute host offers."""
     found = context.call("placement", "GET", f"/resource_providers?name={HOST}")[
         "resource_providers"
     ]
-    path = found and f"/resource_providers/{found[0]['uuid']}/inventories"
-    return path and context.call("placement", "GET", path)["inventories"]
+    if not found:
+        return False
+    path = f"/resource_providers/{found[0]['uuid']}/inventories"
+    return context.call("placement", "GET", path)["inventories"]
 
 
 def nova_part(kvm: bool) -> Part:
-    """The VMs. It goes with `NOVA_CONTROL`."""
+    """The part that runs VMs. It goes with `NOVA_CONTROL`."""
     virt_type = "kvm" if kvm else "qemu"
     libvirt = {
         "connection_uri": f"qemu+unix:///system?socket={LIBVIRT_SOCKET}",

@@ -37,7 +37,10 @@ def _create_flavor(context: Context) -> None:
 
 
 def _upload_image(context: Context) -> Given:
-    """Ironic's ramdisk deploy wants a kernel and an initrd. A server starts what it holds."""
+    """Upload the servers' image.
+
+    Ironic's ramdisk deploy wants a kernel and an initrd. A server starts what it holds.
+    """
     assert context.image
     # As a raw image, a kernel fails Glance's safety checks.
     kernel = upload(context, "metal-kernel", context.image.kernel.read_bytes(), "aki")
@@ -61,6 +64,7 @@ def _deploy(rack: RackOptions, context: Context) -> None:
 
 
 def nova_ironic_part(rack: RackOptions) -> Part:
+    """The part in which Nova deploys the rack. It goes with `NOVA_CONTROL`."""
     return Part(
         services=(
             Service(

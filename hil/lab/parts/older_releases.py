@@ -21,7 +21,7 @@ EXTENSION_DRIVERS = {"port_trusted": "2024.2"}
 
 
 def adapted(release: str, parts: Sequence[Part]) -> list[Part]:
-    """One more part, whose services take the place of those with the same names."""
+    """Adapt the parts to a release, by one more whose services replace those of the same names."""
     if release >= FIRST_WITH_WSGI_MODULES:
         return list(parts)
     services = [each for part in parts for each in part.services if each.name in COMMANDS]

@@ -20,6 +20,7 @@ def agent(
     extra: str = "",
     after: tuple[str, ...] = (),
 ) -> Service:
+    """The service that runs one of Neutron's agents on a host."""
     binary = f"neutron-{kind}-agent"
     queue = f"{_TOPICS[kind]}.{host}" if kind in _TOPICS else None
     return Service(

@@ -15,10 +15,12 @@ RACK = Value["rack.Rack"]("the cabled rack")
 
 
 def servers_network(options: rack.RackOptions) -> Value[str]:
+    """The network on which the servers have their addresses."""
     return VLAN_NETWORK_ID if options.switch == "netmiko" else PROVIDER_ID
 
 
 def cable(context: Context) -> Given:
+    """Build the rack, and plug it into the switch."""
     assert context.image
     accel = "kvm" if context.options.kvm else "tcg"
     built = rack.Rack(LAB / "rack", context.image, context.options.rack, accel, context.debian)
@@ -27,10 +29,12 @@ def cable(context: Context) -> Given:
 
 
 def daemons(context: Context) -> list[Service]:
+    """The services that run the rack's BMCs and helper hosts."""
     return [Service(name, shlex.join(argv)) for name, argv in context[RACK].daemons().items()]
 
 
 def enrol(context: Context) -> Given:
+    """Enrol the servers in Ironic."""
     network = context[servers_network(context.options.rack)]
     context[RACK].enrol(context.session("service"), context[PROVIDER_ID], network)
     return {TEMPEST: context[RACK].tempest_options()}
@@ -43,6 +47,7 @@ def _describe(context: Context) -> None:
 
 
 def rack_part(options: rack.RackOptions) -> Part:
+    """The part that adds the rack. It is empty if the rack is."""
     if not (options.nodes or options.netboot):
         return Part()
     return Part(

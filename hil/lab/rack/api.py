@@ -12,6 +12,8 @@ TIMEOUT = 180
 
 
 class Api:
+    """Calls Ironic, Neutron and Nova with one session."""
+
     def __init__(self, session: Any) -> None:
         self._session = session
 
@@ -60,5 +62,8 @@ class Api:
 
 
 def address_pairs(number: int) -> list[dict[str, str]]:
-    """Given without a MAC, a pair takes the port's, and a swap must carry it over."""
+    """The allowed address pairs of a server.
+
+    Given without a MAC, a pair takes the port's, and a swap must carry it over.
+    """
     return [{"ip_address": f"192.0.2.{100 + number}"}]

@@ -42,7 +42,7 @@ def write(node: RackNode) -> None:
 
 
 def copy_from_ironic(node: RackNode) -> None:
-    """Do the deploy agent's part: put the drive that Nova made into the server."""
+    """Put the drive that Nova made into the server, as the deploy agent would."""
     query = f"select json_value(instance_info, '$.configdrive') from nodes where uuid='{node.uuid}'"
     packed = host.run(*IRONIC_DATABASE, "--skip-column-names", "--execute", query).strip()
     if packed != "NULL":

@@ -15,7 +15,10 @@ TIMEOUT = 900
 def deploy(
     tenant: Any, admin: Any, image_id: str, network_id: str, servers: int, ports: int
 ) -> None:
-    """Nova makes the ports, and its scheduler chooses which node each instance gets."""
+    """Have Nova deploy an instance on each server, and wait for them.
+
+    Nova makes the ports, and its scheduler chooses which node each instance gets.
+    """
     api = Api(tenant)
     request = {
         "flavorRef": FLAVOR,

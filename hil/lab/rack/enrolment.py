@@ -23,6 +23,8 @@ UNUSED_IMAGE = f"http://{BMC_ADDRESS}/unused"
 
 
 class Enrolment:
+    """Registers servers in Ironic and, unless Nova is to deploy them, gives them ports."""
+
     def __init__(self, session: Any, network_id: str, bonded: bool) -> None:
         self._api = Api(session)
         self._network_id = network_id
@@ -50,7 +52,7 @@ class Enrolment:
             self._api.ironic("POST", f"nodes/{node.uuid}/vifs", {"id": vif, **carrier})
 
     def _register(self, node: RackNode, deploy_interface: str) -> dict[int, dict[str, str]]:
-        """Return the port or port group that can hold a VIF, by the slot whose MAC it has."""
+        """Register the node, and return what can hold a VIF, by the slot whose MAC that has."""
         images = {"deploy_kernel": UNUSED_IMAGE, "deploy_ramdisk": UNUSED_IMAGE}
         by_nova = node.deployer == "nova"
         fields = {
@@ -68,7 +70,7 @@ class Enrolment:
             fields |= {"shard": SHARD, "resource_class": RESOURCE_CLASS.removeprefix("CUSTOM_")}
         self._api.ironic("POST", "nodes", fields)
         carriers = {}
-        bond = range(2 if self._bonded and node.machine != "netboot" else 0)
+        bond = [0, 1] if self._bonded and node.machine != "netboot" else []
         if bond:
             # Like a Linux bond, the group has the MAC of its first member.
             group = {"node_uuid": node.uuid, "name": f"{node.name}-bond0", "address": node.macs[0]}
@@ -110,6 +112,7 @@ class Enrolment:
 
 
 def bmc_access(node: RackNode) -> BmcAccess:
+    """How to log in to a server's BMC."""
     ca_file = node.directory.parent / CERTIFICATE if node.bmc == "redfish" else None
     password = Secret(file=node.password_file)
     return BmcAccess(node.bmc, BMC_ADDRESS, BMC_USER, password, node.bmc_port, ca_file=ca_file)

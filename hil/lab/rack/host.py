@@ -11,6 +11,7 @@ TIMEOUT = 60
 
 
 def run(*argv: str | Path, stdin: str = "") -> str:
+    """Run a tool, and return its output."""
     words = [str(word) for word in argv]
     done = local.run(words, TIMEOUT, stdin)
     if done.status:
@@ -30,8 +31,10 @@ def finish_checksums(namespace: str, nic: str) -> None:
 
 
 def script(name: str) -> list[str]:
+    """The command that runs one of the rack's shell scripts."""
     return ["sh", str(resources.files("hil.lab.rack") / "files" / name)]
 
 
 def rack_command(rack: Path, *arguments: str) -> list[str]:
+    """The command that runs `python -m hil.lab.rack` on that rack."""
     return [sys.executable, "-m", "hil.lab.rack", "--rack", str(rack), *arguments]

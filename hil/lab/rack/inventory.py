@@ -16,6 +16,7 @@ def describe(
     jump: dict[str, Any] | None,
     instance: str | None = None,
 ) -> dict[str, Any]:
+    """A server's entry in the inventory."""
     rack = node.directory.parent
     swapper = "command" if node.machine == "netboot" else options.swapper
     nics: list[dict[str, Any]] = [

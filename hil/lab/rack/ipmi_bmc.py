@@ -23,7 +23,7 @@ RELAY_INTERVAL, IDLE_INTERVAL = 0.2, 30
 
 
 class Suite3Session(serversession.ServerSession):
-    """pyghmi accepts any cipher suite and then uses 3. A real BMC refuses what it lacks."""
+    """A session that refuses every cipher suite but 3, as a real BMC refuses what it lacks."""
 
     def create_open_session_response(self, request: bytes) -> bytearray:
         accepted = super().create_open_session_response(request)
@@ -36,7 +36,7 @@ class Suite3Session(serversession.ServerSession):
             super()._handle_ipmi_packet(*arguments, **options)
 
     def unregister_keepalive(self, keepalive: object) -> None:
-        """Called when a console's client is gone. pyghmi's own raises in a server's session."""
+        """Do without pyghmi's keepalive when a console's client is gone: it raises in a server."""
 
     def close_server_session(self) -> None:
         self.bmc.console.forget(self)
@@ -104,7 +104,7 @@ class IpmiBmc(bmc.Bmc):
 
 
 def serve(servers: list[Server]) -> None:
-    """Never returns. pyghmi runs all the BMCs of a process from one loop."""
+    """Run the servers' BMCs for ever. pyghmi runs all those of a process from one loop."""
     serversession.ServerSession = Suite3Session
     consoles = [IpmiBmc(server).console for server in servers]
     while True:

@@ -17,7 +17,10 @@ TLS_KEY = "bmc.key"
 
 
 def write_login_key(path: Path) -> str:
-    """Return the public half. It is ECDSA, which works with every paramiko and every Dropbear."""
+    """Write a new login key, and return its public half.
+
+    It is ECDSA, which works with every paramiko and every Dropbear.
+    """
     public = _write_key(path, serialization.PrivateFormat.OpenSSH).public_key()
     return public.public_bytes(
         serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH
@@ -25,6 +28,7 @@ def write_login_key(path: Path) -> str:
 
 
 def write_certificate(directory: Path) -> None:
+    """Write a self-signed certificate for the BMCs' address, and its key."""
     key = _write_key(directory / TLS_KEY, serialization.PrivateFormat.PKCS8)
     name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "virtual BMC")])
     address = x509.IPAddress(ipaddress.ip_address(BMC_ADDRESS))

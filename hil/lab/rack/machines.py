@@ -17,10 +17,12 @@ DISK = "disk.qcow2"
 
 
 class Machine(Protocol):
+    """The system that a server runs."""
+
     def running(self) -> bool: ...
 
     def start(self, power_lock: IO[str]) -> None:
-        """Whatever is started keeps the lock open for as long as it runs."""
+        """Start the system, which keeps the lock open for as long as it runs."""
 
     def cut_power(self) -> None: ...
 
@@ -30,6 +32,8 @@ class Machine(Protocol):
 
 
 class ProcessMachine:
+    """A system that is one process of the rack's daemon."""
+
     def __init__(self, node: RackNode) -> None:
         self._node = node
         self._process: subprocess.Popen[bytes] | None = None
@@ -52,6 +56,8 @@ class ProcessMachine:
 
 
 class QemuMachine(ProcessMachine):
+    """A virtual machine."""
+
     def start(self, power_lock: IO[str]) -> None:
         node = self._node
         netboot = node.machine == "netboot"
@@ -96,7 +102,10 @@ class QemuMachine(ProcessMachine):
 
 
 class NamespaceMachine(ProcessMachine):
-    """Its network namespace outlives it, because destroying that would destroy the cables."""
+    """The guest's programs, in namespaces.
+
+    Its network namespace outlives it, because destroying that would destroy the cables.
+    """
 
     def start(self, power_lock: IO[str]) -> None:
         node = self._node
@@ -140,7 +149,7 @@ def unpack_guest(initrd: Path, root: Path) -> None:
 
 
 def make_disk(node: RackNode, image: Path) -> None:
-    """The server's own disk holds only what it has changed in the shared image."""
+    """Make the server's disk, which holds only what it has changed in the shared image."""
     host.run("qemu-img", "create", "-f", "qcow2", "-F", "raw", "-b", image, node.directory / DISK)
 
 

@@ -1,7 +1,6 @@
 """One server of the rack. It is a directory, which the daemon, the commands and tests all share."""
 
 import contextlib
-import fcntl
 import json
 import time
 from collections.abc import Sequence
@@ -9,8 +8,9 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import IO
 
+from hil.clock import CLOCK
 from hil.errors import InputError, SwapperError
-from hil.files import write_durably
+from hil.files import try_lock, write_durably
 from hil.model import Mac
 
 BMC_ADDRESS = "127.0.0.1"
@@ -24,6 +24,8 @@ VLAN_PROBE = "probe-vlan"
 
 @dataclass(frozen=True)
 class RackNode:
+    """One server, as it was built."""
+
     directory: Path
     number: int
     uuid: str
@@ -128,22 +130,20 @@ class RackNode:
                 raise InputError(f"{mac} cannot be a NIC's address: it is multicast or all zeros")
 
     def _write(self, first: int, macs: Sequence[Mac]) -> None:
-        with self.power_lock(wait=False):
+        with self.power_lock():
             for slot, mac in enumerate(macs, first):
                 write_durably(self._slot_file(slot), mac.encode())
 
-    def power_lock(self, wait: bool) -> IO[str]:
-        """Held by whoever has the server open, or by the server itself while it is on."""
+    def power_lock(self, timeout: float = 0) -> IO[str]:
+        """Take the lock that a server holds while it is on, and a technician while it is open."""
         lock = (self.directory / "power.lock").open("a+")
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+        if not CLOCK.settle(lambda: try_lock(lock), bool, timeout, 0.01):
             lock.close()
-            raise SwapperError(f"{self.name} is powered on: switch it off first") from None
+            raise SwapperError(f"{self.name} is powered on: switch it off first")
         return lock
 
     def flag(self, name: str) -> bool:
-        """One of: bmc-away, bmc-ignores-writes, locator."""
+        """Whether a flag is raised: bmc-away, bmc-ignores-writes or locator."""
         return (self.directory / name).exists()
 
     def set_flag(self, name: str, raised: bool) -> None:
@@ -175,5 +175,6 @@ def card_with(mac: Mac, slot: int, ports: int) -> list[Mac]:
 
 
 def load_nodes(rack: Path) -> list[RackNode]:
+    """The servers in a rack's directory, in their order."""
     nodes = [RackNode.load(spec.parent) for spec in rack.glob(f"*/{SPEC_FILE}")]
     return sorted(nodes, key=lambda node: node.number)

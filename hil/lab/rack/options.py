@@ -40,8 +40,9 @@ class RackOptions:
             raise InputError(
                 f"--card-ports must be from 1 to {MOST_CARD_PORTS}, not {self.card_ports}"
             )
-        if conflict := next((why for why, holds in self._conflicts().items() if holds), None):
-            raise InputError(conflict)
+        for message, applies in self._conflicts().items():
+            if applies:
+                raise InputError(message)
 
     def _conflicts(self) -> dict[str, bool]:
         standby, libvirt = self.swapper == "standby", self.swapper == "libvirt"

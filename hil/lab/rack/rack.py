@@ -42,6 +42,8 @@ STRICT_ARP = "sysctl.net.ipv4.conf.all.arp_ignore=1 sysctl.net.ipv4.conf.all.arp
 
 
 class Rack:
+    """The servers of one lab."""
+
     def __init__(
         self,
         directory: Path,
@@ -60,7 +62,7 @@ class Rack:
 
     @cached_property
     def nodes(self) -> list[RackNode]:
-        """They are built on first use, unless the directory holds them already."""
+        """The servers. They are built on first use, unless the directory holds them already."""
         return load_nodes(self._directory) or self._build()
 
     def cable(self, bridge: str, interface: str = "probe") -> None:
@@ -81,6 +83,7 @@ class Rack:
         return VLAN_PROBE if self._options.switch == "netmiko" else self._interface
 
     def daemons(self) -> dict[str, list[str]]:
+        """The commands that must run while the rack is in use, by name."""
         if not self.nodes:
             return {}
         daemons = {"rack": host.rack_command(self._directory, "serve")}
@@ -97,7 +100,9 @@ class Rack:
         return daemons
 
     def enrol(self, session: Any, network_id: str, servers_network: str = "") -> None:
-        """`session` is keystoneauth's, with the admin and service roles.
+        """Enrol the servers in Ironic.
+
+        `session` is keystoneauth's, with the admin and service roles.
 
         The servers are put on `servers_network` if it is given. Netboot never uses it.
         """
@@ -122,6 +127,7 @@ class Rack:
                 CLOCK.wait_for(f"{node.name} to start", answers, timeout, 1)
 
     def write_inventory(self, path: Path, instances: Mapping[str, str] | None = None) -> None:
+        """Write the inventory. `instances` are those of Nova, by the name of their node."""
         jump = None
         if self._options.jump_host and self.nodes:
             key = (self._directory / "jump" / "host-key.pub").read_text()
@@ -170,7 +176,7 @@ class Rack:
         # IPMI allows 20 characters.
         password = secrets.token_hex(10)
         with ThreadPoolExecutor(4) as pool:
-            numbers = range(options.nodes + options.netboot)
+            numbers = range(options.nodes + 1 if options.netboot else options.nodes)
             return list(pool.map(lambda each: self._build_node(each, login_key, password), numbers))
 
     def _build_node(self, number: int, login_key: str, password: str) -> RackNode:

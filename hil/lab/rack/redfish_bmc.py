@@ -38,7 +38,7 @@ def _server() -> Server:
 
 
 class RackSystems(fakedriver.FakeDriver):
-    """Each BMC shows its own server alone."""
+    """The emulator's driver, in which each BMC shows its own server alone."""
 
     @property
     def systems(self) -> list[str]:
@@ -111,7 +111,7 @@ class RedfishBmc(ThreadedWSGIServer):
 
 
 def serve(rack: Path, servers: list[Server]) -> None:
-    """Never returns. The BMCs of a rack have one password."""
+    """Run the servers' BMCs for ever. Those of a rack have one password."""
     password = servers[0].node.password_file.read_bytes()
     users = rack / "redfish.htpasswd"
     users.write_bytes(BMC_USER.encode() + b":" + bcrypt.hashpw(password, bcrypt.gensalt(4)))

@@ -19,6 +19,8 @@ MACHINES: dict[str, Callable[[RackNode], Machine]] = {
 
 
 class Server:
+    """A server with its power switch."""
+
     def __init__(self, node: RackNode) -> None:
         self.node = node
         self.machine = MACHINES[node.machine](node)
@@ -33,7 +35,7 @@ class Server:
             return self._firmware is not None or self.machine.running()
 
     def control(self, action: str) -> None:
-        """One of on, off, soft and reset."""
+        """Carry out a power command: on, off, soft or reset."""
         self.node.log(f"power {action}")
         with self._lock:
             if action in ("off", "reset"):
@@ -67,7 +69,7 @@ class Server:
     def _switch_on(self) -> None:
         if self._pending or self.machine.running():
             return
-        self._pending = self.node.power_lock(wait=True)
+        self._pending = self.node.power_lock(host.TIMEOUT)
         # The first start is the lab's own, and nobody wants to wait for that.
         if self.node.power_on_delay and self._was_started:
             threading.Timer(self.node.power_on_delay, self._start, [self._pending]).start()

@@ -8,7 +8,8 @@ import openstack
 import pytest
 from support.lab import API_TESTS, booted
 
-from hil.lab.venvs import RELEASES, ensure_venv
+from hil.catalog import RELEASES
+from hil.lab.venvs import ensure_venv
 
 pytestmark = pytest.mark.slow
 

@@ -3,8 +3,8 @@
 import pytest
 from support.lab import API_TESTS, booted
 
+from hil.catalog import RELEASES
 from hil.lab import faults
-from hil.lab.venvs import RELEASES
 
 pytestmark = pytest.mark.slow
 

@@ -9,12 +9,13 @@ from pathlib import Path
 
 import pytest
 
+from hil.catalog import BACKENDS, RELEASES
 from hil.errors import InputError
 from hil.lab import preflight
-from hil.lab.options import BACKENDS, LabOptions
+from hil.lab.options import LabOptions
 from hil.lab.plan import make_plan, merge, render
 from hil.lab.rack import RackOptions
-from hil.lab.venvs import RELEASES, pinned_versions
+from hil.lab.venvs import pinned_versions
 from mac_update_tempest.certify import include_list
 from mac_update_tempest.cli.demo import profile_for
 from mac_update_tempest.cli.main import main
@@ -34,7 +35,8 @@ IMPLIED = {"apt", "dpkg", "libc-bin", "ovn-common"}
 
 
 def label(options):
-    cloud = f"{options.backend}{'-nova' * options.nova}{'-ironic' * options.ironic}"
+    services = [name for name in ("nova", "ironic") if getattr(options, name)]
+    cloud = "-".join([options.backend, *services])
     rack = options.rack
     return f"{cloud}-{rack.guest}-by-{rack.deployer}-{rack.switch}-{rack.card_ports}"
 
@@ -59,8 +61,9 @@ def test_the_dhcp_agent_waits_for_the_agent_that_binds_its_port(backend):
 
 @pytest.mark.parametrize("options", COMBINATIONS, ids=label)
 def test_tools_demo_installs_all_that_the_lab_asks_for(options):
-    profiles = ["ovs"] * (options.backend != "ovn") + ["nova"] * options.nova
-    profiles += [options.rack.guest, options.rack.deployer]
+    profiles = [options.rack.guest, options.rack.deployer, options.backend.removesuffix("-dvr")]
+    if options.nova:
+        profiles.append("nova")
     script = 'top=$1; shift; . "$top/tools/setup.sh"; packages_for "$@"'
     listed = subprocess.check_output(["sh", "-c", script, "-", TOP, *profiles], timeout=30)
     assert set(make_plan(options).tools.values()) - IMPLIED <= set(listed.decode().split())
@@ -119,6 +122,8 @@ def test_each_demo_has_a_profile_that_exists(options):
         ("lab up --card-ports 2 --swapper standby", "leave out --card-ports"),
         ("lab up --guest debian --servers namespace", "--guest debian needs --servers qemu"),
         ("lab up --deployer nova --nodes 0", "need a server"),
+        ("lab up --login sudo --nodes 0", "need a server"),
+        ("lab up --firmware-delay -1", "--firmware-delay must be from 0"),
         ("lab up --switch netmiko --no-ironic", "--no-ironic"),
         ("demo --regex (", "--regex '('"),
         ("demo --regex no_such_test", "matches no test"),

@@ -5,10 +5,9 @@ from collections.abc import Callable, Hashable, Mapping
 from .kit import Body, fault
 
 SUITE = r"\.scenario\.backend\."
-# Many of these faults show as something that never happens, so the tests' patience is their cost.
-_COMMON = ("--no-ironic", "--set", "tempest:mac_update.dataplane_timeout=60")
-OVN_LAB = _COMMON
-OVS_LAB = ("--backend", "ovs-dvr", *_COMMON)
+# Many of these faults show as something that never happens, so the tests' timeout is their cost.
+OVN_LAB = ("--no-ironic", "--set", "tempest:mac_update.dataplane_timeout=60")
+OVS_LAB = ("--backend", "ovs-dvr", *OVN_LAB)
 
 _first_macs: dict[Hashable, str] = {}
 

@@ -40,7 +40,7 @@ def _switch(call: Call) -> str:
 
 
 def _write_acl(call: Call, *acl: str | int) -> None:
-    """An ACL is a switch, a direction, a priority, a match and an action."""
+    """Add an ACL, given as a switch, a direction, a priority, a match and an action."""
     call["self"]._nb_idl.acl_add(*acl, may_exist=True).execute(check_error=True)
 
 

@@ -62,6 +62,8 @@ _OLD, _NEW = ("old_", "orig_", "original_"), ("new_", "updated_", "")
 
 @dataclass(frozen=True)
 class Mutant:
+    """One small change to a line of a service."""
+
     name: str  # it outlasts a change to other lines
     module: str
     line: int
@@ -155,6 +157,8 @@ _running: contextvars.ContextVar[_Update | None] = contextvars.ContextVar("updat
 
 
 class Loader(importlib.machinery.SourceFileLoader):
+    """Compiles a module with its mutants, and lists them in the fault folder."""
+
     def __init__(self, name: str, path: str, directory: Path, entries: Entries) -> None:
         super().__init__(name, path)
         self._directory, self._entries = directory, entries
