@@ -26,6 +26,16 @@ def needs(*features: str) -> Callable[[_Test], _Test]:
     """
 
     def decorate(test: _Test) -> _Test:
+        tags = [evidence.NEEDS_TAG + name for name in features]
+        return decorators.attr(type=tags)(skips_without(*features)(test))
+
+    return decorate
+
+
+def skips_without(*features: str) -> Callable[[_Test], _Test]:
+    """Skip the test on a cloud without these features. A certification still requires it."""
+
+    def decorate(test: _Test) -> _Test:
         @functools.wraps(test)
         def checked(self: Any) -> None:
             for feature in features:
@@ -33,6 +43,6 @@ def needs(*features: str) -> Callable[[_Test], _Test]:
                     raise self.skipException(reason)
             return test(self)
 
-        return decorators.attr(type=[evidence.NEEDS_TAG + name for name in features])(checked)
+        return checked
 
     return decorate

@@ -4,7 +4,6 @@ import functools
 from dataclasses import replace
 
 from tempest import config
-from tempest.common import utils
 from tempest.lib import decorators
 from tempest.lib.common.utils import data_utils
 
@@ -12,7 +11,7 @@ from mac_update_tempest.tests.api import base, binding_hosts, rule
 from mac_update_tempest.tests.api.base import HOST, PORT_BOUND, PROFILE, VIF_TYPE, VNIC_TYPE
 from mac_update_tempest.tests.api.resources import new_mac, new_name
 from mac_update_tempest.tests.features import Feature
-from mac_update_tempest.tests.marks import needs, proves
+from mac_update_tempest.tests.marks import needs, proves, skips_without
 from mac_update_tempest.tests.tempest_internals import Json
 
 CONF = config.CONF
@@ -22,7 +21,7 @@ NO_SUCH_HOST = "mac-update-no-such-host"
 UNKNOWN_LINK = {"switch_id": "02:00:00:00:00:99", "port_id": "none", "switch_info": NO_SUCH_HOST}
 REBOUND = {VIF_TYPE: rule.ANY, "binding:vif_details": rule.ANY}
 PAIRS = "allowed_address_pairs"
-HOSTS_TO_TRY = binding_hosts.LIMIT
+_BARE_METAL: Json = {VNIC_TYPE: "baremetal", "device_owner": "baremetal:none"}
 _NO_BAREMETAL_BINDING = "nothing binds a bare-metal port; set [mac_update] baremetal_link"
 
 
@@ -145,7 +144,7 @@ class Cases(base.PortUpdateTest):
         self.assert_bound(self.assert_stored(attempt, REBOUND))
 
     @proves("unbound-only", "update")
-    @utils.requires_ext(extension="binding", service="network")
+    @skips_without("binding")
     @decorators.idempotent_id("afe27625-4295-4831-a23f-48014adb674f")
     def test_port_whose_binding_failed(self) -> None:
         port = self.plain_port({HOST: NO_SUCH_HOST, **self._in_use()})
@@ -155,10 +154,10 @@ class Cases(base.PortUpdateTest):
         self.assert_untouched(duplicate, base.MAC_IN_USE)
 
     @proves("unbound-only", "update")
-    @utils.requires_ext(extension="binding", service="network")
+    @skips_without("binding")
     @decorators.idempotent_id("13edaff6-956d-4415-9a14-5197811667b8")
     def test_baremetal_port_unbound_and_failed(self) -> None:
-        port = self.rich_port({VNIC_TYPE: "baremetal", "device_owner": "baremetal:none"})
+        port = self.rich_port(_BARE_METAL)
         self.assert_accepted(port)
 
         binding = {HOST: data_utils.rand_uuid()}
@@ -173,23 +172,34 @@ class Cases(base.PortUpdateTest):
     @functools.cache
     def bound_baremetal_port(cls) -> Json | None:
         """Bound by the configured switch; or else by OVN, which binds a card in switchdev mode."""
-        options = CONF.mac_update
         if _has_switch_port():
-            network_id, host = options.baremetal_network_id, data_utils.rand_uuid()
-            profile = {"local_link_information": [options.baremetal_link]}
-        else:
-            network_id, host = cls.network["id"], cls.binding_host()
-            profile = {"capabilities": ["switchdev"]}
-        attributes: Json = {VNIC_TYPE: "baremetal", "device_owner": "baremetal:none"}
-        # Before 2025.1, Neutron offers the generic switch no port that lacks an address.
-        if not _has_switch_port():
-            attributes["fixed_ips"] = []
-        port = cls.create("ports", network_id=network_id, name=new_name("port"), **attributes)
-        port = cls.caller_with("service").update_port(port, {PROFILE: profile, HOST: host})
-        if port[VIF_TYPE] in rule.UNPLUGGED:
-            # If the switch was configured, the test will fail. OVN may be told to leave such ports.
-            return port if _has_switch_port() else None
-        return cls._wait_until_first_active(port) if _has_switch_port() else port
+            return cls._bind_to_the_switch()
+        port = cls._bind_in_switchdev_mode()
+        # OVN may be told to leave such ports alone.
+        return None if port[VIF_TYPE] in rule.UNPLUGGED else port
+
+    @classmethod
+    def _bind_to_the_switch(cls) -> Json:
+        # It gets an address: before 2025.1, Neutron offers the generic switch no port without one.
+        network_id = CONF.mac_update.baremetal_network_id
+        port = cls.create("ports", network_id=network_id, name=new_name("port"), **_BARE_METAL)
+        profile = {"local_link_information": [CONF.mac_update.baremetal_link]}
+        binding = {PROFILE: profile, HOST: data_utils.rand_uuid()}
+        port = cls.caller_with("service").update_port(port, binding)
+        return port if port[VIF_TYPE] in rule.UNPLUGGED else cls._wait_until_first_active(port)
+
+    @classmethod
+    def _bind_in_switchdev_mode(cls) -> Json:
+        """Give a port the profile first, and only then make it a bare-metal one and bind it.
+
+        A bare-metal port without that profile is an external port to OVN, which reports it up.
+        That report can land after the bind, and another then follows that the port is down.
+        """
+        port = cls.create(
+            "ports", network_id=cls.network["id"], name=new_name("port"), fixed_ips=[]
+        )
+        cls.caller_with("service").update_port(port, {PROFILE: {"capabilities": ["switchdev"]}})
+        return cls.admin.update_port(port, {**_BARE_METAL, HOST: cls.binding_host()})
 
     @proves("unbound-only")
     @needs("service-role", "baremetal-binding")
@@ -205,7 +215,7 @@ class Cases(base.PortUpdateTest):
         self.assert_stored(replace(attempt, just_unplugged=port["status"] == "ACTIVE"))
 
     @proves("update")
-    @utils.requires_ext(extension="binding", service="network")
+    @skips_without("binding")
     @decorators.idempotent_id("b2328944-2d06-486f-9766-ff487cda5a44")
     def test_direct_physical_port(self) -> None:
         """Given a service role to bind it, it also borrows the card's MAC, and gives that back."""
