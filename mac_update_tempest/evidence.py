@@ -24,6 +24,9 @@ NEEDS_TAG = "needs-"
 # How the skip reason of a tolerated deviation begins. The deviation's id and a colon follow.
 DEVIATION_SKIP = "known deviation "
 
+# How the exception of a test that could not be set up begins, in its traceback.
+SET_UP_FAILED = "SetUpFailed: "
+
 
 class CloudFacts(TypedDict, total=False):
     """Which cloud was tested. An older record, or a swap's, has only some of these."""

@@ -51,6 +51,9 @@ class Reader:
         traces = [_text(data) for name, data in entry.files.items() if TRACEBACK.match(name)]
         if entry.status == "fail" and traces:
             message = _exception(traces[0])
+            if len(traces) == 1 and message.startswith(evidence.SET_UP_FAILED):
+                cause = message.removeprefix(evidence.SET_UP_FAILED)
+                status, message = Status.INCOMPLETE, f"It could not be set up. {cause}"
         elif entry.status == "skip" and "reason" in entry.files:
             message = _text(entry.files["reason"])
         seconds = entry.end - entry.start if entry.start and entry.end else None

@@ -105,13 +105,20 @@ def _attempts_by_case(
             affected = [case for case in attempts if case.name.startswith(fixture[2] + ".")]
             if fixture[1] == "tearDown":
                 affected = [case for case in affected if attempts[case]]
-            if attempt.status is Status.FAIL:
-                stage = "set-up" if fixture[1] == "setUp" else "tear-down"
-                attempt = replace(attempt, message=f"Its class's {stage} failed: {attempt.message}")
+            if affected and attempt.status is Status.FAIL:
+                attempt = _failed_fixture(attempt, fixture[1])
         named = Case.from_test_id(test_id)
         for case in affected or [by_id.get(named.id, named)]:
             attempts[case].append(attempt)
     return attempts
+
+
+def _failed_fixture(attempt: Attempt, stage: str) -> Attempt:
+    """A class that could not be set up has tested nothing. A tear-down may meet real damage."""
+    if stage == "tearDown":
+        return replace(attempt, message=f"Its class's tear-down failed: {attempt.message}")
+    message = f"Its class's set-up failed: {attempt.message}"
+    return replace(attempt, status=Status.INCOMPLETE, message=message)
 
 
 def _deciding(attempts: Sequence[Attempt]) -> Attempt:

@@ -15,8 +15,8 @@ from hil import catalog
 from mac_update_tempest import evidence, release
 from mac_update_tempest.report import scrub
 from mac_update_tempest.services.ironic import IronicClient
-from mac_update_tempest.tests import accounts, quotas, tempest_internals
-from mac_update_tempest.tests.features import Feature, Features, HasFeatures
+from mac_update_tempest.tests import accounts, preparation, quotas, tempest_internals
+from mac_update_tempest.tests.features import Feature, Features, HasFeatures, is_configured
 from mac_update_tempest.tests.tempest_internals import Json
 
 if TYPE_CHECKING:
@@ -88,9 +88,11 @@ class MacUpdateMixin(HasFeatures, tempest_internals.Mixin):
 
     @classmethod
     def has_extension(cls, alias: str) -> bool:
-        """Configuration decides, so that a lost extension fails. "all" means the cloud's list."""
-        configured = CONF.network_feature_enabled.api_extensions
-        return alias in (cls.listed_extensions() if "all" in configured else configured)
+        """Whether Neutron has loaded it, and tempest.conf lets the tests use it.
+
+        The option alone is not enough: devstack lists all that a backend could support.
+        """
+        return alias in cls.listed_extensions() and is_configured(alias)
 
     @classmethod
     @functools.cache
@@ -146,6 +148,7 @@ class MacUpdateMixin(HasFeatures, tempest_internals.Mixin):
 
     def setUp(self) -> None:
         super().setUp()
+        self.addCleanup(preparation.reset)
         record: Json = {"version": evidence.FORMAT_VERSION, "cloud": self._cloud_facts()}
         record.update(deviations=[], swaps=[])
         self._record = record

@@ -43,15 +43,23 @@ def option(group: str, name: str) -> Check:
     return check
 
 
+def is_configured(alias: str) -> bool:
+    """Whether tempest.conf names an extension of Neutron, or allows them all."""
+    return not {alias, "all"}.isdisjoint(CONF.network_feature_enabled.api_extensions)
+
+
 def extension(alias: str) -> Check:
     """The check that Neutron has an extension."""
 
     def check(test_class: Any) -> str | None:
         if test_class.has_extension(alias):
             return None
-        listed = "all" not in CONF.network_feature_enabled.api_extensions
-        where = " in [network-feature-enabled] api_extensions" if listed else ""
-        return f"Neutron has no {alias} extension{where}"
+        option = "[network-feature-enabled] api_extensions"
+        if not is_configured(alias):
+            return f"Neutron has no {alias} extension in {option}"
+        if alias in CONF.network_feature_enabled.api_extensions:
+            return f"{option} names {alias}, but Neutron has not loaded that extension"
+        return f"Neutron has no {alias} extension"
 
     return check
 

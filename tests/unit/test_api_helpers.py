@@ -1,6 +1,7 @@
 """What the API tests stand on: features, address blocks, quotas, patience and evidence."""
 
 import io
+import re
 import unittest
 from types import SimpleNamespace
 from unittest import mock
@@ -15,11 +16,16 @@ from stestr import subunit_trace
 from tempest.lib import exceptions
 
 from hil.clock import CLOCK
-from mac_update_tempest.tests import quotas
+from mac_update_tempest.tests import features, preparation, quotas
 from mac_update_tempest.tests.api import address_blocks
 from mac_update_tempest.tests.api.neutron import Neutron
 from mac_update_tempest.tests.base import MacUpdateMixin
 from mac_update_tempest.tests.features import Feature, HasFeatures
+
+
+@pytest.fixture(autouse=True)
+def no_mac_updated_yet():
+    preparation.reset()
 
 
 class Base(HasFeatures):
@@ -126,10 +132,43 @@ def test_a_full_quota_skips_a_creation_and_excuses_nothing_else():
 
     with pytest.raises(unittest.SkipTest, match=r"Full.*\[quotas\]"):
         neutron_that_answers(full).create("ports")
-    with pytest.raises(exceptions.Conflict):
+    with pytest.raises(preparation.SetUpFailed):
         neutron_that_answers(other).create("ports")
     with pytest.raises(exceptions.Conflict):
         neutron_that_answers(full).update_port({"id": "p"}, {})
+
+
+def test_a_failed_creation_counts_as_set_up_only_until_a_mac_is_updated():
+    done = (Response(200), '{"port": {"id": "p"}}')
+    broken = exceptions.ServerFault(resp=Response(500))
+    neutron = neutron_that_answers(done, broken, done, broken)
+
+    neutron.update_port({"id": "p"}, {"name": "renamed"})
+    with pytest.raises(preparation.SetUpFailed, match="did not create a trunk"):
+        neutron.create("trunks")
+    neutron.update_port({"id": "p"}, {"mac_address": None})
+    with pytest.raises(exceptions.ServerFault):
+        neutron.create("trunks")
+
+
+@pytest.mark.parametrize(
+    ("configured", "loaded", "reason"),
+    [
+        (["trunk"], {"trunk"}, None),
+        (["all"], {"trunk"}, None),
+        (["all"], set(), "Neutron has no trunk extension$"),
+        (["trunk"], set(), "api_extensions names trunk, but Neutron has not loaded"),
+        (["qos"], {"trunk"}, "no trunk extension in .* api_extensions"),
+    ],
+)
+def test_an_extension_must_be_both_configured_and_loaded(monkeypatch, configured, loaded, reason):
+    options = SimpleNamespace(api_extensions=configured)
+    monkeypatch.setattr(features, "CONF", SimpleNamespace(network_feature_enabled=options))
+
+    class Cloud(MacUpdateMixin):
+        listed_extensions = staticmethod(lambda: loaded)
+
+    assert re.search(reason, Cloud.lacks("trunk")) if reason else Cloud.lacks("trunk") is None
 
 
 def test_a_failing_tests_evidence_is_readable_in_the_runners_output():

@@ -1,5 +1,6 @@
 """Nothing but evidence makes a pass."""
 
+import traceback
 from dataclasses import replace
 
 import pytest
@@ -25,11 +26,13 @@ from support.results import (
     skipped,
     swap,
 )
+from tempest.lib import exceptions
 
 from hil.errors import InputError
 from hil.model import Fidelity
 from hil.record import Outcome
 from mac_update_tempest import evidence
+from mac_update_tempest.tests import preparation
 
 CORE = (KEEPS_IP, FREES_MAC, ODD_INPUT)
 
@@ -86,10 +89,26 @@ def test_an_expected_failure_fails(tmp_path, status):
     assert judged(tmp_path, but(KEEPS_IP) + entry(KEEPS_IP, status)).verdict == "fail"
 
 
-def test_a_failed_set_up_fails_the_tests_of_its_class(tmp_path):
+def test_a_failed_set_up_leaves_the_tests_of_its_class_without_a_result(tmp_path):
     report = judged(tmp_path, passed(*CORE) + failed(fixture("setUp", TRUNK), "quota"))
-    assert report.verdict == "fail"
+    assert report.verdict == "incomplete"
     assert result_of(report, TRUNK).message == "Its class's set-up failed: quota"
+
+
+def test_a_defect_before_any_mac_update_fails_no_requirement_and_gives_no_pass(tmp_path):
+    try:
+        with preparation.creating("a trunk"):
+            raise exceptions.ServerFault("no trunks today")
+    except preparation.SetUpFailed:
+        trace = {"traceback": traceback.format_exc()}
+
+    report = judged(tmp_path, passed(*CORE) + entry(TRUNK, "fail", trace))
+
+    assert report.verdict == "incomplete"
+    assert "fail" not in [row.status for row in report.requirements]
+    assert "did not create a trunk" in result_of(report, TRUNK).message
+    and_clean_up = entry(TRUNK, "fail", {**trace, "traceback-1": "Conflict: port in use"})
+    assert judged(tmp_path, passed(*CORE) + and_clean_up).verdict == "fail"
 
 
 def test_a_failed_tear_down_fails_until_the_whole_class_is_run_again(tmp_path):

@@ -21,9 +21,9 @@ from mac_update_tempest.tests.api.model.steps import Create, Update
 from mac_update_tempest.tests.api.neutron import Answer
 
 FEATURES = (
-    "binding-host fip-port-details floating-ips manager member own-project qos quota_details "
-    "port-mac-address-regenerate rbac-policies reader revision-if-match security-group "
-    "security-groups-remote-address-group service spellings trunk"
+    "binding-host bulk-ports fip-port-details floating-ips manager member own-project qos "
+    "quota_details port-mac-address-regenerate rbac-policies reader revision-if-match "
+    "security-group security-groups-remote-address-group service spellings trunk"
 )
 BASIC = {"name", "admin_state_up", "device_id", "device_owner", "fixed_ips", spec.MAC}
 BASIC |= {"binding:host_id", "binding:profile", "binding:vnic_type"}
@@ -66,6 +66,13 @@ def test_a_cloud_is_sent_no_attribute_that_it_lacks():
                 "network_id",
                 "project_id",
             }
+
+
+def test_only_a_cloud_that_creates_ports_in_bulk_is_asked_to():
+    def bulk_requests(on):
+        return sum("ports" in (plan.call.body or {}) for plan in plans(deal(1, on), on))
+
+    assert (bulk_requests(FULL), bulk_requests(BARE)) == (3, 0)
 
 
 def test_the_gate_sends_every_legal_form_beside_a_mac():
@@ -143,6 +150,17 @@ def test_a_right_cloud_passes_and_a_wrong_one_stops_at_its_step():
 def test_an_accepted_duplicate_is_a_failure():
     failed = run([*SEQUENCE[:2], Update("$port1", {spec.MAC: "02:00:00:00:00:02"})])
     assert failed.complaints == ["expected 409 MacAddressInUse, but it was accepted"]
+
+
+@pytest.mark.parametrize(("second", "in_set_up"), [(SEQUENCE[1], True), (SEQUENCE[4], False)])
+def test_a_refusal_counts_as_set_up_only_in_a_sequence_without_updates(second, in_set_up):
+    class Refusing(OnePortCloud):
+        def send(self, call):
+            return Answer(500, None) if self.ports else super().send(call)
+
+    steps = [SEQUENCE[0], second]
+    failed = search.run(Refusing(lambda port, request: None), steps, lambda deviation: False)
+    assert (bool(failed.complaints), failed.failed_in_set_up) == (True, in_set_up)
 
 
 def test_shrinking_keeps_only_what_the_failure_needs():

@@ -11,7 +11,7 @@ from mac_update_tempest.tests import quotas
 from mac_update_tempest.tests.api import rule
 from mac_update_tempest.tests.api.neutron import Answer, Headers, Neutron, Outcome
 from mac_update_tempest.tests.api.resources import NeutronResources, new_mac, new_name
-from mac_update_tempest.tests.features import Feature, extension
+from mac_update_tempest.tests.features import Feature, extension, is_configured
 from mac_update_tempest.tests.tempest_internals import Json
 
 CONF = config.CONF
@@ -34,8 +34,7 @@ _REPORT_WAIT = 20
 
 def _why_no_generated_macs(test: type["PortUpdateTest"]) -> str | None:
     # ML2 has had it since 2018, so if ML2 does not list it, that is the regression.
-    unlisted = "all" in CONF.network_feature_enabled.api_extensions
-    if unlisted and test.has_extension("binding-extended"):
+    if is_configured("port-mac-address-regenerate") and test.has_extension("binding-extended"):
         return None
     return extension("port-mac-address-regenerate")(test)
 

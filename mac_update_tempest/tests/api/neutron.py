@@ -11,7 +11,7 @@ from tempest import clients
 from tempest.lib import exceptions
 
 from hil.clock import CLOCK
-from mac_update_tempest.tests import quotas
+from mac_update_tempest.tests import preparation, quotas
 from mac_update_tempest.tests.tempest_internals import Json
 
 # The status and, for a refusal, Neutron's name for the error.
@@ -72,7 +72,10 @@ class Neutron:
         raise put_off
 
     def _send(self, method: str, path: str, body: Json | None, headers: Headers | None) -> Answer:
-        Neutron.writes += method != "GET"
+        if method != "GET":
+            Neutron.writes += 1
+        if method == "PUT" and "mac_address" in (body or {}).get("port", {}):
+            preparation.note_mac_update()
         start = time.monotonic()
         response, text = self._client.request(
             method,
@@ -90,9 +93,10 @@ class Neutron:
         return self.require("GET", path + suffix).body
 
     def create(self, collection: str, **attributes: Any) -> Json:
-        """The test is skipped if a quota has no room for it."""
-        with quotas.skip_if_exceeded():
-            return self.require("POST", collection, {_singular(collection): attributes}).body
+        """Create a resource. The test is skipped if a quota has no room for it."""
+        kind = _singular(collection)
+        with preparation.creating(f"a {kind}"), quotas.skip_if_exceeded():
+            return self.require("POST", collection, {kind: attributes}).body
 
     def update_port(self, port: Json, attributes: Json) -> Json:
         return self.require("PUT", f"ports/{port['id']}", {"port": attributes}).body

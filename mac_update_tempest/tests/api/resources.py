@@ -7,7 +7,6 @@ from typing import Any, ClassVar
 
 import netaddr
 from tempest import config
-from tempest.lib import exceptions
 from tempest.lib.common.utils import data_utils
 
 from hil.model import Mac
@@ -16,6 +15,7 @@ from mac_update_tempest.tests.api import address_blocks
 from mac_update_tempest.tests.api.neutron import Neutron
 from mac_update_tempest.tests.base import MacUpdateMixin
 from mac_update_tempest.tests.features import Feature, option
+from mac_update_tempest.tests.preparation import SetUpFailed
 from mac_update_tempest.tests.tempest_internals import Json, OnCleanup
 
 CONF = config.CONF
@@ -142,9 +142,9 @@ class NeutronResources(MacUpdateMixin, tempest_internals.BaseTestCase):
     def create_network(cls, **attributes: Any) -> Json:
         try:
             network = cls.create("networks", name=new_name("network"), **attributes)
-        except exceptions.UnexpectedResponseCode as error:
+        except SetUpFailed as error:
             # Neutron answers 503 when it has no segments for project networks.
-            if CONF.network.shared_physical_network and error.resp.status == 503:
+            if CONF.network.shared_physical_network and error.status == 503:
                 reason = "[network] shared_physical_network is true, and projects get no networks"
                 raise cls.skipException(reason) from None
             raise

@@ -40,6 +40,8 @@ class NeutronModelTest(ModelTest, BindingTest):
         """Seeded sequences of operations around MAC updates, with all compared after each step."""
         stage, known = self.set_stage(self._features(), ipv6_modes=3)
         features, making = set(stage.features), {}
+        if self._creates_ports_in_bulk(known[AWAY]):
+            features.add("bulk-ports")
         if not self.lacks("binding-host"):
             host = self.find_binding_host(known[AWAY])
             features.add("binding-host")
@@ -79,6 +81,19 @@ class NeutronModelTest(ModelTest, BindingTest):
         if any(release < MANAGERS_SINCE for release in self.tolerance().releases):
             roles = [role for role in roles if role != "manager"]
         return features | {role for role in roles if role == "member" or not self.lacks_role(role)}
+
+    def _creates_ports_in_bulk(self, network_id: str) -> bool:
+        """Try it before any MAC is updated. Without security groups, ML2 answers 500."""
+        ports = [
+            {"network_id": network_id, "name": new_name("bulk"), "fixed_ips": []} for _ in range(2)
+        ]
+        answer = self.admin.ask("POST", "ports", {"ports": ports})
+        if answer.status >= 400:
+            self.attach("bulk-refused", {"status": answer.status, "answer": answer.body})
+            return False
+        for port in answer.body:
+            self.admin.delete(f"ports/{port['id']}")
+        return True
 
     def _route(self, known: dict[str, str]) -> bool:
         """Connect the stage to the public network, if the cloud has one."""

@@ -11,6 +11,7 @@ from tempest.scenario import manager
 from hil import snapshot
 from hil.clock import CLOCK
 from hil.model import Mac
+from mac_update_tempest.tests import preparation
 from mac_update_tempest.tests.base import MacUpdateMixin
 from mac_update_tempest.tests.features import Feature, Features, option
 from mac_update_tempest.tests.scenario.guest import _REPORTS_REPEATED, Guest
@@ -118,6 +119,7 @@ class DataPlaneTest(MacUpdateMixin, _ScenarioTest):
         The MAC is random unless `mac_address` names one.
         """
         before, new = guest.port, Mac(also.pop("mac_address", None) or Mac.random())
+        preparation.note_mac_update()
         (release or guest.unplug)(new)
         try:
             guest.update_port(mac_address=new, **also)

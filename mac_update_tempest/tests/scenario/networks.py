@@ -7,6 +7,7 @@ import netaddr
 from tempest import clients, config
 from tempest.lib.common.utils import test_utils
 
+from mac_update_tempest.tests import preparation
 from mac_update_tempest.tests.accounts import new_name
 from mac_update_tempest.tests.tempest_internals import Json, OnCleanup
 
@@ -69,7 +70,8 @@ class Networks:
             network.update(spare_address6=str(block6[-256]), prefix_length6=block6.prefixlen)
         # In one request, since a later subnet can make the DHCP agent resynchronise the network.
         # That hides a lease which was not released, and can lose a MAC that is updated meanwhile.
-        subnets = self.owner.subnets_client.create_bulk_subnets(subnets=wanted)["subnets"]
+        with preparation.creating("the subnets"):
+            subnets = self.owner.subnets_client.create_bulk_subnets(subnets=wanted)["subnets"]
         network["subnet_id"] = subnets[0]["id"]
         if router:
             for subnet in subnets:
@@ -96,7 +98,8 @@ class Networks:
         """As the administrator, a resource of any kind, such as a "policy" in "qos/policies"."""
         client = self.admin.networks_client
         body = {kind: {"project_id": self.owner.credentials.project_id, **attributes}}
-        made = client.create_resource(f"/{collection}", body)[kind]
+        with preparation.creating(f"a {kind}"):
+            made = client.create_resource(f"/{collection}", body)[kind]
         self.remove_later(client.delete_resource, f"/{collection}/{made['id']}")
         return made
 
@@ -131,6 +134,7 @@ class Networks:
     def _create(self, client: Any, kind: str, **attributes: Any) -> Json:
         project = self.owner.credentials.project_id
         create = getattr(client, f"create_{kind}")
-        made = create(name=random_name(kind), project_id=project, **attributes)[kind]
+        with preparation.creating(f"a {kind}"):
+            made = create(name=random_name(kind), project_id=project, **attributes)[kind]
         self.remove_later(getattr(client, f"delete_{kind}"), made["id"])
         return made

@@ -1,5 +1,6 @@
 """The API tests on clouds that differ from the stock lab."""
 
+import json
 import re
 import shutil
 from pathlib import Path
@@ -33,6 +34,26 @@ def test_a_cloud_with_few_extensions_and_none_of_our_options_certifies(tmp_path)
     reasons = [one.get("reason", "") for one in run.details.values()]
     assert "Neutron has no trunk extension" in reasons
     assert run.certified(tmp_path, "strict")[0] == 1
+
+
+def test_a_cloud_without_security_groups_and_with_too_long_a_list_certifies(tmp_path):
+    settings = ("securitygroup.enable_security_group=False", "DEFAULT.service_plugins=ovn-router")
+    with neutron_with(*settings) as lab:
+        config = lab.directory / "etc/tempest.conf"
+        unloaded = "trunk,qos,segment,security-group,allowed-address-pairs"
+        config.write_text(
+            re.sub(r"(?m)^api_extensions *=.*", rf"\g<0>,{unloaded}", config.read_text())
+        )
+        run = lab.tempest(API_TESTS, 2)
+
+    status, record = run.certified(tmp_path)
+    assert (status, record["verdict"]) == (0, "pass"), run.tracebacks()
+    model = next(test for test in run.statuses if ".NeutronModelTest." in test)
+    assert run.statuses[model] == "success"
+    assert json.loads(run.details[model]["bulk-refused"])["status"] == 500
+    reasons = " ".join(one.get("reason", "") for one in run.details.values())
+    assert "names trunk, but Neutron has not loaded that extension" in reasons
+    assert run.certified(tmp_path, "api+needs-trunk")[0] == 3
 
 
 def test_legacy_defaults_let_advsvc_in():

@@ -9,6 +9,7 @@ from tempest.lib import exceptions
 
 from hil.clock import CLOCK
 from mac_update_tempest.services.ironic import IronicClient, fault_string
+from mac_update_tempest.tests import preparation
 from mac_update_tempest.tests.api import base, rule
 from mac_update_tempest.tests.api.neutron import Answer
 from mac_update_tempest.tests.api.resources import new_mac, new_name
@@ -114,6 +115,7 @@ class IronicTest(base.PortUpdateTest):
     def attach_vif(self, nic: Json, vif: Json) -> Json:
         """Attach the Neutron port to that NIC, and return it as it then is."""
         place = {nic["kind"].removesuffix("s") + "_uuid": nic["uuid"]}
+        preparation.note_mac_update()  # Ironic gives the port the NIC's MAC.
         self.ironic().attach_vif(nic["node_uuid"], vif["id"], **place)
         self.addCleanup(self._unplug, nic["node_uuid"], vif["id"])
         return self.show(vif)
@@ -136,6 +138,7 @@ class IronicTest(base.PortUpdateTest):
         read = functools.partial(self.ironic().show_resource, nic["kind"], nic["uuid"])
         before, listed = read(), self.list_ports(vif)
         status, error = 200, ""
+        preparation.note_mac_update()
         try:
             self.ironic().update_resource(nic["kind"], nic["uuid"], address=address)
         except exceptions.RestClientException as refusal:

@@ -14,6 +14,7 @@ from mac_update_tempest.tests.api.model.stage import Stage
 from mac_update_tempest.tests.api.model.state import Resource, Step
 from mac_update_tempest.tests.api.neutron import Neutron
 from mac_update_tempest.tests.api.resources import new_name
+from mac_update_tempest.tests.preparation import SetUpFailed
 
 CONF = config.CONF
 
@@ -75,7 +76,8 @@ class ModelTest(base.PortUpdateTest):
             if whole.complaints:
                 short = search.shrink(whole, run, options.model_shrink_time)
                 script = commands.script(cloud.stage, making, short.commands)
-                self.fail(
+                failure = SetUpFailed if short.failed_in_set_up else self.failureException
+                raise failure(
                     f"Seed {seed} failed at step {len(whole.steps)}. "
                     f"These {len(short.steps)} steps show it:\n\n{script}\n\nAfter the last:\n  "
                     + "\n  ".join(short.complaints)

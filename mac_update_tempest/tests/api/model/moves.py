@@ -82,6 +82,15 @@ def changed_port(deal: Dealer) -> Found:
     return port
 
 
+def _created_together(deal: Dealer, *ports: Resource) -> Steps:
+    """Create the ports in one bulk request, or one by one on a cloud where that fails."""
+    named = {deal.name("port"): port for port in ports}
+    if deal.has("bulk-ports"):
+        yield Create(named)
+    else:
+        yield from (Create({name: port}) for name, port in named.items())
+
+
 def opening(deal: Dealer) -> Steps:
     """A port with every attribute in use and, in one bulk request, others of several kinds."""
     rich = deal.name("port")
@@ -94,7 +103,7 @@ def opening(deal: Dealer) -> Steps:
         new_port(deal, AWAY, idle),
         {**new_port(deal, AWAY), "project_id": "$admin_project"},
     ]
-    yield Create({deal.name("port"): port for port in others})
+    yield from _created_together(deal, *others)
     yield change(deal, rich, {})
     yield Find(HOME, MacOf(rich))
     yield Find(HOME, FormerMacOf(rich))
@@ -129,7 +138,7 @@ def duplicates(deal: Dealer) -> Steps:
     yield Update(port, {MAC: MacOf(foreign or port), **forms.company(deal)})
     holder = yield from changed_port(deal)
     harmless, duplicate = new_port(deal), {**new_port(deal), MAC: MacOf(holder)}
-    yield Create({deal.name("port"): harmless, deal.name("port"): duplicate})
+    yield from _created_together(deal, harmless, duplicate)
 
 
 @move
@@ -288,7 +297,7 @@ def end_of_life(deal: Dealer) -> Steps:
     yield Delete(port)
     heir = {**new_port(deal), MAC: MacOf(port), "fixed_ips": AddressesOf(port, subnet="$ipv4")}
     second = {**new_port(deal), MAC: FormerMacOf(port)}
-    yield Create({deal.name("port"): heir, deal.name("port"): second})
+    yield from _created_together(deal, heir, second)
 
 
 @move

@@ -46,6 +46,12 @@ class Trial:
     commands: list[str] = field(default_factory=list)
     complaints: list[str] = field(default_factory=list)  # about the last of them
     deviations: set[str] = field(default_factory=set)  # those seen and tolerated
+    refused: bool = False  # the last step should have been accepted, and was not
+
+    @property
+    def failed_in_set_up(self) -> bool:
+        """Whether the cloud refused a step, in a sequence that updates no port at all."""
+        return self.refused and all(step.prepares for step in self.steps)
 
 
 def run(cloud: Cloud, steps: Sequence[Step], tolerated: Callable[[str], bool]) -> Trial:
@@ -65,6 +71,7 @@ def run(cloud: Cloud, steps: Sequence[Step], tolerated: Callable[[str], bool]) -
             result.commands.append(plan.command + _remark(answer))
             result.complaints = list(_judge(model, plan, answer, witness, before, after))
             if result.complaints:
+                result.refused = answer.status >= 400 and not plan.refusals
                 return result
             model.resources, before = copy.deepcopy(after.resources), after
         # A change to these lasts, so one look finds it.

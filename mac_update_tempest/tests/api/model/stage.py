@@ -61,7 +61,7 @@ class Fixture:
 @dataclass(frozen=True)
 class Stage:
     subnets: Mapping[str, Subnet]
-    # Neutron's extensions, and: binding-host, spellings, own-project, and the callers' roles.
+    # Neutron's extensions, the callers' roles, binding-host, bulk-ports, own-project and spellings.
     features: Collection[str]
     # The attributes that this cloud's ports keep.
     attributes: Collection[str] = field(default_factory=set)

@@ -6,7 +6,7 @@ without a cloud and replayed on any, and the names are the variables of its repr
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 from mac_update_tempest.tests.api.model.stage import Stage
 
@@ -123,6 +123,9 @@ class Plan:
 
 
 class Step:
+    # Whether it only sets things up, so that its refusal alone says nothing about MAC updates.
+    prepares: ClassVar[bool] = False
+
     def plan(self, model: Model) -> Plan:
         """Raises Inapplicable, and the step is then left out. It changes nothing."""
         raise NotImplementedError

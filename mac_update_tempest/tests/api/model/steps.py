@@ -46,6 +46,8 @@ _ESSENTIAL = ("network_id", "project_id", "fixed_ips", MAC)
 class Create(Step):
     """One port, or several in one bulk request, of which all are made or none."""
 
+    prepares = True
+
     ports: Mapping[str, Resource]
 
     def plan(self, model: Model) -> Plan:
@@ -168,6 +170,8 @@ class Delete(Step):
 
 @dataclass(frozen=True)
 class Tag(Step):
+    prepares = True
+
     port: str
     tags: tuple[str, ...]
 
@@ -202,6 +206,8 @@ class Find(Step):
 class Trunk(Step):
     """Make the port a trunk's parent. The subport is the stage's, so there is one at a time."""
 
+    prepares = True
+
     name: str
     port: str
 
@@ -229,6 +235,8 @@ class Trunk(Step):
 @dataclass(frozen=True)
 class Float(Step):
     """Give the port a floating IP."""
+
+    prepares = True
 
     name: str
     port: str
@@ -261,6 +269,8 @@ class Float(Step):
 @dataclass(frozen=True)
 class Quota(Step):
     """Leave the project no room for another port, or lift that limit."""
+
+    prepares = True
 
     full: bool
 

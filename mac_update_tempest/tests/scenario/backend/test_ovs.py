@@ -6,6 +6,7 @@ from tempest.lib import decorators
 
 from hil import snapshot
 from hil.model import Mac
+from mac_update_tempest.tests import preparation
 from mac_update_tempest.tests.features import Feature, Features
 from mac_update_tempest.tests.marks import needs, proves
 from mac_update_tempest.tests.scenario.backend import flows
@@ -170,5 +171,6 @@ class DvrTest(OvsTest):
         )
         self.os_admin.ports_client.update_port(port["id"], **MetalGuest.port_attributes)
         self.check_entries(port, BEFORE)
+        preparation.note_mac_update()
         updated = self.os_admin.ports_client.update_port(port["id"], mac_address=Mac.random())
         self.check_entries(updated["port"], AFTER)
