@@ -6,7 +6,7 @@ from typing import Any
 from hil.drivers.hooks import FIDELITY, TEXT, check_options, unexpected, wanted_mac
 from hil.drivers.redfish.bmc import RedfishBmc, current_mac
 from hil.drivers.redfish.client import HttpError, Overdue, RedfishClient, Resource
-from hil.drivers.redfish.interfaces import bmc_macs, is_card, under_managers
+from hil.drivers.redfish.nics import bmc_macs, is_card, under_managers
 from hil.errors import BmcUnavailable, InputError, SwapperError
 from hil.model import Fidelity, FittedNic, Mac
 from hil.protocols import SwapJob

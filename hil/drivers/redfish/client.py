@@ -12,8 +12,7 @@ from typing import Any
 from urllib.parse import quote, urlsplit
 
 from hil.clock import CLOCK
-from hil.drivers.redfish.http import Answer, Endpoint, Exchange
-from hil.drivers.redfish.messages import complaint, means_not_yet, parse
+from hil.drivers.redfish.http import Answer, Endpoint, Exchange, complaint, means_not_yet, parse
 from hil.errors import BmcError, BmcUnavailable
 from hil.model import BmcAccess
 from hil.secret import redact

@@ -12,7 +12,7 @@ from typing import Any
 
 from hil import bmc_address, bmc_identity
 from hil.drivers import open_bmc
-from hil.drivers.redfish.cards import read_cards
+from hil.drivers.redfish.nics import read_cards
 from hil.errors import HilError
 from hil.inventory.importers.draft import Draft, Entry, canonical, filled, pci_slot
 from hil.model import BmcAccess, BmcIdentity, Mac, Node

@@ -2,12 +2,13 @@
 
 import contextlib
 from collections.abc import Iterator
+from dataclasses import replace
 from urllib.parse import unquote
 
 from hil.drivers.redfish.client import RedfishClient, Resource
 from hil.drivers.redfish.identity import managers, own_chassis
 from hil.errors import InputError
-from hil.model import Mac
+from hil.model import BmcAccess, Mac
 
 # The host's end of the USB link to its BMC has one of these on a great many Supermicro boards.
 USB_LINK_MACS = ("be:3a:f2:b6:05:9f", "b0:3a:f2:b6:05:9f")
@@ -75,3 +76,22 @@ def port_macs(client: RedfishClient, adapter: Resource) -> Iterator[Mac | None]:
     for port in client.members(adapter, "Ports") or client.members(adapter, "NetworkPorts"):
         listed = port.items("Ethernet", "AssociatedMACAddresses")
         yield from map(usable_mac, listed or port.items("AssociatedNetworkAddresses"))
+
+
+def read_cards(access: BmcAccess) -> dict[str, set[Mac]]:
+    """Each card's MACs, by the label of its slot. Empty where the BMC does not tell."""
+    cards: dict[str, set[Mac]] = {}
+    with contextlib.closing(RedfishClient(access)) as client, client.optional():
+        for adapter in adapters(client, client.system()):
+            functions = map(shown_mac, client.members(adapter, "NetworkDeviceFunctions"))
+            if macs := {mac for mac in (*functions, *port_macs(client, adapter)) if mac}:
+                # Two adapters under one label must not become one card.
+                label = _label(adapter)
+                cards[adapter.path if label in cards else label] = macs
+    return cards
+
+
+def _label(adapter: Resource) -> str:
+    places = [adapter, *(replace(adapter, body=one) for one in adapter.items("Controllers"))]
+    labels = (place.at("Location", "PartLocation", "ServiceLabel") for place in places)
+    return str(next(filter(None, labels), adapter.path.rstrip("/").rpartition("/")[2]))
