@@ -1,14 +1,15 @@
 """Give a NIC another MAC through its server's BMC, and believe only what is read back."""
 
-from collections.abc import Mapping, Sequence
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from hil.drivers.hooks import FIDELITY, TEXT, check_options, unexpected, wanted_mac
-from hil.drivers.redfish.bmc import RedfishBmc, current_mac
+from hil.drivers.redfish.bmc import RedfishBmc
 from hil.drivers.redfish.client import HttpError, Overdue, RedfishClient, Resource
-from hil.drivers.redfish.nics import bmc_macs, is_card, under_managers
+from hil.drivers.redfish.nics import bmc_macs, is_card, is_usb_link, shown_mac, under_managers
 from hil.errors import BmcUnavailable, InputError, SwapperError
-from hil.model import Fidelity, FittedNic, Mac
+from hil.model import BmcAccess, Fidelity, FittedNic, Mac
 from hil.protocols import SwapJob
 
 OPTIONS = {
@@ -25,29 +26,45 @@ class RedfishSwapper:
         self._path = options.get("interface")
         self._timeout = options.get("read_back_timeout", READ_BACK_TIMEOUT)
         self.fidelity = Fidelity(options.get("fidelity", Fidelity.FIRMWARE))
+        self._own_bmcs: dict[BmcAccess, RedfishBmc] = {}
         if self._path and under_managers(self._path):
             raise InputError(f"{self._path} is the BMC's own interface, which is never changed")
 
     def plan(self, job: SwapJob) -> Sequence[str]:
         wanted = wanted_mac("redfish", job)
-        interface = self._changeable(_client(job), job)
+        with self._client(job) as client:
+            interface = self._changeable(client, job)
         return [f"set the MAC of {interface.path} to {wanted}, and read it back"]
 
     def apply(self, job: SwapJob) -> FittedNic:
         wanted = wanted_mac("redfish", job)
-        self._set(job, wanted)
+        with self._client(job) as client:
+            self._set(client, job, wanted)
         return FittedNic(wanted)
 
     def observe(self, job: SwapJob) -> FittedNic | None:
-        mac = current_mac(self._find(_client(job), job))
+        with self._client(job) as client:
+            mac = shown_mac(self._find(client, job))
         return FittedNic(mac) if mac else None
 
     def revert(self, job: SwapJob) -> None:
-        self._set(job, job.nic.mac)
+        with self._client(job) as client:
+            self._set(client, job, job.nic.mac)
 
-    def _set(self, job: SwapJob, mac: Mac) -> None:
-        client = _client(job)
-        if current_mac(self._find(client, job)) == mac:
+    @contextlib.contextmanager
+    def _client(self, job: SwapJob) -> Iterator[RedfishClient]:
+        """Use the client of the job's BMC, so that both share one login and one `close`."""
+        access = job.node.bmc
+        if not access or access.protocol != "redfish":
+            raise InputError(f"the redfish swapper needs the BMC of {job.node.name} to use redfish")
+        if isinstance(job.bmc, RedfishBmc):
+            yield job.bmc.client
+            return
+        with contextlib.closing(self._own_bmcs.setdefault(access, RedfishBmc(access))) as bmc:
+            yield bmc.client
+
+    def _set(self, client: RedfishClient, job: SwapJob, mac: Mac) -> None:
+        if shown_mac(self._find(client, job)) == mac:
             return
         interface = self._changeable(client, job)
         change: dict[str, Any] = {"MACAddress": mac}
@@ -58,7 +75,7 @@ class RedfishSwapper:
 
         def read_back() -> Mac | BmcUnavailable | None:
             try:
-                return current_mac(client.get(interface.path))
+                return shown_mac(client.get(interface.path))
             except Overdue:
                 raise
             except BmcUnavailable as outage:
@@ -78,13 +95,13 @@ class RedfishSwapper:
             return client.get(self._path)
         interfaces = client.members(client.system(), "EthernetInterfaces")
         ours = {job.nic.mac, job.nic.spare_mac or job.nic.mac}
-        found = [each for each in interfaces if current_mac(each) in ours]
+        found = [each for each in interfaces if shown_mac(each) in ours]
         # A VLAN, a bond or a partition shows the MAC of the card under it.
         found = [each for each in found if is_card(each)] or found
         found = [each for each in found if not each.at("VLAN", "VLANEnable")] or found
         if len(found) != 1:
             remedy = ". Name the right one in the swapper's option 'interface'" if found else ""
-            shown = ", ".join(f"{current_mac(each)} at {each.path}" for each in interfaces)
+            shown = ", ".join(f"{shown_mac(each)} at {each.path}" for each in interfaces)
             raise SwapperError(
                 f"exactly one NIC of {job.node.name} must have {' or '.join(sorted(ours))}, "
                 f"but {client.name} shows {shown or 'no NIC'}{remedy}"
@@ -93,11 +110,16 @@ class RedfishSwapper:
 
     def _changeable(self, client: RedfishClient, job: SwapJob) -> Resource:
         interface = self._find(client, job)
-        mac = current_mac(interface)
+        mac = shown_mac(interface)
         if not mac:
             raise SwapperError(f"{client.name} shows no MAC at {interface.path}")
         if mac not in (job.nic.mac, job.nic.spare_mac):
             raise unexpected(job, mac)
+        if is_usb_link(interface):
+            raise SwapperError(
+                f"{interface.path} ({mac}) is the host's USB link to its BMC, and no card: "
+                "give the inventory the MAC of a card"
+            )
         own = bmc_macs(client, client.system())
         if under_managers(interface.path, *interface.links()) or mac in own:
             raise SwapperError(
@@ -111,10 +133,3 @@ class RedfishSwapper:
         if "PATCH" not in interface.headers.get("Allow", "PATCH").upper():
             raise SwapperError(f"{client.name} does not allow changes to {interface.path}")
         return interface
-
-
-def _client(job: SwapJob) -> RedfishClient:
-    if not job.node.bmc or job.node.bmc.protocol != "redfish":
-        raise InputError(f"the redfish swapper needs the BMC of {job.node.name} to use redfish")
-    # Sharing the driver's client lets its `close` end the swapper's requests too.
-    return job.bmc._client if isinstance(job.bmc, RedfishBmc) else RedfishClient(job.node.bmc)

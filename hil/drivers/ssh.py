@@ -11,6 +11,7 @@ from typing import Any
 import paramiko
 from paramiko.common import cMSG_CHANNEL_REQUEST
 
+from hil import background
 from hil.background import watchdog
 from hil.clock import CLOCK
 from hil.drivers import ssh_login
@@ -29,7 +30,7 @@ _SIGNAL_GRACE = 0.5
 
 
 class SshShell:
-    """A host key that is not pinned is learnt at the first login, and demanded from then on.
+    """Runs commands on one host. A host key that is not pinned is learnt, and then demanded.
 
     `close`, from any thread, ends every command and every wait. The next command logs in anew.
     """
@@ -162,27 +163,20 @@ class SshShell:
     def _log_in(
         self, jump: paramiko.Transport | None, deadline: float, closed: futures.Future[None]
     ) -> paramiko.Transport:
-        """In a thread, for neither the look-up of a name nor a connect can be broken off."""
-        login: futures.Future[Any] = futures.Future()
+        """Log in from a thread, since neither a name's look-up nor a connect can be broken off."""
         expected, limit = self._pinned or self.host_key, _left(deadline)
-
-        def work() -> None:
-            try:
-                login.set_result(ssh_login.log_in(self._access, expected, jump, limit))
-            except BaseException as error:
-                login.set_exception(error)
-
         _LOG.debug("logging in to %s as %s", describe(self._access), self._access.username)
-        threading.Thread(target=work, daemon=True).start()
+        login = background.start(lambda: ssh_login.log_in(self._access, expected, jump, limit))
+        either: list[futures.Future[Any]] = [login, closed]
         try:
             # The login's own limit comes first, since its error says more.
-            futures.wait([login, closed], limit + 1, futures.FIRST_COMPLETED)
+            futures.wait(either, limit + 1, futures.FIRST_COMPLETED)
             self._heed(closed)
             if not login.done():
                 where = describe(self._access)
                 raise ShellUnavailable(f"SSH to {where} failed: no login within {limit:.3g} s")
         except BaseException:
-            login.add_done_callback(lambda late: late.exception() or late.result().close())
+            login.add_done_callback(_close_unwanted)
             raise
         return login.result()
 
@@ -221,6 +215,11 @@ class SshProcess:
         if status == NO_STATUS and not self._channel.get_transport().is_active():
             return ShellUnavailable(f"the connection dropped while running {self._name}")
         return self._reader.ended(self._name, None if status == NO_STATUS else status)
+
+
+def _close_unwanted(login: futures.Future[paramiko.Transport]) -> None:
+    if not login.exception():
+        login.result().close()
 
 
 def _shown(argv: Sequence[str]) -> str:

@@ -4,12 +4,15 @@ import contextlib
 import logging
 import re
 import socket
+from collections.abc import Collection
 from typing import Any
 
 import paramiko
 from paramiko.common import OPEN_FAILED_ADMINISTRATIVELY_PROHIBITED
 
 from hil.background import watchdog
+from hil.drivers import known_hosts
+from hil.drivers.known_hosts import KnownKeys
 from hil.errors import HostKeyMismatch, InputError, ShellError, ShellUnavailable
 from hil.model import SshAccess
 
@@ -45,17 +48,26 @@ def shown_key(transport: paramiko.Transport) -> str:
 def log_in(
     access: SshAccess, host_key: str | None, jump: paramiko.Transport | None, timeout: float
 ) -> paramiko.Transport:
-    """No credential is sent before the host has shown `host_key`. None accepts any key."""
+    """Connect and log in. The host must show `host_key`, if one is given.
+
+    A password goes only to a host whose key is in `access` or in known_hosts.
+    """
     key = _private_key(access)
     password = access.password.reveal() if access.password else None
+    known = known_hosts.look_up(access.address or "", access.port) if password else KnownKeys()
     transport = paramiko.Transport(_dial(access, jump, min(timeout, CONNECT_TIMEOUT)))
     limit = min(timeout, LOGIN_TIMEOUT)
     transport.banner_timeout = transport.handshake_timeout = transport.auth_timeout = LOGIN_TIMEOUT
     with contextlib.ExitStack() as on_failure, watchdog(limit, transport.close) as late:
         on_failure.callback(transport.close)
         try:
-            _shake_hands(transport, access, host_key)
-            _authenticate(transport, access, key, password)
+            _shake_hands(transport, access, [host_key] if host_key else known.listed)
+            if host_key and shown_key(transport) != host_key:
+                raise HostKeyMismatch(
+                    f"{describe(access)} showed the host key {shown_key(transport)}, "
+                    f"not {host_key}: it is another machine, or was reinstalled"
+                )
+            _authenticate(transport, access, key, password, known)
         except NETWORK_ERRORS as error:
             cause = f"no login within {limit:.3g} s" if late.is_set() else _reason(error)
             raise ShellUnavailable(f"SSH to {describe(access)} failed: {cause}") from None
@@ -105,12 +117,15 @@ def _dial(access: SshAccess, jump: paramiko.Transport | None, timeout: float) ->
     return connection
 
 
-def _shake_hands(transport: paramiko.Transport, access: SshAccess, host_key: str | None) -> None:
-    if host_key:
-        # A host has keys of several types, and shows the first that the client lists.
-        family = host_key.split()[0].replace("ssh-rsa", "rsa")
-        options = transport.get_security_options()
-        options.key_types = sorted(options.key_types, key=lambda name: family not in name)
+def _shake_hands(
+    transport: paramiko.Transport, access: SshAccess, expected_keys: Collection[str]
+) -> None:
+    # A host has keys of several types, and shows the first that the client lists.
+    families = [key.split()[0].replace("ssh-rsa", "rsa") for key in expected_keys]
+    options = transport.get_security_options()
+    options.key_types = sorted(
+        options.key_types, key=lambda name: not any(family in name for family in families)
+    )
     try:
         transport.start_client(timeout=LOGIN_TIMEOUT)
     except paramiko.ssh_exception.IncompatiblePeer as error:
@@ -118,11 +133,6 @@ def _shake_hands(transport: paramiko.Transport, access: SshAccess, host_key: str
             f"{describe(access)} ({transport.remote_version}) has no SSH algorithm in common "
             f"with paramiko {paramiko.__version__}: {error}. The host itself is reachable"
         ) from None
-    if host_key and shown_key(transport) != host_key:
-        raise HostKeyMismatch(
-            f"{describe(access)} showed the host key {shown_key(transport)}, not {host_key}: "
-            "it is another machine, or was reinstalled"
-        )
 
 
 def _authenticate(
@@ -130,12 +140,14 @@ def _authenticate(
     access: SshAccess,
     key: paramiko.PKey | None,
     password: str | None,
+    known: KnownKeys,
 ) -> None:
     lacks_sha2 = isinstance(key, paramiko.RSAKey) and _lacks_rsa_sha2(transport.remote_version)
     if key:
         with contextlib.suppress(paramiko.AuthenticationException):
             transport.auth_publickey(access.username, key)
-    if password and not transport.is_authenticated():
+    if password and transport.is_active() and not transport.is_authenticated():
+        _require_known_host(access, shown_key(transport), known)
         with contextlib.suppress(paramiko.AuthenticationException):
             transport.auth_password(access.username, password)
     if transport.is_authenticated():
@@ -147,8 +159,33 @@ def _authenticate(
         )
     if not transport.is_active():
         raise EOFError
-    offered = [f"the key {access.key_file}"] * bool(key) + ["the password"] * bool(password)
+    offered = [f"the key {access.key_file}"] if key else []
+    if password:
+        offered.append("the password")
     raise ShellError(f"{describe(access)} refused {' and '.join(offered)} of {access.username}")
+
+
+def _require_known_host(access: SshAccess, shown: str, known: KnownKeys) -> None:
+    """Raise unless the host may have the password. A key that was only learnt proves nothing."""
+    unsent = f"the password of {access.username} was not sent to {describe(access)}"
+    if access.key_file:
+        unsent += f", which refused the key {access.key_file}"
+    if shown in known.revoked:
+        raise HostKeyMismatch(f"{unsent}: known_hosts revokes its host key {shown}")
+    # A pinned key has been compared already.
+    if access.host_key or shown in known.listed:
+        return
+    remedy = (
+        "Compare that with /etc/ssh/ssh_host_*_key.pub at the server's console, and then give it "
+        "as ssh.host_key in the inventory or add it to ~/.ssh/known_hosts. Or use a key_file"
+    )
+    if known.listed:
+        places = ", ".join(known.listed.values())
+        raise HostKeyMismatch(
+            f"{unsent}: {places} has another host key for it, so it is another machine, or was "
+            f"reinstalled. It showed {shown}. {remedy}"
+        )
+    raise ShellError(f"{unsent}: its host key is unknown. It showed {shown}. {remedy}")
 
 
 def _lacks_rsa_sha2(banner: str) -> bool:

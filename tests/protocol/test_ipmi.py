@@ -129,6 +129,30 @@ def test_refusals_name_their_cause(odd_bmc, habit, kind, words):
     assert caught.type is kind
 
 
+def test_a_refused_login_is_not_repeated_by_any_call(odd_bmc, tmp_path):
+    bmc, logins = odd_bmc("counts-logins")
+    assert bmc.power() is Power.OFF
+    bmc.close()
+    (tmp_path / "password").write_text("another-password")
+    errors = set()
+    for call in (bmc.power, bmc.power, bmc.console, bmc.identity, bmc.shut_down):
+        with pytest.raises(BmcError, match="refused the password") as caught:
+            call()
+        errors.add((caught.type, str(caught.value)))
+        bmc.close()
+    assert [kind for kind, _ in errors] == [BmcError]
+    assert logins() == ["login"] * 2
+
+
+def test_a_login_that_the_console_was_refused_is_not_repeated(odd_bmc, tmp_path):
+    bmc, logins = odd_bmc("counts-logins")
+    (tmp_path / "password").write_text("another-password")
+    for call in (bmc.console, bmc.console, bmc.power):
+        with pytest.raises(BmcError, match="refused the password"):
+            call()
+    assert logins() == ["login"]
+
+
 @pytest.mark.parametrize("habit", ["user-role-at-login", "user-role-afterwards"])
 def test_an_account_that_may_only_read_is_found_out_beforehand(odd_bmc, habit):
     bmc, controls = odd_bmc(habit)

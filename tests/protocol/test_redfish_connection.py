@@ -1,5 +1,6 @@
 """The connection to a Redfish service: its log, its closing and its certificate."""
 
+import hashlib
 import logging
 import ssl
 import subprocess
@@ -67,3 +68,23 @@ def test_an_unusable_certificate_gets_the_advice_that_fits(tmp_path):
 def test_https_to_a_plain_port_is_named(scripted):
     with pytest.raises(BmcError, match="does not speak TLS"):
         opened(scripted, address=scripted.access.address.replace("http", "https")).power()
+
+
+def test_a_redirect_to_another_port_keeps_to_tls_and_to_the_pinned_certificate(tmp_path):
+    contexts = {}
+    for name in ("own", "another"):
+        path = certificate(tmp_path / name, "bmc.example")
+        contexts[name] = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        contexts[name].load_cert_chain(path, f"{path}.key")
+    pin = hashlib.sha256(ssl.PEM_cert_to_DER_cert((tmp_path / "own").read_text())).hexdigest()
+    for tls, words in ((None, "which is not on it"), (contexts["another"], "not the pinned")):
+        with (
+            scripted_bmc(tmp_path, contexts["own"]) as first,
+            scripted_bmc(tmp_path, tls) as other,
+        ):
+            first.tree = {path: other.access.address + path for path in other.tree}
+            requests = []
+            other.gate = requests.append
+            with pytest.raises(BmcError, match=words):
+                opened(first, fingerprint=pin).power()
+            assert requests == []

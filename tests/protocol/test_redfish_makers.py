@@ -5,6 +5,7 @@ import dataclasses
 import pytest
 from support.scripted_redfish import (
     CHASSIS,
+    MANAGER,
     NIC,
     OLD,
     OWN,
@@ -263,7 +264,6 @@ def test_an_account_that_may_not_switch_is_found_beforehand(scripted, account, r
             BmcError,
             ": No licence$",
         ),
-        (401, error("Base.1.0.ResourceInUse"), BmcError, "refused the login"),
     ],
 )
 def test_an_answer_means_not_yet_or_no_and_is_shown(scripted, status, body, kind, words):
@@ -364,3 +364,77 @@ def test_twins_that_cannot_be_told_apart_name_the_option(scripted):
     scripted.tree[f"{SYSTEM}/Nics/0"] = {"MACAddress": OLD}
     with pytest.raises(SwapperError, match="option 'interface'"):
         open_swapper(SwapperChoice("redfish")).plan(scripted.job)
+
+
+def adapter_with(scripted, kind, *members):
+    return {kind: collection(scripted, f"/{kind}", *members)}
+
+
+@pytest.mark.parametrize("place", ["chassis", "system", "Hpe", "Hp", "interface", "linked"])
+@pytest.mark.parametrize("form", ["Ports", "NetworkDeviceFunctions", "PhysicalPorts"])
+def test_a_card_is_found_beside_the_onboard_nic_wherever_it_is_listed(scripted, place, form):
+    adapter = {
+        "Ports": adapter_with(scripted, "Ports", {"Ethernet": {"AssociatedMACAddresses": [OTHER]}}),
+        "NetworkDeviceFunctions": adapter_with(
+            scripted,
+            "NetworkDeviceFunctions",
+            {"Ethernet": {"MACAddress": OTHER}},
+            {"Ethernet": {"MACAddress": SPARE}, "DeviceEnabled": False},
+        ),
+        "PhysicalPorts": {"PhysicalPorts": [{"MacAddress": OTHER}]},
+    }[form]
+    adapters, system = collection(scripted, "/adapters", adapter), scripted.tree[SYSTEM]
+    if place in ("chassis", "system"):
+        scripted.tree[CHASSIS if place == "chassis" else SYSTEM]["NetworkAdapters"] = adapters
+    elif place == "interface":
+        system["NetworkInterfaces"] = adapters
+    elif place == "linked":
+        interface = {"Links": {"NetworkAdapter": link("/adapters/0")}}
+        system["NetworkInterfaces"] = collection(scripted, "/interfaces", interface)
+    else:
+        system["Oem"] = {place: {"Links": {"NetworkAdapters": adapters}}}
+    assert scripted.bmc.host_macs() == (OLD, OTHER)
+    assert scripted.bmc.cards() == {"0": {OTHER}}
+
+
+def test_half_a_list_of_macs_is_never_given(scripted):
+    scripted.tree[CHASSIS]["NetworkAdapters"] = link("/adapters")
+    scripted.tree["/adapters"] = lambda request: request.answer(503)
+    assert scripted.bmc.host_macs() == ()
+    scripted.tree["/adapters"] = lambda request: request.answer(403)
+    assert scripted.bmc.host_macs() == (OLD,)
+
+
+def test_an_address_that_the_firmware_replaced_is_not_listed(scripted):
+    scripted.tree[NIC] = {"MACAddress": SPARE, "PermanentMACAddress": OLD}
+    adapter = adapter_with(scripted, "NetworkPorts", {"AssociatedNetworkAddresses": [OLD]})
+    scripted.tree[CHASSIS]["NetworkAdapters"] = collection(scripted, "/adapters", adapter)
+    assert scripted.bmc.host_macs() == (SPARE,)
+
+
+def test_ports_come_in_their_own_order_however_they_are_listed(scripted):
+    macs = [f"02:00:00:00:01:{99 - number}" for number in range(12)]
+    ports = collection(scripted, "/ports", *({"MACAddress": mac} for mac in macs))
+    scripted.tree[SYSTEM]["EthernetInterfaces"] = ports
+    scripted.tree["/ports"]["Members"].reverse()
+    assert list(scripted.bmc.host_macs()) == macs
+
+
+@pytest.mark.parametrize("sign", ["link", "id", "manager"])
+def test_the_usb_link_to_the_bmc_is_no_card_in_any_list_and_is_never_changed(scripted, sign):
+    path = f"{SYSTEM}/Nics/usb0" if sign == "id" else NIC
+    scripted.tree[f"{SYSTEM}/Nics"] = {"Members": [link(path)]}
+    scripted.tree[path] = {"MACAddress": OLD}
+    if sign == "link":
+        scripted.tree[path]["Links"] = {"HostInterface": link("/usb")}
+    elif sign == "manager":
+        scripted.tree["/ends"] = {"Members": [link(path)]}
+        usb = collection(scripted, "/usb", {"HostEthernetInterfaces": link("/ends")})
+        scripted.tree[MANAGER]["HostInterfaces"] = usb
+    adapter = adapter_with(scripted, "NetworkPorts", {"AssociatedNetworkAddresses": [OLD]})
+    scripted.tree[CHASSIS]["NetworkAdapters"] = collection(scripted, "/adapters", adapter)
+    assert (scripted.bmc.host_macs(), scripted.bmc.cards()) == ((), {})
+    for options in ({}, {"interface": path}):
+        with pytest.raises(SwapperError, match=r"USB link|BMC's own interface"):
+            open_swapper(SwapperChoice("redfish", options)).apply(scripted.job)
+    assert scripted.writes == []

@@ -208,13 +208,10 @@ class OldServer(paramiko.ServerInterface):
     """paramiko's server, standing in for a Dropbear that is too old to be packaged."""
 
     def get_allowed_auths(self, username):
-        return "publickey,password"
+        return "publickey"
 
     def check_auth_publickey(self, username, key):
         return paramiko.AUTH_SUCCESSFUL
-
-    def check_auth_password(self, username, password):
-        return paramiko.AUTH_SUCCESSFUL if password == PASSWORD else paramiko.AUTH_FAILED
 
 
 @contextlib.contextmanager
@@ -246,9 +243,3 @@ def test_field_case_10_an_algorithm_problem_is_not_lost_connectivity(rack, tmp_p
         with old_dropbear(**disabled) as access, pytest.raises(ShellError, match=words) as caught:
             run_true(access, key_file=tmp_path / "rsa")
         assert caught.type is ShellError
-
-
-def test_a_password_logs_in_to_a_host_that_then_allows_no_session(rack, secret):
-    with old_dropbear() as access, pytest.raises(ShellError, match="refused a session") as caught:
-        run_true(access, password=secret)
-    assert caught.type is ShellError

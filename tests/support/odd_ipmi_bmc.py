@@ -29,6 +29,8 @@ class Session(serversession.ServerSession):
             super().send_payload(*arguments, **options)
 
     def _got_rakp1(self, data):
+        if HABIT == "counts-logins":
+            print("login", flush=True)
         if HABIT == "names-unknown-users" or (HABIT == "operator-by-name" and data[24] & 7 > 3):
             status = UNKNOWN_NAME
         elif HABIT == "user-role-at-login" and data[24] & 7 > USER:

@@ -50,6 +50,10 @@ TREE = {
 class Scripted(http.server.BaseHTTPRequestHandler):
     """Serves the server's tree. Text in place of a resource is a redirect; a function answers."""
 
+    def parse_request(self):
+        """The server's `gate` sees each request first, and returns True if it has answered."""
+        return super().parse_request() and not self.server.gate(self)
+
     def do_GET(self):
         found = self.server.tree.get(self.path)
         if callable(found):
@@ -90,6 +94,7 @@ def scripted_bmc(folder, tls=None):
     (folder / "password").write_text("planted-password")
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Scripted) as server:
         server.tree, server.writes, server.refusals = copy.deepcopy(TREE), [], []
+        server.gate = lambda request: False
         if tls:
             server.socket = tls.wrap_socket(server.socket, server_side=True)
         url = f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"

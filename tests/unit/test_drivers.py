@@ -189,7 +189,7 @@ def test_no_drivers_library_is_imported_until_it_is_needed():
 )
 def test_redfish_addresses(address, port, shown):
     bmc = open_bmc(BmcAccess("redfish", address, "admin", SECRET, port))
-    assert bmc._client.name == f"the BMC at {shown}"
+    assert bmc.client.name == f"the BMC at {shown}"
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)
@@ -197,7 +197,7 @@ def test_redfish_addresses(address, port, shown):
 def test_any_redfish_address_is_taken_or_refused_clearly(address):
     with contextlib.suppress(InputError):
         bmc = open_bmc(BmcAccess("redfish", address, "admin", SECRET, fingerprint="00" * 32))
-        assert bmc._client._host in address
+        assert bmc.client.name.removeprefix("the BMC at ").rpartition(":")[0] in address
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,6 @@ from hil.secret import redact
 
 T = TypeVar("T")
 
-DEFAULT_PORT = 623
 CIPHER_SUITES = tuple(sorted(SUITES))
 LONGEST_USERNAME = 16
 # BMCs are known to fail one session between two good ones, so each call gets a second attempt.
@@ -35,6 +34,8 @@ LASTING = {
     "key": "has a BMC key (Kg), which is not supported: clear it, or use Redfish",
     "no-console": "gives no serial console: {detail}",
 }
+# After one of these the account is never tried again: wrong logins in a row lock it.
+REFUSED_LOGIN = ("password", "user", "ignored-user", "login", "key")
 PASSING = {
     "silent": "does not answer: check its address, and that IPMI over LAN is enabled",
     "unanswered-cipher": "went silent when offered cipher suite {detail}",
@@ -46,7 +47,10 @@ PASSING = {
 
 
 class IpmiBmc:
-    """Any thread may call it. Calls take turns, and `close` ends the one that is under way."""
+    """Controls one BMC, from any thread. Calls take turns, and `close` ends the one under way.
+
+    Once the BMC has refused the login, every call raises that error and sends nothing.
+    """
 
     def __init__(self, access: BmcAccess) -> None:
         if not access.address:
@@ -61,6 +65,7 @@ class IpmiBmc:
         self._closed = threading.Event()
         self._idle: threading.Timer | None = None
         self._has_answered = False
+        self._refusal: Failure | None = None
         self._lock = threading.Lock()
 
     def identity(self) -> BmcIdentity:
@@ -93,7 +98,7 @@ class IpmiBmc:
         return ()
 
     def obstacles(self, cut_power: bool = False) -> list[str]:
-        """What would stop a swap halfway. Changes nothing."""
+        """List what would stop a swap halfway. Changes nothing."""
         if self._call(Client.may_switch):
             return []
         return [
@@ -102,7 +107,7 @@ class IpmiBmc:
         ]
 
     def console(self) -> Console:
-        """It has a session of its own, which the caller closes."""
+        """Start recording the serial console, in a session of its own. The caller closes it."""
         return self._attempt(lambda: Console(self._new_client(), self._error))
 
     def close(self) -> None:
@@ -139,9 +144,12 @@ class IpmiBmc:
         failures: list[Failure] = []
         while len(failures) < ATTEMPTS:
             try:
+                self._raise_refusal()
                 result = call()
             except Failure as failure:
                 failures.append(failure)
+                if self._refusal:
+                    raise self._error(self._refusal) from None
                 # One login without an answer may be a BMC that has just gone away.
                 if failure.kind not in (*PASSING, "ignored-user") or failure.kind == "closed":
                     break
@@ -153,17 +161,12 @@ class IpmiBmc:
             last = failures[0]
         raise self._error(last)
 
+    def _raise_refusal(self) -> None:
+        if self._refusal:
+            raise self._refusal
+
     def _new_client(self) -> Client:
-        return Client(
-            {
-                "address": self._location.host,
-                "port": self._location.port,
-                "username": self._access.username,
-                "password": self._access.password.reveal(),
-                "cipher_suite": self._access.cipher_suite,
-                "needs_serial": bool(self._access.serial or not self._access.uuid),
-            }
-        )
+        return Client(self._access, before_login=self._raise_refusal)
 
     def _log_out_if_idle(self) -> None:
         with self._lock:
@@ -180,9 +183,12 @@ class IpmiBmc:
             idle.cancel()
 
     def _error(self, failure: Failure) -> BmcError:
+        """Turn a failure into its error, and remember it if it is a refused login."""
         # A BMC that is starting can ignore a name that it knew a minute ago.
         if failure.kind == "ignored-user" and self._has_answered:
             failure = Failure("busy", "it ignores logins")
+        if failure.kind in REFUSED_LOGIN:
+            self._refusal = failure
         message = (LASTING | PASSING)[failure.kind].format(
             user=repr(self._access.username),
             secret=self._access.password,

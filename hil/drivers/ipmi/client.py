@@ -1,11 +1,13 @@
 """The IPMI commands that a swap needs, over a session that is opened on demand."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from hil.bmc_address import locate
 from hil.drivers.ipmi.fru import read_fru
 from hil.drivers.ipmi.session import APPLICATION, OPERATOR, SUITES, Failure, Limit, Session
+from hil.model import BmcAccess
 
 CHASSIS = 0x00
 GET_STATUS, CONTROL, IDENTIFY = 0x01, 0x02, 0x04
@@ -20,11 +22,15 @@ IPMI_SIM = bytes.fromhex("911200020f")
 
 
 class Client:
-    """Each public call has its own time limit, and raises `Failure`. For one thread at a time."""
+    """Sends commands to one BMC, for one thread at a time.
 
-    def __init__(self, login: dict[str, Any]) -> None:
-        self._login = login
-        self._suites = [login["cipher_suite"]] if login["cipher_suite"] else list(SUITES)
+    Each public call has its own time limit, and raises `Failure`. So may `before_login`.
+    """
+
+    def __init__(self, access: BmcAccess, before_login: Callable[[], None]) -> None:
+        self._access, self._before_login = access, before_login
+        self._account = access.username.encode(), access.password.reveal().encode()
+        self._suites = [access.cipher_suite] if access.cipher_suite else list(SUITES)
         self._session: Session | None = None
         self.limit = Limit()
 
@@ -66,7 +72,7 @@ class Client:
             fru = read_fru(self.session().ask)
         except Failure as failure:
             # A FRU that is busy for a moment must not make this look like another server.
-            if failure.kind != "busy" or self._login.get("needs_serial", True):
+            if failure.kind != "busy" or self._access.serial or not self._access.uuid:
                 raise
             fru = {}
         return {
@@ -109,11 +115,11 @@ class Client:
             return None
 
     def _log_in(self) -> Session:
-        login, kinds = self._login, []
-        account = login["username"].encode(), login["password"].encode()
+        self._before_login()
+        place, kinds = locate(self._access), []
         for suite in self._suites:
             try:
-                opened = Session(login["address"], login["port"], *account, suite, self.limit)
+                opened = Session(place.host, place.port, *self._account, suite, self.limit)
             except Failure as failure:
                 # Some BMCs refuse a cipher suite by silence.
                 if failure.kind not in ("cipher", "unanswered-cipher"):

@@ -17,6 +17,7 @@ from typing import Any
 
 from pyghmi.ipmi.private import session
 
+from hil import background
 from hil.clock import CLOCK
 
 LOG = logging.getLogger(__name__)
@@ -274,16 +275,11 @@ class Session(session.Session):
 
 
 def _look_up(host: str, port: int, limit: Limit) -> list[Any]:
-    """In a thread, because the resolver takes no timeout."""
-    found: concurrent.futures.Future[list[Any]] = concurrent.futures.Future()
-
-    def look() -> None:
-        try:
-            found.set_result(socket.getaddrinfo(host, port, type=socket.SOCK_DGRAM))
-        except (OSError, ValueError) as error:
-            found.set_exception(Failure("unreachable", str(getattr(error, "strerror", error))))
-
-    threading.Thread(target=look, name="ipmi-lookup", daemon=True).start()
+    """Resolve the name in a thread, because the resolver takes no timeout."""
+    found = background.start(lambda: socket.getaddrinfo(host, port, type=socket.SOCK_DGRAM))
     while concurrent.futures.wait([found], CANCEL_CHECK).not_done:
         limit.check("unreachable", "its name was not resolved in time")
-    return found.result()
+    try:
+        return found.result()
+    except (OSError, ValueError) as error:
+        raise Failure("unreachable", str(getattr(error, "strerror", error))) from None

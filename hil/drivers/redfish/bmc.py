@@ -5,7 +5,7 @@ from typing import NoReturn
 
 from hil.drivers.redfish.client import ROOT, HttpError, Overdue, RedfishClient, Resource
 from hil.drivers.redfish.identity import read_identity
-from hil.drivers.redfish.nics import card_macs, shown_mac
+from hil.drivers.redfish.nics import card_macs, read_cards
 from hil.errors import BmcError, BmcUnavailable
 from hil.model import BmcAccess, BmcIdentity, Mac, Power
 
@@ -17,31 +17,40 @@ _CUT_POWER = ("ForceOff", "Off")
 # How BMCs say that they cannot do something at all, or not for this account.
 UNSUPPORTED = (400, 403, 404, 405, 501)
 _UNKNOWN_VALUE = re.compile("ValueNotInList|ParameterNotSupported|ParameterValue(Format)?Error")
+# By Redfish's privilege registry, a system's actions need this.
+NEEDED = "ConfigureComponents"
+ILO_NEEDED = "VirtualPowerAndResetPriv"
+POWERLESS_ROLES = ("ReadOnly", "NoAccess")
+# An account may be allowed to read itself, and none of the others.
+HIDDEN = (403, 404, 405, 501)
 
 
 class RedfishBmc:
-    """Each call keeps the client that it began with, so `close` ends that call and no later."""
+    """Controls one BMC. Once that has refused the login, every call raises the same error.
+
+    Each call keeps the client that it began with, so `close` ends that call and no later one.
+    """
 
     def __init__(self, access: BmcAccess) -> None:
         self._access = access
-        self._client = RedfishClient(access)
+        self.client = RedfishClient(access)
 
     def identity(self) -> BmcIdentity:
-        return read_identity(self._client, self._access)
+        return read_identity(self.client, self._access)
 
     def power(self) -> Power:
-        client = self._client
+        client = self.client
         # Only a plain "Off" is off: a server that is still powering off is not safe to open.
         return Power.OFF if _state(client, client.system()) == "Off" else Power.ON
 
     def set_power(self, state: Power) -> None:
-        _reset(self._client, _SWITCH_ON if state is Power.ON else _CUT_POWER)
+        _reset(self.client, _SWITCH_ON if state is Power.ON else _CUT_POWER)
 
     def shut_down(self) -> None:
-        _reset(self._client, _SHUT_DOWN)
+        _reset(self.client, _SHUT_DOWN)
 
     def set_locator(self, lit: bool) -> bool:
-        client = self._client
+        client = self.client
         system = client.system()
         if _light(client, system, lit):
             return True
@@ -51,31 +60,34 @@ class RedfishBmc:
         return False
 
     def host_macs(self) -> tuple[Mac, ...]:
-        client = self._client
+        client = self.client
         system = client.system()
         with client.optional():
             return card_macs(client, system)
         return ()
 
+    def cards(self) -> dict[str, set[Mac]]:
+        """Return each card's MACs, by the label of its slot. Empty where the BMC does not tell."""
+        client = self.client
+        system = client.system()
+        with client.optional():
+            return read_cards(client, system)
+        return {}
+
     def obstacles(self, cut_power: bool = False) -> list[str]:
-        """What would stop a swap halfway. `cut_power` is the scenario's. Changes nothing."""
-        client, user = self._client, self._access.username
+        """List what would stop a swap halfway. `cut_power` is the scenario's. Changes nothing."""
+        client, user = self.client, self._access.username
         found = _reset_obstacles(client, client.system(), cut_power)
-        if lack := lacking_right(client, user):
+        if lack := _lacking_right(client, user):
             found.append(f"{client.name} will not let {user!r} switch the server: {lack}")
         return found
 
     def console(self) -> NoReturn:
-        raise BmcError(f"{self._client.name} is reached by Redfish, which carries no console")
+        raise BmcError(f"{self.client.name} is reached by Redfish, which carries no console")
 
     def close(self) -> None:
-        ending, self._client = self._client, self._client.renewed()
+        ending, self.client = self.client, self.client.renewed()
         ending.close()
-
-
-def current_mac(interface: Resource) -> Mac | None:
-    """Of an EthernetInterface or a NetworkDeviceFunction. None where the BMC leaves it blank."""
-    return shown_mac(interface)
 
 
 def _state(client: RedfishClient, system: Resource) -> str:
@@ -117,7 +129,7 @@ def _reset(client: RedfishClient, reset_types: tuple[str, ...]) -> None:
 
 
 def _post_first_known(client: RedfishClient, target: str, reset_types: list[str]) -> None:
-    """A BMC that lists no types, or too many, shows which it lacks only by refusing them."""
+    """Try each type until the BMC knows one: some show what they lack only by refusing it."""
     refusals = []
     for reset_type in reset_types:
         try:
@@ -130,7 +142,7 @@ def _post_first_known(client: RedfishClient, target: str, reset_types: list[str]
 
 
 def _allowed_types(client: RedfishClient, system: Resource) -> list[str] | None:
-    """None if the BMC does not say."""
+    """Return the reset types that the BMC offers, or None if it does not say."""
     lists = [system.items(*RESET, "ResetType@Redfish.AllowableValues")]
     links = system.links(*RESET, "@Redfish.ActionInfo") or system.items(
         *RESET, "@Redfish.ActionInfo"
@@ -160,7 +172,7 @@ def _reset_obstacles(client: RedfishClient, system: Resource, cut_power: bool) -
     try:
         client.own_path(_target(system))
     except BmcError as error:
-        return [f"{error}: give the inventory the address that the BMC calls its own"]
+        return [str(error)]
     if (allowed := _allowed_types(client, system)) is None:
         return []
     needs = {
@@ -204,16 +216,8 @@ def _light(client: RedfishClient, resource: Resource, lit: bool) -> bool:
     return False
 
 
-# By Redfish's privilege registry, a system's actions need this.
-NEEDED = "ConfigureComponents"
-ILO_NEEDED = "VirtualPowerAndResetPriv"
-POWERLESS_ROLES = ("ReadOnly", "NoAccess")
-# An account may be allowed to read itself, and none of the others.
-HIDDEN = (403, 404, 405, 501)
-
-
-def lacking_right(client: RedfishClient, username: str) -> str | None:
-    """What the account is known to lack. None also for one that is kept in LDAP, or hidden."""
+def _lacking_right(client: RedfishClient, username: str) -> str | None:
+    """Say what the account lacks to switch the server. None also if it is in LDAP, or hidden."""
     with client.optional():
         service = client.get(
             (client.get(ROOT).links("AccountService") or [f"{ROOT}AccountService"])[0]

@@ -1,18 +1,18 @@
-"""Redfish's resources. Nothing is cached and no session is held, so a BMC may restart any time."""
+"""Read and change Redfish's resources. Nothing is cached, so a BMC may restart at any time."""
 
-import base64
 import contextlib
 import copy
+import functools
 import http.client
 import json
 import logging
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import quote, urlsplit
 
 from hil.clock import CLOCK
-from hil.drivers.redfish.http import Answer, Endpoint, Exchange, complaint, means_not_yet, parse
+from hil.drivers.redfish.http import Answer, Exchange, complaint, means_not_yet, parse
+from hil.drivers.redfish.login import ROOT, Login, LoginRefused
 from hil.errors import BmcError, BmcUnavailable
 from hil.model import BmcAccess
 from hil.secret import redact
@@ -20,10 +20,10 @@ from hil.secret import redact
 LOG = logging.getLogger(__name__)
 
 REQUEST_TIMEOUT = 28
+LOGOUT_TIMEOUT = 3
 COLLECTION_TIMEOUT = 120
 MOST_REDIRECTS = 3
 MOST_PAGES = 20
-ROOT = "/redfish/v1/"
 SYSTEMS = f"{ROOT}Systems"
 
 
@@ -33,9 +33,6 @@ class HttpError(BmcError):
     def __init__(self, message: str, status: int) -> None:
         super().__init__(message)
         self.status = status
-
-
-Refused = HttpError  # its released name
 
 
 class Overdue(BmcUnavailable):
@@ -75,12 +72,14 @@ class Resource:
 
 class RedfishClient:
     def __init__(self, access: BmcAccess) -> None:
-        self._access = access
-        self._endpoint = Endpoint(access)
-        self._host, self._port, _, self._system = self._endpoint.location
-        self.name = self._endpoint.name
+        self._login = Login(access)
+        self._system = self._login.endpoint.location.system
         self._has_seen_system = self._closed = False
         self._exchanges: set[Exchange] = set()
+
+    @property
+    def name(self) -> str:
+        return self._login.endpoint.name
 
     def system(self) -> Resource:
         try:
@@ -107,7 +106,7 @@ class RedfishClient:
         raise BmcError(f"{self.name} lists over {MOST_PAGES} pages of {page.path}")
 
     def members(self, owner: Resource, collection: str) -> list[Resource]:
-        """Empty if the owner lacks that collection, or links to one that is not there."""
+        """Read a collection. It is empty if the owner lacks it, or links to one that is gone."""
         return list(self.each_member(owner, collection))
 
     def each_member(
@@ -151,31 +150,27 @@ class RedfishClient:
         try:
             yield
         except BmcError as error:
-            if isinstance(error, BmcUnavailable if worth_waiting_for else _Closed):
+            passing = BmcUnavailable if worth_waiting_for else _Closed
+            if isinstance(error, (passing, LoginRefused)):
                 raise
             LOG.debug("going on, although %s", error)
 
     def own_path(self, link: str) -> str:
-        """The password goes with every request, so no link is followed to another host."""
-        with contextlib.suppress(ValueError):
-            parts = urlsplit(link)
-            port = parts.port or (80 if parts.scheme == "http" else 443)
-            if not parts.netloc or (parts.hostname, port) == (self._host, self._port):
-                path = f"{parts.path}?{parts.query}" if parts.query else parts.path
-                return quote(path, safe="/%?=&$:@,+;")
-        raise BmcError(f"{self.name} points to {link!r}, which is not on it")
+        """Return the link's path, or raise if it leads away from this BMC."""
+        return self._login.endpoint.own_path(link)
 
     def renewed(self) -> "RedfishClient":
-        """Another client for the same system, which `close` on this one leaves working."""
+        """Return a client with the same login, which `close` on this one leaves working."""
         fresh = copy.copy(self)
         fresh._closed, fresh._exchanges = False, set()
         return fresh
 
     def close(self) -> None:
-        """From any thread. Requests that are under way end, and later ones are not sent."""
+        """End the requests that are under way and log out, from any thread. No more are sent."""
         self._closed = True
         for exchange in self._exchanges.copy():
             exchange.abandon()
+        self._login.log_out(functools.partial(self.renewed()._send, timeout=LOGOUT_TIMEOUT))
 
     def _only_system(self) -> str:
         listed = self.member_paths(SYSTEMS)
@@ -201,6 +196,7 @@ class RedfishClient:
             if answer.status // 100 != 3 or "Location" not in answer.headers:
                 break
             path = answer.headers["Location"]
+            self._login.follow(path)
         self._check("GET", path, answer)
         if (body := parse(answer.content)) is None:
             raise _NoResource(
@@ -212,26 +208,37 @@ class RedfishClient:
         self, method: str, path: str, body: Mapping[str, Any], headers: Mapping[str, str]
     ) -> None:
         # No redirect is followed: a change goes to the resource that was checked, or nowhere.
-        headers = {"Content-Type": "application/json", **headers}
         path = self.own_path(path)
         self._check(method, path, self._exchange(method, path, json.dumps(body), headers))
 
     def _exchange(
         self, method: str, path: str, body: str | None, headers: Mapping[str, str]
     ) -> Answer:
-        login = f"{self._access.username}:{self._access.password.reveal()}".encode()
-        headers = {
-            "Authorization": f"Basic {base64.b64encode(login).decode()}",
-            "Accept": "application/json",
-            "OData-Version": "4.0",
-            **headers,
-        }
-        request = redact(f"{method} {path} {body or ''}".rstrip())
+        return self._login.request(self._send, method, path, body, headers)
+
+    def _send(
+        self,
+        method: str,
+        path: str,
+        body: str | None,
+        headers: Mapping[str, str],
+        timeout: float | None = None,
+    ) -> Answer:
+        timeout = timeout or REQUEST_TIMEOUT
+        # A request that carries no login in its headers may have the password in its body.
+        request = redact(f"{method} {path} {body}" if body and headers else f"{method} {path}")
+        headers = {"Accept": "application/json", "OData-Version": "4.0", **headers}
+        if body:
+            headers["Content-Type"] = "application/json"
         LOG.debug("%s: %s", self.name, request)
-        exchange = Exchange(self._endpoint, method, path, body, headers)
+        exchange = Exchange(self._login.endpoint, method, path, body, headers)
         self._exchanges.add(exchange)
         try:
-            answer = None if self._closed else exchange.answer(REQUEST_TIMEOUT)
+            answer = None if self._closed else exchange.answer(timeout)
+        except BmcUnavailable:
+            if not self._closed:
+                raise
+            answer = None
         finally:
             self._exchanges.discard(exchange)
         if answer:
@@ -239,19 +246,12 @@ class RedfishClient:
             return answer
         if self._closed:
             raise _Closed(f"the connection to {self.name} was closed during {method} {path}")
-        raise Overdue(f"{self.name} did not answer {method} {path} in {REQUEST_TIMEOUT} s")
+        raise Overdue(f"{self.name} did not answer {method} {path} in {timeout} s")
 
     def _check(self, method: str, path: str, answer: Answer) -> None:
         if answer.status // 100 == 2:
             return
         said = complaint(answer.content)
-        # Never "not yet": wrong logins in a row lock the account.
-        if answer.status == 401:
-            raise HttpError(
-                f"{self.name} refused the login of {self._access.username!r}: check the "
-                f"username, and the password in the {self._access.password}. It said: {said}",
-                answer.status,
-            )
         message = f"{self.name} answered {answer.status} to {method} {path}: {said}"
         raise (
             BmcUnavailable(message) if means_not_yet(answer) else HttpError(message, answer.status)

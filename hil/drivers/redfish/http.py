@@ -1,6 +1,10 @@
-"""One HTTP request to a BMC, on a connection of its own: BMCs drop the ones that are kept open."""
+"""One HTTP request to a BMC, and what its answer says.
+
+Each has a connection of its own, because BMCs drop the ones that are kept open.
+"""
 
 import contextlib
+import dataclasses
 import hashlib
 import http.client
 import json
@@ -10,9 +14,11 @@ import ssl
 import threading
 from collections.abc import Mapping
 from typing import Any, NamedTuple
+from urllib.parse import quote, urlsplit
 
-from hil.bmc_address import locate
-from hil.errors import BmcError, BmcUnavailable, HilError, InputError
+from hil import background
+from hil.bmc_address import from_url, locate
+from hil.errors import BmcError, BmcUnavailable, InputError
 from hil.model import BmcAccess
 from hil.secret import redact
 
@@ -23,6 +29,21 @@ OUT_OF_DATE, FOR_ANOTHER_NAME = (9, 10), (62, 64)
 # OpenSSL's reasons for a failed handshake that another attempt will not change.
 NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE")
 WEAK_TLS = ("UNSUPPORTED_PROTOCOL", "PROTOCOL_VERSION", "HANDSHAKE_FAILURE", "KEY_TOO_SMALL")
+LONGEST_COMPLAINT = 400
+BUSY_STATUSES = (408, 423, 425, 429, 500, 502, 503, 504)
+# Message ids without their registry and version. They come with any status, often 400.
+NOT_YET = {
+    "InvalidOperationForSystemState",  # iLO, soon after a change of power
+    "UnableToModifyDuringSystemPOST",  # iLO
+    "ResourceNotReadyRetry",  # iLO
+    "SYS518",  # iDRAC, while its data sources reload
+    "ResourceInStandby",
+    "ResourceInUse",
+    "ServiceInUnknownState",
+    "ServiceShuttingDown",
+    "ServiceTemporarilyUnavailable",
+    "SessionLimitExceeded",
+}
 
 
 class Answer(NamedTuple):
@@ -41,6 +62,30 @@ class Endpoint:
         if not self.location.secure and (access.ca_file or access.fingerprint):
             raise InputError(f"{self.name}: a ca_file or fingerprint needs https, not http")
         self._tls = _tls_context(access) if self.location.secure else None
+
+    def own_path(self, link: str) -> str:
+        """Return the link's path. The login goes with every request, so it must be on this BMC."""
+        with contextlib.suppress(ValueError):
+            parts = urlsplit(link)
+            port = parts.port or (80 if parts.scheme == "http" else 443)
+            if not parts.netloc or (parts.hostname, port) == self.location[:2]:
+                path = f"{parts.path}?{parts.query}" if parts.query else parts.path
+                return quote(path, safe="/%?=&$:@,+;")
+        raise BmcError(
+            f"{self.name} points to {link!r}, which is not on it: "
+            "give the inventory the address that the BMC calls its own"
+        )
+
+    def moved_to(self, link: str) -> "Endpoint":
+        """Return the web server that the link names, if it is on this host and no less secure."""
+        there = from_url(link, None) if "://" in link else None
+        if not there or there.host != self.location.host or there.secure < self.location.secure:
+            return self
+        if there[:2] == self.location[:2]:
+            return self
+        host = f"[{there.host}]" if ":" in there.host else there.host
+        address = f"{'https' if there.secure else 'http'}://{host}:{there.port}"
+        return Endpoint(dataclasses.replace(self._access, address=address, port=None))
 
     def connect(self) -> http.client.HTTPConnection:
         try:
@@ -100,7 +145,7 @@ class Endpoint:
         )
 
     def _certified_names(self) -> str:
-        """From a second handshake, in which nothing is sent."""
+        """Read the certificate's names in a second handshake, in which nothing is sent."""
         with contextlib.suppress(OSError, InputError):
             any_name = _tls_context(self._access)
             any_name.check_hostname = False
@@ -112,7 +157,7 @@ class Endpoint:
 
 
 class Exchange:
-    """Runs in a thread, because a name lookup or a trickling answer outlasts a socket's timeout."""
+    """Sends one request, from a thread: a look-up or a trickling answer outlasts any timeout."""
 
     def __init__(
         self,
@@ -125,39 +170,27 @@ class Exchange:
         self._endpoint, self._request = endpoint, (method, path, body, dict(headers))
         self._over = threading.Event()
         self._socket: socket.socket | None = None
-        self._outcome: Answer | HilError | None = None
 
     def answer(self, timeout: float) -> Answer | None:
-        """None if it was abandoned, or overran."""
+        """Send the request and wait. Return None if it was abandoned, or overran."""
         try:
-            threading.Thread(target=self._run, name="redfish", daemon=True).start()
+            sending = background.start(self._send)
+            sending.add_done_callback(lambda _: self._over.set())
             self._over.wait(timeout)
-            outcome = self._outcome
+            return sending.result() if sending.done() else None
+        except (OSError, ValueError, http.client.HTTPException) as error:
+            name = self._endpoint.name
+            raise BmcUnavailable(f"{name} broke off: {redact(repr(error))}") from None
         finally:
             self.abandon()
-        if isinstance(outcome, HilError):
-            raise outcome
-        return outcome
 
     def abandon(self) -> None:
-        """From any thread. A request that has not left by now never will."""
+        """End the wait, from any thread. A request that has not left by now never will."""
         self._over.set()
         if self._socket:
             with contextlib.suppress(OSError):
                 # The plain socket's method: TLS's own would pull its state from under the reader.
                 socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
-
-    def _run(self) -> None:
-        outcome: Answer | HilError | None
-        try:
-            outcome = self._send()
-        except HilError as error:
-            outcome = error
-        except (OSError, ValueError, http.client.HTTPException) as error:
-            outcome = BmcUnavailable(f"{self._endpoint.name} broke off: {redact(repr(error))}")
-        if not self._over.is_set():
-            self._outcome = outcome
-            self._over.set()
 
     def _send(self) -> Answer | None:
         with contextlib.closing(self._endpoint.connect()) as connection:
@@ -188,25 +221,8 @@ def _tls_context(access: BmcAccess) -> ssl.SSLContext:
         raise InputError(f"cannot load the ca_file {access.ca_file}: {error.strerror}") from None
 
 
-LONGEST_COMPLAINT = 400
-BUSY_STATUSES = (408, 423, 425, 429, 500, 502, 503, 504)
-# Message ids without their registry and version. They come with any status, often 400.
-NOT_YET = {
-    "InvalidOperationForSystemState",  # iLO, soon after a change of power
-    "UnableToModifyDuringSystemPOST",  # iLO
-    "ResourceNotReadyRetry",  # iLO
-    "SYS518",  # iDRAC, while its data sources reload
-    "ResourceInStandby",
-    "ResourceInUse",
-    "ServiceInUnknownState",
-    "ServiceShuttingDown",
-    "ServiceTemporarilyUnavailable",
-    "SessionLimitExceeded",
-}
-
-
 def parse(content: bytes) -> dict[str, Any] | None:
-    """BMCs copy the bytes of a FRU into their JSON, whether or not they are text."""
+    """Return the JSON object, if it is one. BMCs copy a FRU's raw bytes into their JSON."""
     with contextlib.suppress(ValueError, RecursionError):
         body = json.loads(content.decode("utf-8-sig", errors="replace"), strict=False)
         return body if isinstance(body, dict) else None

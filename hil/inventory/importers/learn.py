@@ -12,7 +12,7 @@ from typing import Any
 
 from hil import bmc_address, bmc_identity
 from hil.drivers import open_bmc
-from hil.drivers.redfish.nics import read_cards
+from hil.drivers.redfish.bmc import RedfishBmc
 from hil.errors import HilError
 from hil.inventory.importers.draft import Draft, Entry, canonical, filled, pci_slot
 from hil.model import BmcAccess, BmcIdentity, Mac, Node
@@ -92,7 +92,7 @@ def _ask(access: BmcAccess, cards: bool) -> _Answer | HilError:
     try:
         with contextlib.closing(open_bmc(access)) as bmc:
             # Only Redfish can tell which ports share a card.
-            listed = read_cards(access) if cards and access.protocol == "redfish" else {}
+            listed = bmc.cards() if cards and isinstance(bmc, RedfishBmc) else {}
             return _Answer(bmc.identity(), bmc.host_macs(), listed)
     except HilError as error:
         return error
