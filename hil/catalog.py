@@ -3,7 +3,7 @@
 import functools
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import resources
 
 import yaml
@@ -39,6 +39,8 @@ class Deviation:
     severity: str = "medium"  # a key of SEVERITIES
     affects: str = ""  # who meets it
     fix: str = ""  # what ends it for good
+    # For each of `releases` that has a point release without it, that point release.
+    fixed_in: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def workaround(self) -> str:
@@ -76,8 +78,8 @@ class Tolerance:
             )
         if " or " in self.release or " to " in self.release:
             return (
-                f"The APIs narrow the release only to {self.release}, so a deviation that is known "
-                "on any of these is tolerated. Name the release for a closer verdict."
+                f"The APIs narrow the release only to {self.release}, so a certification passes "
+                "only with deviations that are tolerated on all of these."
             )
         return (
             f"The release ({self.release}) is newer than this plugin knows, "
@@ -93,10 +95,27 @@ class Tolerance:
             return f"the release ({self.release}) is unsupported; the oldest is {RELEASES[0]}"
         if set(self.releases).isdisjoint(deviation.releases):
             return f"it is known on {', '.join(deviation.releases)}, not on {self.release}"
+        if not self._tolerating(deviation):
+            fixes = [deviation.fixed_in[one] for one in self.releases if one in deviation.fixed_in]
+            return f"it is fixed in {' and '.join(fixes)}, so upgrade the cloud"
         if deviation.backends and self.backend not in deviation.backends:
             backend = self.backend or "an unknown backend"
             return f"it is known with {', '.join(deviation.backends)}, not with {backend}"
         return None
+
+    def doubt(self, deviation_id: str) -> str | None:
+        """Why a deviation that is tolerated here may be a regression, or None if it cannot be."""
+        tolerating = self._tolerating(deviations()[deviation_id])
+        if len(tolerating) == len(self.releases):
+            return None
+        return (
+            f"The deviation {deviation_id} is tolerated only on {', '.join(tolerating)}, and the "
+            f"release is known only as {self.release}. Name it with certify --release."
+        )
+
+    def _tolerating(self, deviation: Deviation) -> list[str]:
+        unfixed = set(deviation.releases) - set(deviation.fixed_in)
+        return [release for release in self.releases if release in unfixed]
 
 
 def release_name(text: str) -> str:

@@ -9,7 +9,8 @@ from typing import TypedDict
 #   version     FORMAT_VERSION
 #   cloud       CloudFacts
 #   deviations  [{id, tolerated, seen}]
-#   nudges      [{id, seen}], if the test had to help the cloud along
+#   allowed     [{id, seen}], deviations that a model-based test met, tolerated and went past
+#   nudges      [{id, seen}], if the test had to help the cloud along, or excuse it something
 #   swaps       [hil.record.SwapRecord.to_json()]
 RECORD_DETAIL = "mac-update-record"
 FORMAT_VERSION = 1

@@ -108,7 +108,11 @@ def _link(deviation: catalog.Deviation) -> str:
 
 def _range(deviation: catalog.Deviation) -> str:
     backends = f", with {', '.join(deviation.backends)}" if deviation.backends else ""
-    return ", ".join(deviation.releases) + backends
+    fixed = ", ".join(deviation.fixed_in)
+    untolerated = (
+        f". It is not tolerated on {fixed}, where a point release fixes it" if fixed else ""
+    )
+    return ", ".join(deviation.releases) + backends + untolerated
 
 
 def _row(*cells: str) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from hil import catalog
+from hil import catalog, stored
 from hil.errors import InputError
 from hil.record import CheckResult, Outcome, SwapRecord, Verdict
 from mac_update_tempest import evidence
@@ -60,9 +60,10 @@ class Reader:
         attempt = Attempt(status, message, entry.start, seconds, _shorten("\n".join(traces)))
         self._add_evidence(attempt, entry)
         if evidence.RECORD_DETAIL not in entry.files:
-            return attempt
+            # A class that is skipped or fails as a whole has no record, and that earns it nothing.
+            return _unplaced(attempt) if status is Status.PASS else attempt
         try:
-            record = attached.parse(entry.files[evidence.RECORD_DETAIL])
+            record = _record_of(entry)
             if self._release and (excuse := _excuse(entry, record)):
                 attempt = replace(attempt, status=Status.NOT_SHOWN, message=excuse, traceback="")
             attempt = self._weigh(attempt, record)
@@ -100,9 +101,10 @@ class Reader:
         """Judge the deviations and swaps anew: the run's own tolerance is not trusted."""
         swaps = [SwapRecord.from_json(swap) for swap in record["swaps"]]
         cloud = record["cloud"]
+        placed = cloud.get("id") or cloud.get("endpoint")
         strict = bool(cloud.pop("strict", False)) or self.strict
         self.strict_run |= strict
-        if cloud not in self.clouds:
+        if placed and cloud not in self.clouds:
             self.clouds.append(cloud)
         tolerance = catalog.Tolerance(self._release or cloud["release"], cloud["backend"], strict)
         if self._release:
@@ -116,12 +118,14 @@ class Reader:
         found = [
             Occurrence(name, text, objection_to(name, tolerance)) for name, text in seen.items()
         ]
+        found += _no_longer_allowed(record, tolerance)
         nudges = [Occurrence(item["id"], item["seen"]) for item in record.get("nudges", ())]
         attempt = replace(attempt, deviations=found, swaps=swaps, nudges=nudges)
         if attempt.status in (Status.FAIL, Status.INCOMPLETE):
             return attempt
         status, message = self._standing(attempt)
-        return replace(attempt, status=status, message=message)
+        attempt = replace(attempt, status=status, message=message)
+        return _unplaced(attempt) if status.shown and not placed else attempt
 
     def _standing(self, attempt: Attempt) -> tuple[Status, str]:
         """What an attempt that Tempest passed or skipped comes to."""
@@ -146,6 +150,26 @@ class Reader:
         return Status.DEVIATION if seen else Status.PASS, seen
 
 
+def _record_of(entry: Entry) -> dict[str, Any]:
+    record = attached.parse(entry.files[evidence.RECORD_DETAIL])
+    try:
+        allowed = stored.decode(list[Occurrence], record.get("allowed", []))
+    except ValueError:
+        raise InputError("$.allowed is not as expected") from None
+    return {**record, "allowed": allowed}
+
+
+def _unplaced(attempt: Attempt) -> Attempt:
+    message = "Its result does not say which cloud it ran on, so it counts for none."
+    return replace(attempt, status=Status.INCOMPLETE, message=message)
+
+
+def _no_longer_allowed(record: dict[str, Any], tolerance: catalog.Tolerance) -> list[Occurrence]:
+    """The deviations that a test went past, and that are not tolerated on these terms."""
+    found = (replace(one, objection=objection_to(one.id, tolerance)) for one in record["allowed"])
+    return [one for one in found if one.objection]
+
+
 def _owned(entries: Sequence[Entry]) -> Iterator[tuple[str, str | None]]:
     """Pairs of a swap's run id and a deviation, or the failure, that a test of it owns up to.
 
@@ -153,7 +177,7 @@ def _owned(entries: Sequence[Entry]) -> Iterator[tuple[str, str | None]]:
     """
     for entry in entries:
         try:
-            record = attached.parse(entry.files[evidence.RECORD_DETAIL])
+            record = _record_of(entry)
         except (KeyError, InputError):
             continue
         for swap in record["swaps"]:

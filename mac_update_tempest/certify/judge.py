@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import date, datetime, timezone
 
 from hil import catalog
-from hil.record import SwapRecord, Verdict
+from hil.record import Outcome, SwapRecord, Verdict
 from mac_update_tempest.certify import suite, swap_bundles
 from mac_update_tempest.certify.attempts import Reader, judged_by
 from mac_update_tempest.certify.profiles import CLOSEST_FIRST, Profile
@@ -17,9 +17,11 @@ from mac_update_tempest.certify.swap_bundles import SwapBundle
 from mac_update_tempest.evidence import CloudFacts
 from mac_update_tempest.report import account, scrub
 from mac_update_tempest.report import swaps as swap_reports
-from mac_update_tempest.report.model import Attempt, Report, Result, Status, Waiver, count
+from mac_update_tempest.report.model import Attempt, Report, Result, Status, Waiver, count, worst
 
 FIXTURE = re.compile(rf"(setUp|tearDown)(?:Class|Module) \({re.escape(suite.PACKAGE)}(.+)\)")
+# Together these checks of a swap show that a Neutron port kept its address under the new MAC.
+ADDRESS_KEPT = ("neutron-mac", "port-kept", "ping")
 
 
 def judge(
@@ -40,23 +42,27 @@ def judge(
     ]
     given, checks = _given_swaps(bundles, reader, release)
     results = list(swap_bundles.stand_in(results, given))
-    notes = list(_notes(run, results, reader.clouds))
+    notes = list(_notes(run, bundles))
     if waivers:
         today = today or datetime.now(timezone.utc).date()
         results = [_waive(one, waivers.get(one.id), profile, today, notes) for one in results]
     swaps = {swap.run_id: swap for r in results for one in r.attempts for swap in one.swaps}
+    cloud = _cloud(reader.clouds, release)
+    every_swap = [*swaps.values(), *given]
     return Report(
         profile=profile.name,
         scope=profile.summary,
         results=[*results, *checks],
-        swaps=[*swaps.values(), *given],
-        cloud=_cloud(reader.clouds, release),
+        swaps=every_swap,
+        cloud=cloud,
         gaps=[
             *run.damage,
             *_mixed_clouds(reader.clouds),
             *(gap for swap in given for gap in swap_reports.gaps_of(swap)),
             *_unmet_parts(profile, cases, results, given),
             *_unmet_fidelity(profile, results, given),
+            *_guessed_release(cloud, [*results, *checks]),
+            *_resumed_swaps(profile, every_swap),
         ],
         notes=notes,
         inputs=[*run.inputs, *({"name": one.name, "sha256": one.digest} for one in bundles)],
@@ -100,7 +106,7 @@ def _attempts_by_case(
         affected = []
         if fixture := FIXTURE.fullmatch(test_id):
             # One entry stands for the whole class, whose tests the stream then does not name.
-            if attempt.status is Status.PASS:
+            if entry.status == "success":
                 continue
             affected = [case for case in attempts if case.name.startswith(fixture[2] + ".")]
             if fixture[1] == "tearDown":
@@ -130,9 +136,30 @@ def _deciding(attempts: Sequence[Attempt]) -> Attempt:
     return (ran or attempts)[-1]
 
 
+def _deciding_strictly(attempts: Sequence[Attempt]) -> Attempt:
+    """The worst attempt, where one that needed a nudge gave no result. No rerun makes up for it."""
+    judged = [_unless_nudged(one) for one in attempts]
+    status = worst(one.status for one in judged)
+    # Among equals, one that shows a deviation, and otherwise the last.
+    equals = [one for one in reversed(judged) if one.status is status]
+    deciding = next((one for one in equals if one.deviations), equals[0])
+    if _harmless(status) or not attempts[-1].status.shown or attempts[-1].nudges:
+        return deciding
+    return replace(deciding, message=f"{deciding.message}\nStrict mode accepts no rerun.")
+
+
+def _unless_nudged(attempt: Attempt) -> Attempt:
+    if not (attempt.nudges and attempt.status.shown):
+        return attempt
+    message = f"{attempt.nudges[0].seen} Strict mode accepts no nudge."
+    return replace(attempt, status=Status.INCOMPLETE, message=message)
+
+
 def _result(case: Case, attempts: list[Attempt], profile: Profile) -> Result:
     core = profile.requires(case)
     last = _deciding(attempts or [Attempt(Status.INCOMPLETE, "It is missing from the results.")])
+    if profile.strict and attempts:
+        last = _deciding_strictly(attempts)
     status, message = last.status, last.message
     if status is Status.NOT_SHOWN and core:
         status, message = Status.INCOMPLETE, f"It is required, but was skipped: {message}"
@@ -167,11 +194,33 @@ def _waive(
         notes.append(f"The waiver for {result.name} expired on {waiver.expires}.")
     elif _harmless(result.status):
         notes.append(f"The waiver for {result.name} was not needed.")
-    elif profile.strict and result.deviations:
-        notes.append(f"The waiver for {result.name} does not hold: strict waives no deviation.")
+    elif profile.strict and (what := _never_waived_strictly(result)):
+        notes.append(f"The waiver for {result.name} does not hold: strict waives no {what}.")
     else:
         return replace(result, status=Status.WAIVED, waiver=waiver)
     return result
+
+
+def _never_waived_strictly(result: Result) -> str | None:
+    """What any attempt of the test had that strict mode does not let pass."""
+    if any(one.deviations for one in result.attempts):
+        return "deviation"
+    if any(one.nudges for one in result.attempts):
+        return "nudge"
+    return "rerun" if any(one.status.shown for one in result.attempts) else None
+
+
+def _guessed_release(cloud: CloudFacts, results: list[Result]) -> Iterator[str]:
+    """A gap for each deviation that is tolerated on only some of the cloud's possible releases."""
+    tolerance = catalog.Tolerance(cloud.get("release", ""))
+    tolerated = {seen.id for one in results for seen in one.deviations if not seen.objection}
+    yield from filter(None, map(tolerance.doubt, sorted(tolerated & set(catalog.deviations()))))
+
+
+def _resumed_swaps(profile: Profile, swaps: list[SwapRecord]) -> Iterator[str]:
+    for swap in swaps:
+        if profile.strict and swap.to_json().get("rerun"):
+            yield f"The swap on {swap.node} failed at first, and strict mode accepts no rerun."
 
 
 def _unmet_parts(
@@ -196,15 +245,29 @@ def _unmet_fidelity(
         return
     standing = (_deciding(result.attempts) for result in results if result.status.shown)
     made = [*(swap for one in standing for swap in one.swaps), *given]
-    swaps = [swap for swap in made if swap.verdict is Verdict.PASS]
+    passed = [swap for swap in made if swap.verdict is Verdict.PASS]
+    swaps = list(filter(_kept_an_address, passed))
     enough = CLOSEST_FIRST[: CLOSEST_FIRST.index(profile.fidelity) + 1]
-    if not swaps:
+    if not passed:
         yield "The profile demands a NIC swap, and none passed."
+    elif not swaps:
+        yield (
+            "The profile demands a swap that kept a Neutron port's address, "
+            f"and none passed all of these checks: {', '.join(ADDRESS_KEPT)}."
+        )
     elif not any(account.observed_fidelity(swap) in enough for swap in swaps):
         had = " and ".join(sorted({account.observed_fidelity(swap).value for swap in swaps}))
         wanted = ", ".join(fidelity.value for fidelity in enough)
         caps = dict.fromkeys(filter(None, map(account.fidelity_cap, swaps)))
-        yield " ".join([f"The swap was {had}, and the profile demands one of: {wanted}.", *caps])
+        demand = f"The swap was {had}, and the profile demands one of: {wanted}."
+        if len(swaps) < len(passed):
+            demand += " A swap that did not show that a port kept its address does not count."
+        yield " ".join([demand, *caps])
+
+
+def _kept_an_address(swap: SwapRecord) -> bool:
+    passed = {check.name for check in swap.checks if check.outcome is Outcome.PASS}
+    return passed.issuperset(ADDRESS_KEPT)
 
 
 def _mixed_clouds(clouds: list[CloudFacts]) -> Iterator[str]:
@@ -221,9 +284,9 @@ def _mixed_clouds(clouds: list[CloudFacts]) -> Iterator[str]:
         yield f"The results come from {len(distinct)} different clouds: {'; '.join(differences)}."
 
 
-def _notes(run: Streams, results: list[Result], clouds: list[CloudFacts]) -> Iterator[str]:
+def _notes(run: Streams, bundles: Sequence[SwapBundle]) -> Iterator[str]:
     if run.foreign:
         failed = sum(status == "fail" for status in run.foreign.values())
         yield f"Not counted: {count(len(run.foreign), 'test')} of other suites ({failed} failed)."
-    if not clouds and any(result.status.shown for result in results):
-        yield "The results carry no attachments, so the cloud and the evidence are unknown."
+    for one in bundles:
+        yield from (f"Not counted, from {one.name}: {refusal}" for refusal in one.refusals)

@@ -1,8 +1,10 @@
 """Read subunit v2 streams into one entry for each time that a test ran."""
 
+import gzip
 import hashlib
 import io
 import re
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -19,6 +21,10 @@ PARSER_ERROR = "subunit.parser"
 WORKER_DIED = "process-returncode"
 # Tempest's log holds request bodies, and so passwords and tokens. It is never even kept in memory.
 UNREAD = re.compile(r"pythonlogging|stdout|stderr|twisted-log")
+# The library reads other text a byte at a time, which takes seconds for each megabyte.
+LONGEST_PREAMBLE = 100_000
+LARGEST_UNZIPPED = 1_000_000_000
+_GZIP_MAGIC = b"\x1f\x8b"
 
 
 @dataclass
@@ -42,10 +48,8 @@ class Streams:
     inputs: list[dict[str, str]] = field(default_factory=list)
 
 
-Run = Streams  # its released name
-
-
 def read(paths: Sequence[Path]) -> Streams:
+    """Read the files, which may be gzipped. One that is given twice counts once."""
     run = Streams()
     for path in paths:
         if path.is_dir():
@@ -57,16 +61,30 @@ def read(paths: Sequence[Path]) -> Streams:
         digest = hashlib.sha256(content).hexdigest()
         if all(digest != known["sha256"] for known in run.inputs):
             run.inputs.append({"name": scrub.text(path.name), "sha256": digest})
-            _parse(content, scrub.text(path.name), run)
+            _parse(_unzipped(content, path), scrub.text(path.name), run)
     # By time, so that naming the files in another order cannot turn a failure into a rerun.
     run.entries.sort(key=lambda entry: entry.order)
     return run
 
 
-def _parse(content: bytes, name: str, run: Streams) -> None:
-    collector = _Collector(run)
+def _unzipped(content: bytes, path: Path) -> bytes:
+    if not content.startswith(_GZIP_MAGIC):
+        return content
     try:
-        subunit.ByteStreamToStreamResult(io.BytesIO(content), "noise").run(collector)
+        with gzip.open(io.BytesIO(content)) as file:
+            plain = file.read(LARGEST_UNZIPPED + 1)
+    except (EOFError, OSError, zlib.error):
+        raise InputError(f"{path} is a gzip file that is cut off or damaged") from None
+    if len(plain) > LARGEST_UNZIPPED:
+        raise InputError(f"{path} is a gzip file of more than 1 GB; unpack it first")
+    return plain
+
+
+def _parse(content: bytes, name: str, run: Streams) -> None:
+    source = io.BytesIO(content)
+    collector = _Collector(run, source)
+    try:
+        subunit.ByteStreamToStreamResult(source, "noise").run(collector)
     except Exception:  # A torn packet gets out of the library as one of several built-in errors.
         collector.torn = True
     if content.strip() and not collector.packets and not content.startswith(b"\xb3"):
@@ -87,10 +105,11 @@ def _parse(content: bytes, name: str, run: Streams) -> None:
 
 
 class _Collector:
-    """testtools' StreamToDict would merge a test that never ended with its rerun."""
+    """Gathers packets into entries. testtools' StreamToDict would merge a hang with its rerun."""
 
-    def __init__(self, run: Streams) -> None:
+    def __init__(self, run: Streams, source: io.BytesIO) -> None:
         self.run = run
+        self.source = source
         self.open: dict[tuple[str, str | None], Entry] = {}
         self.now = run.entries[-1].order if run.entries else 0.0
         self.packets = 0
@@ -108,6 +127,9 @@ class _Collector:
         timestamp: datetime | None = None,
         **_: Any,
     ) -> None:
+        is_noise = test_id in (None, PARSER_ERROR)
+        if is_noise and not self.packets and self.source.tell() > LONGEST_PREAMBLE:
+            raise ValueError("no packet has come")
         if test_id == PARSER_ERROR:
             self.torn = True
             return

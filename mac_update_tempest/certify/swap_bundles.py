@@ -37,6 +37,7 @@ class SwapBundle:
     captures: dict[str, bytes]  # by path, as are the consoles
     consoles: dict[str, str]
     modifications: list[str]  # the fault and the fixes that the cloud ran with
+    refusals: list[str]  # why each node that was left untouched was not swapped
 
 
 def read(folder: Path, allowed_signers: Path | None = None) -> SwapBundle:
@@ -48,6 +49,10 @@ def read(folder: Path, allowed_signers: Path | None = None) -> SwapBundle:
             )
         found = attached.swaps(record["swaps"])
         changed = modifications(record["cloud"])
+    refusals = [f"{one.node} was not swapped: {one.error}" for one in found if _was_refused(one)]
+    found = [swap for swap in found if not _was_refused(swap)]
+    if not found:
+        raise InputError(" ".join([f"the bundle in {folder} holds no swap.", *refusals[:1]]))
     captures = {swaps.capture_path(swap.run_id) for swap in found}
     consoles = {swaps.console_path(swap.run_id) for swap in found}
     present = {
@@ -62,7 +67,13 @@ def read(folder: Path, allowed_signers: Path | None = None) -> SwapBundle:
         captures={path: data for path, data in present.items() if path in captures},
         consoles={path: scrub.console(data) for path, data in present.items() if path in consoles},
         modifications=changed,
+        refusals=refusals,
     )
+
+
+def _was_refused(swap: SwapRecord) -> bool:
+    """Whether the run stopped before it changed anything, and so shows nothing about the cloud."""
+    return bool(swap.error) and swap.node_state == "untouched" and not swap.checks
 
 
 def require_same_cloud(

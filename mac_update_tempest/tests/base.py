@@ -170,6 +170,15 @@ class MacUpdateMixin(HasFeatures, tempest_internals.Mixin):
     def attach_swap(self, swap: "SwapRecord") -> None:
         self._record["swaps"].append(swap.to_json())
 
+    @classmethod
+    def nudged(cls, nudge_id: str, seen: str) -> None:
+        """Record help that the running test gave the cloud. The report lists it."""
+        cls._nudges.append({"id": nudge_id, "seen": seen})
+
+    def allowed_for(self, deviation_id: str, seen: str) -> None:
+        """Record a deviation that did not end the test, since a certification may be stricter."""
+        self._record.setdefault("allowed", []).append({"id": deviation_id, "seen": seen})
+
     def deviates(self, deviation_id: str, seen: str) -> NoReturn:
         """End a test that saw exactly this known wrong behaviour: skip if tolerated, else fail.
 

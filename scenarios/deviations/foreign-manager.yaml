@@ -7,6 +7,7 @@ workaround: Override the rule update_port:mac_address so that it admits only adm
   services.
 fix: Upgrade to Neutron 29 (2026.2). The point releases 26.0.6, 27.0.4 and 28.0.2 have its rule too.
 releases: ['2024.2', '2025.1', '2025.2', '2026.1']
+fixed_in: {'2025.1': Neutron 26.0.6, '2025.2': Neutron 27.0.4, '2026.1': Neutron 28.0.2}
 reproduce: |
   openstack project create other
   openstack role add --project other --user $(openstack token issue -f value -c user_id) manager

@@ -17,9 +17,19 @@ from mac_update_tempest.certify.judge import judge
 from mac_update_tempest.cli.main import main
 
 START = 1_800_000_000
-CLOUD = {"release": "2026.2", "backend": "ovn", "strict": False, "versions": {"neutron": "29.0.0"}}
+CLOUD = {
+    "id": "0123456789ab",
+    "release": "2026.2",
+    "backend": "ovn",
+    "strict": False,
+    "versions": {"neutron": "29.0.0"},
+}
 PCAP = bytes.fromhex("d4c3b2a1020004000000000000000000ffff000001000000")
 OLD_MAC, NEW_MAC = "52:54:00:00:00:01", "52:54:00:00:00:02"
+ADDRESS_KEPT = [
+    CheckResult(name, "nic-replacement", Outcome.PASS, "It held.")
+    for name in ("neutron-mac", "port-kept", "ping")
+]
 
 _ticks = itertools.count(START)
 
@@ -116,7 +126,10 @@ def swap(outcome=Outcome.PASS, deviation=None, **fields):
         "new_mac": NEW_MAC,
         "firmware": {"bmc": "2.81"},
         "steps": [StepRecord(name, START + begin, START + end) for name, begin, end in spans],
-        "checks": [CheckResult("lease", "dhcp", outcome, "Checked the lease.", None, deviation)],
+        "checks": [
+            CheckResult("lease", "dhcp", outcome, "Checked the lease.", None, deviation),
+            *ADDRESS_KEPT,
+        ],
         "before": {"neutron": Sighting(OLD_MAC, ["192.0.2.5"])},
         "after": dict.fromkeys(("guest", "neutron"), Sighting(NEW_MAC, ["192.0.2.5"])),
         "outage": Outage(START + 2, START + 18, 4.0),

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from mac_update_tempest.tests.api import rule
+from mac_update_tempest.tests.api import base, rule
 from mac_update_tempest.tests.api.neutron import Answer
 
 NEW = "02:00:5e:10:00:02"
@@ -38,7 +38,7 @@ BOUND = (409, "PortBound")
 
 def attempt(answer, stored, listed=None, other=OTHER):
     before, after = {"port": BEFORE, "other": OTHER}, {"port": listed or stored, "other": other}
-    return rule.Attempt("port", {"mac_address": NEW}, answer, before, after, stored)
+    return rule.Update("port", {"mac_address": NEW}, answer, before, after, stored)
 
 
 def complaints(stored=AFTER, response=AFTER, just_unplugged=False, **views):
@@ -87,18 +87,47 @@ def test_a_refusal_needs_the_exact_error_and_no_change():
     assert "revision_number" in refused("PortBound", {**BEFORE, "revision_number": 4})[0]
 
 
+ON_A_SWITCH = {
+    **BEFORE,
+    "status": "ACTIVE",
+    "binding:vif_type": "other",
+    "binding:vnic_type": "baremetal",
+    "binding:profile": {"local_link_information": [{"port_id": "Ethernet1"}]},
+}
+
+
+def nudges_after_a_refusal(backend, port, **changed):
+    """Raises AssertionError if the rule does not hold."""
+
+    class Test(base.PortUpdateTest):
+        _nudges = []
+
+    Test.backend = staticmethod(lambda: backend)
+    after = {**port, "revision_number": 5, **changed}
+    answer = Answer(409, {"type": "PortBound"})
+    seen = rule.Update("port", {}, answer, {"port": port}, {"port": after}, after)
+    Test("assert_untouched").assert_untouched(seen, BOUND)
+    return [nudge["id"] for nudge in Test._nudges]
+
+
+def test_a_flap_of_a_bare_metal_port_with_ovn_is_excused_and_recorded():
+    assert nudges_after_a_refusal("ovn", ON_A_SWITCH) == ["revision-excused"]
+    assert nudges_after_a_refusal("ovn", ON_A_SWITCH, revision_number=3) == []
+
+
 @pytest.mark.parametrize(
-    ("vif_type", "status", "revision", "excused"),
+    ("backend", "port", "changed"),
     [
-        ("other", "ACTIVE", 5, True),
-        ("other", "ACTIVE", 4, False),
-        ("other", "DOWN", 5, False),
-        ("unbound", "ACTIVE", 5, False),
+        ("ovs", {}, {}),
+        (None, {}, {}),
+        ("ovn", {"binding:vnic_type": "normal"}, {}),
+        ("ovn", {"binding:profile": {"capabilities": ["switchdev"]}}, {}),
+        ("ovn", {"binding:vif_type": "unbound"}, {}),
+        ("ovn", {"status": "DOWN"}, {}),
+        ("ovn", {}, {"revision_number": 4}),
+        ("ovn", {}, {"name": "another"}),
     ],
 )
-def test_only_a_bound_port_may_go_down_and_come_up_again(vif_type, status, revision, excused):
-    before = {**BEFORE, "binding:vif_type": vif_type, "status": status}
-    after = {**before, "revision_number": revision}
-
-    assert (rule.changes("the port", before, after) == []) is excused
-    assert "name" in rule.changes("the port", before, {**after, "name": ""})[0]
+def test_no_other_rise_in_revision_is_excused(backend, port, changed):
+    with pytest.raises(AssertionError, match="revision_number"):
+        nudges_after_a_refusal(backend, {**ON_A_SWITCH, **port}, **changed)

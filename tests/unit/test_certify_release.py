@@ -25,9 +25,29 @@ def test_a_run_that_was_given_the_wrong_release(tmp_path, release, status):
 def test_naming_the_release_narrows_what_the_apis_left_open(tmp_path, capsys):
     vague = {**CLOUD, "release": "2025.1 to 2026.2"}
     content = run_with(deviated(ODD_INPUT, "odd-input", cloud=vague), vague)
-    assert certify(tmp_path, content) == 0
-    assert "narrow the release only to 2025.1 to 2026.2" in capsys.readouterr().out
+    assert certify(tmp_path, content) == 3
+    assert "odd-input is tolerated only on 2026.2" in capsys.readouterr().out
     assert certify(tmp_path, content, options=["--release", "2025.1"]) == 1
+    assert certify(tmp_path, content, options=["--release", "2026.2"]) == 0
+
+
+def test_a_vague_release_passes_with_a_deviation_of_all_that_it_may_be(tmp_path, capsys):
+    vague = {**CLOUD, "release": "2025.1 to 2026.2"}
+    assert (
+        certify(tmp_path, run_with(deviated(ODD_INPUT, "fixed-ips-500", cloud=vague), vague)) == 0
+    )
+    assert "narrow the release only to 2025.1 to 2026.2" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("release", "status"),
+    [("2024.2", 0), ("2024.1 or 2024.2", 3), ("2025.1", 1), ("2025.2", 1), ("2025.1 to 2026.2", 1)],
+)
+def test_a_deviation_is_not_tolerated_where_a_point_release_fixed_it(tmp_path, release, status):
+    cloud = {**CLOUD, "release": release}
+    content = run_with(deviated(ODD_INPUT, "foreign-manager", cloud=cloud), cloud)
+    assert certify(tmp_path, content) == status
+    assert ("is fixed in Neutron" in (tmp_path / "bundle/record.json").read_text()) is (status == 1)
 
 
 @pytest.mark.parametrize(

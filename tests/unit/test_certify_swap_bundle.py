@@ -26,10 +26,21 @@ NO_INVENTORY = results.skipped(results.fixture("setUp", SWAP), "inventory is not
 def run(tmp_path, monkeypatch):
     monkeypatch.setattr(results, "CASES", (*API, IRONIC, SWAP))
 
-    def swap_and_certify(profile="hardware", ending=NO_INVENTORY, cloud=(), then=None, **fields):
+    def swap_and_certify(
+        profile="hardware",
+        ending=NO_INVENTORY,
+        cloud=(),
+        then=None,
+        kept=results.ADDRESS_KEPT,
+        beside=(),
+        **fields,
+    ):
         fields = {"fidelity": Fidelity.PHYSICAL, "checks": [LEASE, WIRE], **fields}
+        fields["checks"] = [*fields["checks"], *kept]
         record = swap(cloud={**SWAPPED, "release": "2026.2", **dict(cloud)}, **fields)
-        report_swaps([record], {"run-1": PCAP}, tmp_path / "swap", consoles={"run-1": b"login:"})
+        report_swaps(
+            [*beside, record], {"run-1": PCAP}, tmp_path / "swap", consoles={"run-1": b"login:"}
+        )
         options = ["--swap", tmp_path / "swap", *((then and then(tmp_path / "swap")) or ())]
         content = passed(*API, IRONIC, cloud=TESTED) + ending
         return certify(tmp_path, content, profile=profile, options=options)
@@ -56,6 +67,10 @@ def test_a_physical_swap_certifies_hardware(run, tmp_path):
         ({"fidelity": Fidelity.VIRTUAL, "declared_fidelity": Fidelity.PHYSICAL}, 3),
         ({"fidelity": Fidelity.VIRTUAL, "profile": "baremetal"}, 0),
         ({"held": True}, 3),
+        ({"kept": []}, 3),
+        ({"kept": results.ADDRESS_KEPT[:2]}, 3),
+        ({"kept": [], "ending": passed(SWAP, cloud=TESTED, swaps=[swap(run_id="virtual")])}, 3),
+        ({"ending": passed(SWAP, cloud=TESTED, swaps=[swap(run_id="virtual")])}, 0),
         ({"error": "The BMC is gone."}, 1),
         ({"checks": [WIRE]}, 3),
         ({"checks": [WIRE, replace(LEASE, outcome=Outcome.NOT_RUN, skipped=True)]}, 3),
@@ -96,6 +111,15 @@ def test_a_swap_says_that_the_cloud_was_not_stock(run, tmp_path, monkeypatch, ca
     monkeypatch.setitem(TESTED, "fault", "keeps-lease")
     monkeypatch.setitem(TESTED, "fixes", ["ironic-bound-port", "odd-input"])
     assert run() == 0
+
+
+def test_a_node_that_was_refused_is_named_and_not_counted(run, tmp_path, capsys):
+    refused = {"error": "It is powered off.", "node_state": "untouched", "checks": []}
+    assert run(beside=[swap(run_id="run-2", node="node-1", **refused)]) == 0
+    (note,) = json.loads((tmp_path / "bundle/record.json").read_text())["notes"]
+    assert note == "Not counted, from swap: node-1 was not swapped: It is powered off."
+    assert run(kept=[], **refused) == 2
+    assert "holds no swap. node-0 was not swapped: It is powered off." in capsys.readouterr().err
 
 
 def test_an_edited_bundle_is_refused(run, capsys):

@@ -1,5 +1,7 @@
 """Nothing but evidence makes a pass."""
 
+import gzip
+import time
 import traceback
 from dataclasses import replace
 
@@ -20,6 +22,7 @@ from support.results import (
     entry,
     failed,
     fixture,
+    full_id,
     judged,
     passed,
     result_of,
@@ -200,6 +203,37 @@ def test_text_around_the_packets_is_ignored(tmp_path):
 def test_a_file_that_is_no_stream_is_bad_input(tmp_path):
     with pytest.raises(InputError, match="not a subunit v2 stream"):
         judged(tmp_path, b"test: a\nsuccess: a\n")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "latin-1", "utf-16"])
+def test_a_long_log_is_refused_quickly(tmp_path, encoding):
+    log = ("test_x ... ok, in 2 m³ of air\n" * 1_000_000).encode(encoding)
+    start = time.process_time()
+    with pytest.raises(InputError, match="not a subunit v2 stream"):
+        judged(tmp_path, log)
+    assert time.process_time() - start < 5
+
+
+def test_a_gzipped_stream_is_read_and_a_damaged_one_is_named(tmp_path):
+    zipped = gzip.compress(passed(*API))
+    assert judged(tmp_path, zipped).verdict == "pass"
+    with pytest.raises(InputError, match="gzip file that is cut off"):
+        judged(tmp_path, zipped[:-9])
+
+
+@pytest.mark.parametrize(
+    "unplaced",
+    [
+        lambda: entry(full_id(KEEPS_IP)),
+        lambda: passed(KEEPS_IP, cloud={key: CLOUD[key] for key in CLOUD if key != "id"}),
+    ],
+    ids=["no record", "no cloud in the record"],
+)
+def test_a_result_that_names_no_cloud_counts_for_none(tmp_path, unplaced):
+    report = judged(tmp_path, but(KEEPS_IP), unplaced())
+    assert report.verdict == "incomplete"
+    assert "does not say which cloud" in result_of(report, KEEPS_IP).message
+    assert judged(tmp_path, but(KEEPS_IP) + failed(KEEPS_IP), unplaced()).verdict == "fail"
 
 
 def test_results_of_two_clouds_do_not_add_up(tmp_path):

@@ -3,6 +3,7 @@
 from datetime import date
 
 import pytest
+from hypothesis import given, settings, strategies
 from support.results import (
     API,
     CASES,
@@ -12,6 +13,7 @@ from support.results import (
     TRUNK,
     certify,
     deviated,
+    entry,
     failed,
     full_id,
     judged,
@@ -75,10 +77,38 @@ def test_waiving_every_test_is_no_pass(tmp_path):
     assert judged(tmp_path, content, waivers=waived, today=LAST_DAY).verdict == "incomplete"
 
 
-def test_strict_waives_no_deviation(tmp_path):
-    content = passed(KEEPS_IP, FREES_MAC, TRUNK) + deviated(ODD_INPUT, "odd-input")
-    options = {"waivers": load(tmp_path, {"test": ODD_INPUT.id}), "today": LAST_DAY}
-    assert judged(tmp_path, content, profile="strict", **options).verdict == "fail"
+SEEN = [{"id": "odd-input", "seen": "Seen."}]
+ATTEMPTS = {
+    "pass": lambda: passed(ODD_INPUT),
+    "fail": lambda: failed(ODD_INPUT),
+    "hang": lambda: entry(ODD_INPUT, "inprogress"),
+    "deviation": lambda: deviated(ODD_INPUT, "odd-input"),
+    "deviation gone past": lambda: passed(ODD_INPUT, allowed=SEEN),
+    "nudge": lambda: passed(ODD_INPUT, nudges=[{"id": "port-renamed", "seen": "Renamed."}]),
+}
+
+
+@settings(derandomize=True, max_examples=150, deadline=None)
+@given(
+    strategies.lists(strategies.sampled_from(list(ATTEMPTS)), min_size=1, max_size=3),
+    strategies.booleans(),
+)
+def test_strict_passes_no_deviation_nudge_or_rerun(tmp_path_factory, attempts, waived):
+    folder = tmp_path_factory.mktemp("run")
+    content = passed(KEEPS_IP, FREES_MAC, TRUNK) + b"".join(ATTEMPTS[one]() for one in attempts)
+    options = {"waivers": load(folder, {"test": ODD_INPUT.id}), "today": LAST_DAY} if waived else {}
+
+    verdict = judged(folder, content, profile="strict", **options).verdict
+
+    only_failed = set(attempts) <= {"fail", "hang"} and attempts[-1] != "hang"
+    assert (verdict == "pass") is (set(attempts) == {"pass"} or (waived and only_failed))
+    if any("deviation" in one for one in attempts):
+        assert verdict == "fail"
+
+
+@pytest.mark.parametrize("last", ["pass", "deviation", "deviation gone past", "nudge"])
+def test_another_profile_passes_each_of_them(tmp_path, last):
+    assert judged(tmp_path, passed(*API) + failed(ODD_INPUT) + ATTEMPTS[last]()).verdict == "pass"
 
 
 @pytest.mark.parametrize(

@@ -100,7 +100,7 @@ def test_the_report_has_the_records_verdict(record):
 @pytest.mark.parametrize(
     ("fields", "verdict"),
     [
-        ({"checks": [LEASE, SKIPPED]}, "pass"),
+        ({"checks": [*swap().checks, SKIPPED]}, "pass"),
         ({"checks": [LEASE, SKIPPED], "changes": UNSEEN}, "incomplete"),
         ({"interrupted": True}, "incomplete"),
         ({"held": True}, "incomplete"),

@@ -2,7 +2,8 @@
 
 import copy
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
 from tempest import config
 
@@ -81,12 +82,30 @@ class PortUpdateTest(NeutronResources):
         """The port has what was sent, or what `expect` says instead, and is otherwise the same."""
         changed = {**attempt.request, **(expect or {})}
         expected = rule.expected_port(attempt.before, changed, self.autoconfigured_subnets)
-        complaints = rule.acceptance_complaints(attempt, expected, sees_all=by is None)
-        self.assert_no(complaints, f"PUT {attempt.request}")
+        judge = functools.partial(
+            rule.acceptance_complaints, expected=expected, sees_all=by is None
+        )
+        self.assert_rule_holds(judge, attempt, f"PUT {attempt.request}")
         return attempt.after
 
     def assert_untouched(self, attempt: rule.Update, *outcomes: Outcome) -> None:
-        self.assert_no(rule.refusal_complaints(attempt, outcomes), f"PUT {attempt.request}")
+        """The request got one of these outcomes, and changed nothing."""
+        judge = functools.partial(rule.refusal_complaints, outcomes=outcomes)
+        self.assert_rule_holds(judge, attempt, f"PUT {attempt.request}")
+
+    def assert_rule_holds(
+        self, judge: Callable[[rule.Update], list[str]], attempt: rule.Update, occasion: str
+    ) -> None:
+        """Fail on any complaint of the judge. One that OVN's reports explain is a nudge instead."""
+        complaints = judge(attempt)
+        if complaints and self.backend() == "ovn" and not judge(replace(attempt, may_flap=True)):
+            seen = (
+                f"After {occasion}, {'; '.join(complaints)}. The test took that for OVN "
+                "reporting a bare-metal port down, and its switch's driver reporting it up again."
+            )
+            self.nudged("revision-excused", seen)
+        else:
+            self.assert_no(complaints, occasion)
 
     def assert_accepted(
         self,
@@ -164,7 +183,7 @@ class PortUpdateTest(NeutronResources):
             f"The new port {port['id']} was not ACTIVE {_REPORT_WAIT} s after it was bound, "
             "so the test renamed it to make its switch's driver report again."
         )
-        cls._nudges.append({"id": "port-renamed", "seen": seen})
+        cls.nudged("port-renamed", seen)
         cls.admin.update_port(port, {"name": f"{now['name']}-again"})
         return cls.wait_until_active(port)
 

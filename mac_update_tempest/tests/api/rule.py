@@ -32,13 +32,12 @@ class Update:
     after: Json  # the port, read on its own if the PUT was accepted
     # It was ACTIVE until the test unbound it, so a report of that may still be on its way.
     just_unplugged: bool = False
+    # The backend is OVN, so a switch's bare-metal port may have gone down and up between readings.
+    may_flap: bool = False
 
     @property
     def before(self) -> Json:
         return self.listed_before[self.port_id]
-
-
-Attempt = Update  # its name in 0.1.0
 
 
 def acceptance_complaints(attempt: Update, expected: Json, sees_all: bool = True) -> list[str]:
@@ -65,7 +64,8 @@ def refusal_complaints(attempt: Update, outcomes: Collection[Outcome]) -> list[s
 
 def change_complaints(attempt: Update) -> list[str]:
     """What has changed, though nothing should have."""
-    return [*changes("the port", attempt.before, attempt.after), *_view_complaints(attempt)]
+    own = changes("the port", attempt.before, attempt.after, may_flap=attempt.may_flap)
+    return [*own, *_view_complaints(attempt)]
 
 
 def outcome_complaints(answer: Answer, outcomes: Collection[Outcome]) -> list[str]:
@@ -101,9 +101,12 @@ def eui64_address(prefix: str, mac: str) -> str:
     return str(netaddr.EUI(mac).ipv6(netaddr.IPNetwork(prefix).first))
 
 
-def changes(what: str, before: Json, after: Json, just_unplugged: bool = False) -> list[str]:
+def changes(
+    what: str, before: Json, after: Json, just_unplugged: bool = False, may_flap: bool = False
+) -> list[str]:
     """How a port that nobody should have touched has changed."""
-    reported = before.get("status") != after.get("status") or _may_have_flapped(before, after)
+    flapped = may_flap and _looks_like_a_flap(before, after)
+    reported = before.get("status") != after.get("status") or flapped
     moved = reported and _agents_fields(after, just_unplugged)
     return differences(what, before, after, {"status", *VERSION_FIELDS} if moved else ())
 
@@ -135,13 +138,16 @@ def _agents_fields(port: Json, just_unplugged: bool) -> tuple[str, ...]:
     return ("status",) if just_unplugged and port.get("status") == "ACTIVE" else ()
 
 
-def _may_have_flapped(before: Json, after: Json) -> bool:
-    """OVN can report a bare-metal port down after its switch's driver has reported it up.
+def _looks_like_a_flap(before: Json, after: Json) -> bool:
+    """Whether a bare-metal port on a switch is ACTIVE again, at least two revisions later.
 
-    The driver then reports it up again. Each of the two reports is a revision.
+    OVN can report such a port down after the switch's driver has reported it up. The driver then
+    reports it up again, and each of the two reports is a revision.
     """
     revisions = after.get("revision_number", 0) - before.get("revision_number", 0)
-    return after.get("status") == "ACTIVE" and revisions >= 2
+    is_bare_metal = after.get("binding:vnic_type") == "baremetal"
+    on_a_switch = "local_link_information" in (after.get("binding:profile") or {})
+    return is_bare_metal and on_a_switch and after.get("status") == "ACTIVE" and revisions >= 2
 
 
 def _version_complaints(before: Json, response: Json, after: Json) -> Iterator[str]:
@@ -159,7 +165,9 @@ def _view_complaints(attempt: Update) -> Iterator[str]:
     before, after = attempt.listed_before, attempt.listed_after
     if attempt.port_id in after:
         listed = after[attempt.port_id]
-        yield from changes("the port in a list", attempt.after, listed, attempt.just_unplugged)
+        yield from changes(
+            "the port in a list", attempt.after, listed, attempt.just_unplugged, attempt.may_flap
+        )
     for port_id in sorted({*before, *after}):
         old, new = before.get(port_id), after.get(port_id)
         # Agents add, bind and readdress the network's own ports in their own time.
@@ -169,7 +177,7 @@ def _view_complaints(attempt: Update) -> Iterator[str]:
         elif not (old and new):
             yield f"port {port_id} {'appeared in' if new else 'vanished from'} the list"
         elif port_id != attempt.port_id:
-            yield from changes(f"the other port {port_id}", old, new)
+            yield from changes(f"the other port {port_id}", old, new, may_flap=attempt.may_flap)
 
 
 def _dns_record(records: Sequence[Json], address: str) -> Json:

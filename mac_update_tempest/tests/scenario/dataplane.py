@@ -81,11 +81,6 @@ class DataPlaneTest(MacUpdateMixin, _ScenarioTest):
 
         setattr(self, self._testMethodName, then_deviate)
 
-    @classmethod
-    def nudged(cls, nudge_id: str, seen: str) -> None:
-        """Record help that the running test gave the cloud. The report lists it."""
-        cls._nudges.append({"id": nudge_id, "seen": seen})
-
     def deviates_and_goes_on(self, deviation_id: str, seen: str) -> None:
         """As `deviates`, but the test ends so only once the rest has held.
 

@@ -180,7 +180,7 @@ class IronicTest(base.PortUpdateTest):
         self.assert_stored(patch.neutron, {"mac_address": patch.neutron.before["mac_address"]})
 
     def assert_neutron_untouched(self, patch: Patch) -> None:
-        self.assert_no(rule.change_complaints(patch.neutron), "the PATCH")
+        self.assert_rule_holds(rule.change_complaints, patch.neutron, "the PATCH")
 
     def _unplug(self, node: str, vif_id: str) -> None:
         if vif_id in self.ironic().list_vifs(node):

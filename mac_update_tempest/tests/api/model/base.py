@@ -73,6 +73,8 @@ class ModelTest(base.PortUpdateTest):
             whole = run(deal(seed))
             seen = sorted(whole.deviations)
             sequences.append({"seed": seed, "steps": len(whole.steps), "deviations": seen})
+            for name in seen:
+                self.allowed_for(name, f"The sequence of seed {seed} met it.")
             if whole.complaints:
                 short = search.shrink(whole, run, options.model_shrink_time)
                 script = commands.script(cloud.stage, making, short.commands)
