@@ -39,7 +39,7 @@ class CloudFacts(TypedDict, total=False):
     release_source: str | None  # how the release was learnt
     backend: str | None
     strict: bool
-    plugin: str | None  # the version of this plugin that ran
+    plugin: str | None  # `version.build_version()` of the plugin that ran
     versions: dict[str, str]  # of the cloud's services, as configured
     fault: str | None  # the lab's fault that was on
     fixes: list[str]  # the lab's fixes that were on

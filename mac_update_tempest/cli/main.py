@@ -10,11 +10,11 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
-from importlib import metadata
 
 from hil.errors import HilError, InputError, missing_extra
 from hil.explain import explain
 from hil.secret import redact
+from mac_update_tempest.version import build_version
 
 EXIT_FAIL = 1
 EXIT_USAGE = 2
@@ -100,9 +100,7 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
         description="Prove that an OpenStack cloud copes with a port's MAC address changing.",
         epilog="Exit status: 0 pass, 1 fail, 2 bad usage or input, 3 incomplete.",
     )
-    parser.add_argument(
-        "--version", action="version", version=metadata.version("mac-update-tempest")
-    )
+    parser.add_argument("--version", action="version", version=build_version())
     _add_debug_flag(parser)
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for name, (extra, summary) in COMMANDS.items():

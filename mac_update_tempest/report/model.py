@@ -8,12 +8,12 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
-from importlib import metadata
 from typing import Any
 
 from hil import catalog
 from hil.record import SwapRecord, Verdict
 from mac_update_tempest.evidence import CloudFacts
+from mac_update_tempest.version import build_version
 
 FORMAT_VERSION = 1
 TESTS_PACKAGE = "mac_update_tempest.tests."  # the names of results begin after this
@@ -148,7 +148,7 @@ class Report:
     inputs: list[dict[str, str]] = field(default_factory=list)  # each with a name and a sha256
     captures: dict[str, bytes] = field(default_factory=dict)  # by path in the bundle
     created: str = field(default_factory=lambda: _timestamp(time.time()))
-    tool: str = field(default_factory=lambda: metadata.version("mac-update-tempest"))
+    tool: str = field(default_factory=build_version)
     consoles: dict[str, str] = field(default_factory=dict)  # by path in the bundle
 
     @property

@@ -4,7 +4,6 @@ import functools
 import hashlib
 import json
 import urllib.parse
-from importlib import metadata
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 from tempest import clients, config
@@ -18,6 +17,7 @@ from mac_update_tempest.services.ironic import IronicClient
 from mac_update_tempest.tests import accounts, preparation, quotas, tempest_internals
 from mac_update_tempest.tests.features import Feature, Features, HasFeatures, is_configured
 from mac_update_tempest.tests.tempest_internals import Json
+from mac_update_tempest.version import build_version
 
 if TYPE_CHECKING:
     from hil.record import SwapRecord
@@ -140,7 +140,7 @@ class MacUpdateMixin(HasFeatures, tempest_internals.Mixin):
             "endpoint": f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}",
             "region": _region(),
             "release_source": cls._release().source,
-            "plugin": _plugin_version(),
+            "plugin": build_version(),
             "versions": CONF.mac_update.versions,
             "fault": CONF.mac_update.fault or None,
             "fixes": CONF.mac_update.fixes,
@@ -214,11 +214,6 @@ def _regions(manager: clients.Manager, service_type: str) -> set[str]:
     _, token = manager.auth_provider.get_auth()
     services = [service for service in token["catalog"] if service["type"] == service_type]
     return {endpoint["region"] for service in services for endpoint in service["endpoints"]}
-
-
-@functools.cache
-def _plugin_version() -> str:
-    return metadata.version("mac-update-tempest")
 
 
 def _json(value: object) -> bytes:
