@@ -64,14 +64,17 @@ def load(name: str, cases: Sequence[Case]) -> Profile:
     )
 
 
-def include_list(profile_name: str) -> list[str]:
-    """The lines of a file for `tempest run --include-list`: the core and the extended tests."""
-    cases = suite.installed()
-    profile = load(profile_name, cases)
-    lines = [f"id-{case.id}" for case in cases if profile.covers(case)]
-    if not lines:  # Given an empty list, Tempest would run every test of every plugin.
+def tests_of(profile: Profile) -> list[Case]:
+    """The installed tests that the profile covers, core and extended."""
+    cases = list(filter(profile.covers, suite.installed()))
+    if not cases:  # Given an empty list, Tempest would run every test of every plugin.
         raise InputError(f"no test of the profile {profile.name} is installed")
-    return lines
+    return cases
+
+
+def include_list(profile_name: str) -> list[str]:
+    """The lines of a file for `tempest run --include-list`."""
+    return [f"id-{case.id}" for case in tests_of(load(profile_name, suite.installed()))]
 
 
 def _term(term: str, cases: Sequence[Case]) -> Profile:

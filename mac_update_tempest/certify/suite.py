@@ -6,7 +6,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from hil.errors import HilError
@@ -34,6 +34,7 @@ class Case:
     proves: tuple[str, ...] = ()
     needs: tuple[str, ...] = ()
     summary: str = ""
+    test_id: str = field(default="", compare=False)  # whole, as Tempest lists it
 
     @property
     def part(self) -> str | None:
@@ -49,7 +50,8 @@ class Case:
             return tuple(sorted(tag.removeprefix(prefix) for tag in tags if tag.startswith(prefix)))
 
         identifier = next(iter(tagged("id-")), name)
-        return cls(name, identifier, tagged(evidence.PROVES_TAG), tagged(evidence.NEEDS_TAG))
+        proves, needs = tagged(evidence.PROVES_TAG), tagged(evidence.NEEDS_TAG)
+        return cls(name, identifier, proves, needs, test_id=test_id)
 
 
 @functools.cache

@@ -10,11 +10,17 @@ from mac_update_tempest.report import changes
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("old", type=Path, metavar="OLD", help="the earlier bundle")
     parser.add_argument("new", type=Path, metavar="NEW", help="the later bundle")
+    parser.add_argument(
+        "--allowed-signers",
+        type=Path,
+        metavar="FILE",
+        help="demand that each bundle is signed by a key in this file",
+    )
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
 def run(args: argparse.Namespace) -> int:
-    found = changes.between(args.old, args.new)
+    found = changes.between(args.old, args.new, args.allowed_signers)
     worse = sum(change.worse for change in found)
     if args.json:
         print(json.dumps([vars(change) for change in found], indent=1))

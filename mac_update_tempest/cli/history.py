@@ -22,11 +22,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="the page: a new file, or an earlier history to replace (default: %(default)s)",
     )
+    parser.add_argument(
+        "--allowed-signers",
+        type=Path,
+        metavar="FILE",
+        help="demand that each bundle is signed by a key in this file",
+    )
     parser.add_argument("--json", action="store_true", help="print JSON, not the summary")
 
 
 def run(args: argparse.Namespace) -> int:
-    history = read(args.bundles)
+    history = read(args.bundles, args.allowed_signers)
     _write(args.out, html.render_history(history).encode())
     if args.json:
         record = {"version": FORMAT_VERSION, **dataclasses.asdict(history)}

@@ -35,9 +35,9 @@ COMMANDS = {
     "resume": ("hil", "finish an interrupted swap"),
     "recover": ("hil", "undo an interrupted swap, as far as software can"),
     "cleanup": ("hil", "list or delete what a killed test run left in the cloud"),
-    "profile": ("report", "list the certification profiles, or print one's include list"),
+    "profile": ("report", "list the certification profiles, or the tests of one"),
     "certify": ("report", "judge Tempest results against a profile and write a bundle"),
-    "verify": ("report", "check that a bundle has not been edited"),
+    "verify": ("report", "check that a bundle is unedited, and has a verdict or profile"),
     "diff": ("report", "show what changed between two bundles"),
     "history": ("report", "draw several bundles' requirements and deviations on one page"),
 }

@@ -3,19 +3,28 @@
 import argparse
 import json
 
+from hil.errors import InputError
 from mac_update_tempest.certify import profiles, suite
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", nargs="?", metavar="NAME", help="a profile, or several joined by +")
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument(
+        "--ids",
+        action="store_true",
+        help="print whole test ids, for the --load-list of Tempest, stestr or Rally",
+    )
+    form.add_argument("--json", action="store_true", help="print JSON")
 
 
 def run(args: argparse.Namespace) -> int:
     if args.name is None:
+        if args.ids:
+            raise InputError("--ids needs a profile, as in: mac-update profile api --ids")
         _list_profiles(args.json)
     else:
-        _list_tests(args.name, args.json)
+        _list_tests(profiles.load(args.name, suite.installed()), args)
     return 0
 
 
@@ -43,13 +52,16 @@ def _list_profiles(as_json: bool) -> None:
         print("{name:10} {core:>4} {extended:>9}  {summary}".format_map(row))
 
 
-def _list_tests(name: str, as_json: bool) -> None:
-    profile = profiles.load(name, suite.installed())
-    cases = list(filter(profile.covers, suite.installed()))
-    if as_json:
+def _list_tests(profile: profiles.Profile, args: argparse.Namespace) -> None:
+    cases = profiles.tests_of(profile)
+    if args.json:
         print(json.dumps([{**vars(c), "core": profile.requires(c)} for c in cases], indent=1))
-        return
-    lines = profiles.include_list(name)
-    print(f"# Profile {profile.name}, for tempest run --include-list")
-    for case, line in zip(cases, lines, strict=True):
-        print(f"{line}  # {'core' if profile.requires(case) else 'extended'}: {case.name}")
+    elif args.ids:
+        # A load list has no comments.
+        print(*(case.test_id for case in cases), sep="\n")
+    else:
+        print(f"# Profile {profile.name}, for tempest run --include-list")
+        for case in cases:
+            print(
+                f"id-{case.id}  # {'core' if profile.requires(case) else 'extended'}: {case.name}"
+            )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mac_update_tempest.report import model, scrub, stored
+from mac_update_tempest.report import bundle, model, scrub, stored
 
 ABSENT = "absent"
 BEST_FIRST = (
@@ -33,8 +33,11 @@ class Change:
     worse: bool
 
 
-def between(old_folder: Path, new_folder: Path) -> list[Change]:
-    old, new = _read(old_folder), _read(new_folder)
+def between(
+    old_folder: Path, new_folder: Path, allowed_signers: Path | None = None
+) -> list[Change]:
+    """Verify both bundles, and list what differs between them."""
+    old, new = (_read(folder, allowed_signers) for folder in (old_folder, new_folder))
     kinds = list(dict.fromkeys(kind for kind, _ in (*old, *new)))
     changes = []
     for key, (name, _) in sorted({**old, **new}.items(), key=lambda item: kinds.index(item[0][0])):
@@ -50,9 +53,13 @@ def _worse(kind: str, before: str, after: str) -> bool:
     return BEST_FIRST.index(after) > BEST_FIRST.index(before)
 
 
-def _read(folder: Path) -> Facts:
-    with stored.record_of(folder, "compared") as record:
-        return _facts(record)
+def _read(folder: Path, allowed_signers: Path | None) -> Facts:
+    with stored.record_of(folder, "compared", allowed_signers) as record:
+        facts = _facts(record)
+    if (found := bundle.verify(folder, allowed_signers)).signed:
+        signer = f"by {scrub.text(found.signer)}" if found.signer else "present"
+        facts["signature", ""] = "", signer
+    return facts
 
 
 def _facts(record: dict[str, Any]) -> Facts:

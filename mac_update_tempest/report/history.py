@@ -55,11 +55,11 @@ class _Run:
     seen_by: dict[str, set[str]]  # for each deviation, the tests that saw it
 
 
-def read(folders: Sequence[Path]) -> History:
-    """Oldest release first, and within a release the earliest run."""
+def read(folders: Sequence[Path], allowed_signers: Path | None = None) -> History:
+    """Verify the bundles, and order them by release and then by the time of the run."""
     runs = []
     for folder in dict.fromkeys(folders):
-        with stored.record_of(folder, "drawn") as record:
+        with stored.record_of(folder, "drawn", allowed_signers) as record:
             runs.append(_run(folder, record))
     runs.sort(key=lambda run: (_place(run.column.release), run.column.day, run.created))
     return History([run.column for run in runs], _requirements(runs), _deviations(runs))

@@ -107,6 +107,42 @@ def test_a_signature_holds_only_for_allowed_signers_and_the_signed_manifest(tmp_
     assert "the bundle is not signed" in capsys.readouterr().out
 
 
+@pytest.mark.parametrize(
+    ("demands", "unmet"),
+    [
+        (["--verdict=fail", "--profile=strict + api"], None),
+        (["--profile=strict"], None),
+        (["--verdict=pass"], "its verdict is fail, not pass"),
+        (["--profile=api+vm"], "it is for the profile api+strict, not for the profile api+vm"),
+        (["--profile="], "not for the profile"),
+    ],
+)
+def test_verify_can_demand_a_verdict_and_a_profile(tmp_path, capsys, demands, unmet):
+    assert certify(tmp_path, passed(*API) + failed(TRUNK), profile="api+strict") == 1
+    capsys.readouterr()
+    assert command("verify", tmp_path / "bundle", *demands) == (1 if unmet else 0)
+    assert (unmet or "Its verdict is fail, for the profile api+strict.") in capsys.readouterr().out
+    command("verify", tmp_path / "bundle", *demands, "--json")
+    assert bool(json.loads(capsys.readouterr().out)["unmet"]) is bool(unmet)
+
+
+def test_diff_and_history_check_signatures(bundle, tmp_path, capsys):
+    key, signers = make_key(tmp_path, "release")
+    _, strangers = make_key(tmp_path, "stranger")
+    assert certify(tmp_path, passed(*API), out="signed", options=["--sign", key]) == 0
+    signed = tmp_path / "signed"
+    capsys.readouterr()
+
+    assert command("diff", signed, bundle) == 0
+    assert "signature: present -> absent" in capsys.readouterr().out
+    for verb in (["diff"], ["history", "--out", tmp_path / "history.html"]):
+        assert command(*verb, signed, signed, "--allowed-signers", signers) == 0
+        assert command(*verb, signed, bundle, "--allowed-signers", signers) == 2
+        assert "the bundle is not signed" in capsys.readouterr().err
+        assert command(*verb, signed, signed, "--allowed-signers", strangers) == 2
+        assert "does not allow" in capsys.readouterr().err
+
+
 def test_an_old_bundle_is_replaced_whole(bundle):
     assert certify(bundle.parent, failed(KEEPS_IP)) == 1
     assert not (bundle / "captures").exists()

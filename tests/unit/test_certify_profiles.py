@@ -58,6 +58,13 @@ def test_the_include_list_of_api_selects_neutrons_api_tests(discovered, capsys):
     assert selected == [name for name in discovered if re.search(r"tests\.api\.(?!ironic\.)", name)]
 
 
+def test_the_whole_ids_of_api_are_those_that_tempest_lists(discovered, capsys):
+    assert command("profile", "api", "--ids") == 0
+    listed = [name for name in discovered if re.search(r"tests\.api\.(?!ironic\.)", name)]
+    assert capsys.readouterr().out.splitlines() == listed
+    assert command("profile", "--ids") == 2
+
+
 def test_the_profiles_are_listed(capsys):
     assert command("profile") == 0
     names = [line.split()[0] for line in capsys.readouterr().out.splitlines()[1:]]
