@@ -2,11 +2,11 @@
 
 from hil.guest.addresses import addressing
 from hil.guest.announcement import announce
-from hil.guest.console import console_blame
+from hil.guest.console import console_blame, console_lines
 from hil.guest.dhcp_client import renew_lease, renew_lease_when_plugged
 from hil.guest.links import Interface, find_card_port, find_interface, interfaces
 from hil.guest.pins.backup import Edit, forget_backup, restore_pins
-from hil.guest.pins.finder import Pin, find_pins
+from hil.guest.pins.finder import Pin, card_demand, find_pins
 from hil.guest.pins.unpinning import plan_unpin, unpin
 from hil.guest.script import GuestError
 from hil.guest.virtual import virtual_platform
@@ -18,7 +18,9 @@ __all__ = [
     "Pin",
     "addressing",
     "announce",
+    "card_demand",
     "console_blame",
+    "console_lines",
     "find_card_port",
     "find_interface",
     "find_pins",

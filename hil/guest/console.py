@@ -1,6 +1,10 @@
-"""What the serial console of a silent server says about whose fault that is."""
+"""The console of a silent server: whose fault it shows, and what to type there."""
 
 import re
+from collections.abc import Mapping
+
+from hil.guest.pins import cloud_init
+from hil.model import Mac
 
 _ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\r\0]")
 _BOOT = re.compile(r"Linux version \d")
@@ -53,3 +57,21 @@ def console_blame(text: str) -> str | None:
     if _WAITED_IN_VAIN.search(boot) and not _DID_ITS_PART.search(boot):
         return "the console shows that the guest gave up waiting for its network to be set up"
     return None
+
+
+def console_lines(macs: Mapping[Mac, Mac]) -> list[str]:
+    """What root types at the console of a guest that is pinned to cards which are gone.
+
+    The lines put each new MAC in the old one's place, keep cloud-init from undoing that, and
+    reboot. A udev rule also loses its test of the kernel's name, which an initramfs defeats.
+    """
+    # Not all of /etc: an edit would break the checksums in Open vSwitch's database.
+    files = "grep -rils $1 /etc/[Nn]et* /etc/sys* /etc/udev"
+    edit = r'sed -i "s/$1/$2/Ig; s/KERNEL==.eth\*.,//" "$f"'
+    return [
+        f"remac() {{ {files} | while read -r f; do {edit}; done; }}",
+        *(f"remac {Mac(old)} {Mac(new)}" for old, new in macs.items()),
+        f"[ -d /etc/cloud ] && echo 'network: {{config: disabled}}' >{cloud_init.SETTING}",
+        f"[ -d /etc/cloud ] && touch {cloud_init.MARKER}",
+        "reboot",
+    ]

@@ -17,6 +17,10 @@ NEEDS_ROOT = """
 _BEGIN, _END = "mac-update-begin", "mac-update-end"
 # An ordinary user's PATH has no sbin. sudo resets both variables, so each script sets them.
 _SET_UP = "export PATH=$PATH:/usr/local/sbin:/usr/sbin:/sbin LC_ALL=C"
+_NO_SHELL = (
+    "its login has no POSIX shell, as on Windows, and mac-update can look only into Linux. To "
+    "swap without looking, set `ssh: null` for this node in the inventory and use --pins ignore"
+)
 _PASS_ON_FAILURE = "status=$?; [ $status = 0 ] || exit $status"
 _AS_ROOT_IF_ALLOWED = """
 if [ "$(id -u)" != 0 ]; then
@@ -49,10 +53,13 @@ def run_script(
         argv = ["sh", "-c", _AS_ROOT_IF_ALLOWED, "sh", *argv]
     _LOG.debug("asking the guest to %s", purpose)
     result = shell.run(argv, timeout=TIMEOUT, stdin=stdin)
-    _, _, rest = result.stdout.replace("\r\n", "\n").partition(f"{_BEGIN}\n")
+    _, began, rest = result.stdout.replace("\r\n", "\n").partition(f"{_BEGIN}\n")
     output, ended, _ = rest.rpartition(_END)
     if result.status or not ended:
         said = result.stderr or ("" if secret_output else result.stdout)
         said = " ".join(redact(said).split())[-300:]
+        # From 128 on, the status is that of a signal, or of a login that turns the user away.
+        if not began and 0 <= result.status < 128:
+            raise GuestError(f"the guest could not {purpose}: {_NO_SHELL} (it said: {said!r})")
         raise GuestError(f"the guest could not {purpose} (status {result.status}): {said}")
     return output

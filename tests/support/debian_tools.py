@@ -1,4 +1,4 @@
-"""Debian's own netplan, udev, NetworkManager and ifupdown, for a box to lay over its /usr.
+"""Debian's own netplan, udev, NetworkManager, ifupdown and cloud-init, to lay over a box's /usr.
 
 They are unpacked and never installed: installed, they would take over this machine's network.
 """
@@ -9,7 +9,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-PACKAGES = ("ifupdown", "netplan.io", "network-manager", "udev")
+PACKAGES = ("cloud-init", "ifupdown", "netplan.io", "network-manager", "udev")
 UNPACK = """
 mkdir -p debs/partial root/etc root/usr/bin root/usr/sbin root/usr/lib
 for folder in bin sbin lib; do ln -s usr/$folder root/$folder; done
@@ -23,9 +23,9 @@ done
 
 def unpacked():
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mac-update"
-    root = cache / "guest-tools"
+    root = cache / "guest-tools" / "+".join(PACKAGES)
     if not root.exists():
-        cache.mkdir(parents=True, exist_ok=True)
+        root.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=cache) as scratch:
             argv = ["sh", "-ec", UNPACK, "sh", *PACKAGES]
             subprocess.run(argv, cwd=scratch, check=True, timeout=900)

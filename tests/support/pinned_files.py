@@ -52,8 +52,10 @@ address1=192.0.2.10/24
 SEED = "/var/lib/cloud/seed/config_drive/openstack/latest"
 
 
-def network_data(*macs):
+def network_data(*macs, named=False):
     links = [{"id": mac, "type": "phy", "ethernet_mac_address": mac} for mac in macs]
+    if named:
+        links = [link | {"name": f"lan{number}"} for number, link in enumerate(links)]
     networks = [
         {"id": f"network{number}", "link": mac, "type": "ipv4", "routes": []}
         | {"ip_address": f"192.0.2.{10 + number}", "netmask": "255.255.255.0"}

@@ -8,7 +8,7 @@ import hashlib
 import logging
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from hil.errors import InputError
@@ -194,17 +194,22 @@ def _calls(rewrites: Sequence[Rewrite]) -> list[list[str]]:
     return [*checks, *backups, *drafts, *commits]
 
 
-def restore_pins(shell: Shell, run_id: str) -> list[str]:
+def restore_pins(
+    shell: Shell, run_id: str, tell: Callable[[str], None] = _LOG.warning
+) -> list[str]:
     """Put back every file that the run edited, remove its backup, and return the paths.
 
-    A file that someone has changed since is put back too, and their version is kept aside.
+    A file that someone has changed since is put back too. Their version is kept aside, and `tell`
+    gets a sentence that says where.
     """
     script = _PLACE + _IF_KEPT + _TAKE_TURN + _RESTORE + _FORGET
     purpose = "restore its network settings"
     said = run_script(shell, purpose, script, check_run_id(run_id), root=True)
     for path in re.findall("^displaced (.*)", said, re.MULTILINE):
         aside = f"{BACKUPS}/{run_id},displaced{path}"
-        _LOG.warning("someone had changed the guest's %s: their version is now %s", path, aside)
+        tell(
+            f"Someone had changed the guest's {path} since it was edited. Their version is {aside}"
+        )
     return sorted(re.findall("^/.*", said, re.MULTILINE))
 
 

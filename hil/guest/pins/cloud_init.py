@@ -1,6 +1,5 @@
 """When cloud-init acts on a MAC that it was given, and how to make it leave the network alone."""
 
-from hil.guest.pins import places
 from hil.guest.pins.backup import Rewrite
 from hil.guest.pins.files import read_file
 from hil.guest.script import run_script
@@ -10,7 +9,6 @@ SETTING = "/etc/cloud/cloud.cfg.d/99-mac-update.cfg"
 # cloud-init reads the config drive, and fails on a MAC that is gone, before it looks whether its
 # networking is disabled. Only this file of its own stops it earlier.
 MARKER = "/var/lib/cloud/data/upgraded-network"
-KINDS = (places.CLOUD_INIT, places.CONFIG_DRIVE)
 
 # Conditions for the guest's shell.
 _READS_NETWORK_DATA = f"""command -v cloud-init >/dev/null && [ ! -e {MARKER} ] &&
@@ -33,6 +31,7 @@ _FILES = (
 
 
 def stop_networking(shell: Shell) -> list[Rewrite]:
+    """The files that keep cloud-init from undoing an edit. None where it does not run."""
     script = f"if {_READS_NETWORK_DATA}; then echo reads; fi"
     if not run_script(shell, "say whether cloud-init runs", script, root=True).strip():
         return []

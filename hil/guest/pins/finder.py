@@ -1,9 +1,11 @@
-"""Configuration that names a MAC, and so will not fit the card that replaces it."""
+"""Find the settings that name a MAC, and so will not fit the card that replaces it."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
-from hil.guest.pins import cloud_init, naming, places, spellings
+from hil.guest.pins import cloud_init, naming_rules, nics, places, spellings
+from hil.guest.pins.editors.settings import read_ini
+from hil.guest.pins.files import read_file
 from hil.guest.script import GuestError, run_script
 from hil.model import Mac
 from hil.protocols import Shell
@@ -20,8 +22,8 @@ closed() {
 }
 show() {
     while IFS= read -r file; do
-        echo "file $file"
-        grep -n -i -E -e "$pattern" "$file" 2>&1
+        printf 'file %s\nreal %s\n' "$file" "$(readlink -f "$file")"
+        grep -a -n -i -E -e "$pattern" "$file" 2>&1
     done
 }
 look() {
@@ -40,9 +42,29 @@ look() {
 }
 for folder in /etc/systemd/network/*.d; do closed "$folder"; done
 """
+# The database's file also holds what was set once and removed since, so its server is asked first.
+_OVS = f"""
+echo kind {places.OVS}
+ask() {{ ovs-vsctl --timeout=10 --format=csv --columns=name,$2 list $1 2>/dev/null; }}
+for file in {places.OVS_DATABASES}; do
+    closed "${{file%/*}}" && continue
+    [ -f "$file" ] || continue
+    if now=$(ask bridge other_config && ask port mac && ask interface mac); then
+        printf 'file %s\\nreal %s\\n' "$file" "$(readlink -f "$file")"
+        echo "$now" | grep -i -E -e "$pattern" | while read -r row; do echo "0:$row"; done
+    else
+        look "{places.OVS}" "$file"
+    fi
+done
+"""
 _ELSEWHERE = f"""
+look ifupdown "$(included)"
 echo kind {places.OTHER}
-find /etc/ -type f -size -2048 -exec grep -l -i -E -e "$pattern" {{}} + 2>/dev/null | show
+files_elsewhere_with -i -e "$pattern" | show
+echo kind {places.FILE_NAME}
+file_names_with -i -e "$pattern" | while IFS= read -r file; do
+    printf 'file %s\\n0:%s\\n' "$file" "$file"
+done
 """
 # A drive is read as it lies and never mounted. In ISO 9660 and in a new FAT, a small file is one
 # run of bytes between zeros: each run becomes a line, and the first with the key is our file.
@@ -64,88 +86,156 @@ drive '{places.CONFIG_DRIVE}' config-2 /openstack/latest/network_data.json '_mac
 drive '{places.NOCLOUD}' cidata /network-config 'mac_?address"? *:'
 if {cloud_init.CONFIGURES_NETWORK}; then echo heeded cloud-init; fi
 """
-_LOOKS = (f'look "{kind}" "{places.globs(*where)}"' for kind, *where in places.PLACES)
-_SCRIPT = _FILES + "\n".join(_LOOKS) + _ELSEWHERE + _DRIVES + _CLOUD_INIT
-# Nothing configures a NIC from these after the first boot, as far as we know.
-_HARMLESS = (places.NOCLOUD, places.OTHER)
-# In these, one line can select the old card and the new.
-TAKE_LISTS = ("udev", "networkd")
+_LOOKS = "\n".join(f'look "{kind}" "{places.globs(*where)}"' for kind, *where in places.PLACES)
+_SCRIPT = places.FUNCTIONS + _FILES + _LOOKS + _OVS + _ELSEWHERE + _DRIVES + _CLOUD_INIT
+_NAMING_KEYS = {"Name", "NamePolicy", "Description", "Alias", "AlternativeNamesPolicy"}
 
 
 @dataclass(frozen=True)
 class Pin:
     path: str
-    line: int
+    line: int  # 0 where the MAC is in no line of a file
     kind: str
-    cuts_off: bool = True  # False where the guest is expected to come back in spite of it
+    cuts_off: bool = True  # False where the guest is known to come back in spite of it
+    text: str = field(default="", repr=False, compare=False)  # the line, which may hold a secret
 
     def __str__(self) -> str:
-        return f"{self.path}:{self.line} ({self.kind})"
+        where = f"{self.path}:{self.line}" if self.line else self.path
+        return f"{where} ({self.kind})"
 
 
 def find_pins(shell: Shell, mac: str, new: str | None = None) -> list[Pin]:
-    """Lines that name the MAC. One that selects the `new` MAC as well does not cut off.
+    """Every mention of the MAC. It cuts off unless it is known to fit the `new` MAC, or any.
 
-    If none cuts off, every file was read: otherwise this raises `GuestError`.
+    If none cuts off, all network settings were read: otherwise this raises `GuestError`.
     """
     mac, successor = Mac(mac), Mac(new) if new else None
+    found, unread = search(shell, mac)
+    pins = [
+        replace(pin, cuts_off=pin.cuts_off and not _fits(shell, pin, mac, successor), text="")
+        for pin in found
+    ]
+    if not any(pin.cuts_off for pin in pins):
+        require_all_read(unread, mac)
+    return pins
+
+
+def search(shell: Shell, mac: Mac) -> tuple[list[Pin], list[str]]:
+    """The mentions of the MAC, judged by their own text only, and what could not be read."""
     purpose, wanted = "search its network settings", spellings.pattern(mac)
     output = run_script(shell, purpose, _SCRIPT, wanted, root=True, secret_output=True)
-    lines, unread = _parse(output, mac)
-
-    def cuts_off(pin: Pin, text: str) -> bool:
-        if not pin.cuts_off or (successor and _selects(pin.kind, text, successor)):
-            return False
-        return not naming.gives_idle_name(shell, pin.kind, pin.path, text)
-
-    pins = [replace(pin, cuts_off=cuts_off(pin, text)) for pin, text in lines.items()]
-    return _conclusive(pins, unread, mac)
+    return parse_pins(output, mac)
 
 
-def _selects(kind: str, line: str, mac: Mac) -> bool:
-    # udev compares letter by letter.
-    found = [one for one in spellings.mentions(line, mac) if kind != "udev" or one[0] == mac]
-    return kind in TAKE_LISTS and bool(found)
+def require_all_read(unread: list[str], mac: Mac) -> None:
+    if unread:
+        raise GuestError(
+            f"cannot tell whether the guest is pinned to {mac}: could not read "
+            f"{', '.join(unread)}; log in as root, or allow sudo without a password"
+        )
 
 
-def parse_pins(output: str, mac: Mac) -> list[Pin]:
-    lines, unread = _parse(output, mac)
-    return _conclusive(list(lines), unread, mac)
-
-
-def _parse(output: str, mac: Mac) -> tuple[dict[Pin, str], list[str]]:
-    """Each pin with the text of its line, and what could not be read."""
+def parse_pins(output: str, mac: Mac) -> tuple[list[Pin], list[str]]:
     lines = [line for line in output.split("\n") if line]
-    dormant = _HARMLESS if "heeded cloud-init" in lines else _HARMLESS + cloud_init.KINDS
-    pins: dict[Pin, str] = {}
-    unread = []
-    kind_of: dict[str, str] = {}
+    dormant = () if "heeded cloud-init" in lines else places.CLOUD_INIT_KINDS
+    pins, unread, seen = [], [], set()
     kind = path = ""
+    repeated = False  # a file is reported once, under the first kind and path that led to it
     for line in lines:
         word, _, rest = line.partition(" ")
         if word == "kind":
             kind = rest
         elif word == "file":
-            path = rest
-            kind_of.setdefault(path, kind)
+            path, repeated = rest, False
+        elif word == "real" and not places.is_inert(path):
+            repeated = rest in seen
+            seen.add(rest or path)
         elif word == "unread":
             unread.append(rest)
-        elif word == "heeded" or kind_of.get(path, kind) != kind:
+        elif word in ("heeded", "real") or repeated:
             continue
-        elif match := re.match(r"([0-9]{1,9}):(.*)", line):
-            found = spellings.mentions(match[2], mac)
-            if found and not places.BACKUP.search(path):
-                harms = kind not in dormant and not all(map(spellings.is_client_id, found))
-                pins[Pin(path, int(match[1]), kind, harms)] = match[2]
-        elif kind != places.OTHER:
-            unread.append(path)  # grep says "Binary file ... matches"
-    return pins, [name for name in dict.fromkeys(unread) if not places.BACKUP.search(name)]
+        elif not (match := re.match(r"([0-9]{1,9}):(.*)", line)):
+            unread.append(path)  # an error from grep
+        elif (found := spellings.mentions(match[2], mac)) and not places.is_inert(path):
+            harms = kind not in dormant and not all(_is_harmless(kind, one) for one in found)
+            pins.append(Pin(path, int(match[1]), kind, harms, match[2]))
+    unread = [name for name in dict.fromkeys(unread) if not places.is_inert(name)]
+    return list(dict.fromkeys(pins)), unread
 
 
-def _conclusive(pins: list[Pin], unread: list[str], mac: Mac) -> list[Pin]:
-    if unread and not any(pin.cuts_off for pin in pins):
-        raise GuestError(
-            f"cannot tell whether the guest is pinned to {mac}: could not read "
-            f"{', '.join(unread)}; log in as root, or allow sudo without a password"
-        )
-    return pins
+def _is_harmless(kind: str, mention: re.Match[str]) -> bool:
+    # A network boot loader puts in the MAC of whichever card it started from.
+    before = mention.string[: mention.start()]
+    from_loader = kind == places.RUNNING_KERNEL and before.endswith(("BOOTIF=", "BOOTIF=01-"))
+    return from_loader or spellings.is_harmless(mention)
+
+
+def _fits(shell: Shell, pin: Pin, mac: Mac, new: Mac | None) -> bool:
+    """Whether the line selects the new card too, or is only about a name that is safe."""
+    if new and _selects(pin, new):
+        return True
+    if not (name := name_at_stake(shell, pin, mac)):
+        return pin.path == naming_rules.PATH
+    nic = nics.survey(shell).nic_with(mac)
+    if nic and nic.name == name:
+        ours = naming_rules.Rules.parse(read_file(shell, naming_rules.PATH).text)
+        if name == nic.udev_name or ours.names_successor(nic, new):
+            return True
+    return not is_used(shell, name, pin, mac)
+
+
+def _selects(pin: Pin, mac: Mac) -> bool:
+    found = spellings.mentions(pin.text, mac)
+    if pin.kind == "udev":
+        return any(one[0] == mac for one in found)  # udev compares letter by letter
+    return pin.kind == "networkd" and bool(found)
+
+
+def is_used(shell: Shell, name: str, pin: Pin, mac: Mac) -> bool:
+    """Whether anything goes by the name that a pin gives or mentions."""
+    mentioned = any(map(spellings.interface_name, spellings.mentions(pin.text, mac)))
+    return mentioned or bool(nics.users_of(shell, name, shortest_pattern=1))
+
+
+def name_at_stake(shell: Shell, pin: Pin, mac: Mac) -> str | None:
+    """An interface's name, if the pin only gives that name, or only uses one made from the MAC."""
+    if pin.kind == "udev":
+        assigned = re.findall(r'([\w{}]+)\s*[+:]?=\s*"([^"]*)"', pin.text)
+        if [key for key, _ in assigned] == ["NAME"] and not pin.text.endswith("\\"):
+            return _if_plain(assigned[0][1])
+    if pin.kind == "nameif":
+        return _if_plain(pin.text.split()[0])
+    if pin.kind == "networkd" and pin.path.endswith(".link"):
+        settings = read_ini(read_file(shell, pin.path).text or "")
+        keys = {one.key: one.value for one in settings if one.section != "Match"}
+        if "Name" in keys and keys.keys() <= _NAMING_KEYS:
+            return _if_plain(keys["Name"])
+    names = {spellings.interface_name(one) for one in spellings.mentions(pin.text, mac)}
+    return names.pop() if len(names) == 1 else None
+
+
+def _if_plain(name: str) -> str | None:
+    return name if nics.PLAIN_NAME.fullmatch(name) else None
+
+
+def card_demand(shell: Shell, mac: str) -> str | None:
+    """A sentence that demands the same model in the same slot, if an interface's name needs that.
+
+    None if no setting goes by a name that depends on the card's driver or slot.
+    """
+    hardware = nics.survey(shell)
+    nic = hardware.nic_with(Mac(mac))
+    if not nic or not nic.device:
+        return None
+    at_risk = [one.name for one in hardware.nics if hardware.is_named_by_order(one)]
+    ours = naming_rules.Rules.parse(read_file(shell, naming_rules.PATH).text)
+    has_successor = nic.mac in ours.macs.get(nic.name, [])[:-1] or ours.is_open_to_any_card(nic)
+    if not (has_successor or nics.KERNEL_NAME.fullmatch(nic.name)):
+        at_risk.insert(0, nic.name)
+    for name in at_risk:
+        if nics.users_of(shell, name):
+            return (
+                f"Fit the same model ({nic.model}) in the same slot ({nic.place}): the guest's "
+                f"settings go by the name {name}, which depends on both."
+            )
+    return None

@@ -85,6 +85,7 @@ def test_comments_backups_and_longer_ids_are_not_pins(box, shell):
     box.write("/etc/netplan/a.yaml.bak", f"macaddress: {OLD}\n")
     box.write("/etc/sysconfig/network-scripts/ifcfg-eth0.orig", f"HWADDR={OLD}\n")
     box.write("/etc/systemd/network/a.network", f"; MACAddress={OLD}\nDUIDRawData={OLD}:07\n")
+    box.write("/etc/fstab", f"UUID=5fb06bd0-0bb0-1ffb-85f1-{OLD.replace(':', '')} / ext4\n")
     assert guest.find_pins(shell, OLD) == []
 
 

@@ -1,7 +1,7 @@
 """Where a MAC is found, and whether it would cut the server off."""
 
 import pytest
-from support.pinned_files import FILES, LINK, MAPPING, NETWORK, NEW, OLD, RULES, network_data
+from support.pinned_files import FILES, LINK, MAPPING, NETWORK, NEW, OLD, OLD2, RULES, network_data
 
 from hil import guest
 from hil.guest import GuestError, Pin
@@ -23,6 +23,9 @@ PLACES = {
     "/etc/kernel/cmdline": f"ip=192.0.2.10::192.0.2.1:24::lan:none:1500:{OLD}",
     "/etc/rc.local": f"ip link set lan address {OLD}",
     "/var/lib/connman/lan.config": f"MAC = {OLD}",
+    "/etc/network/interfaces.d/lan.bak": f"hwaddress {OLD}",
+    "/etc/systemd/system/lan.service": f"ExecStart=ip link set lan address {OLD}",
+    "/etc/unheard-of/settings": f"nic={OLD}",
 }
 
 
@@ -49,7 +52,7 @@ def test_other_distributions_and_spellings(box, shell):
 
 def test_a_mention_that_configures_nothing_is_a_warning(box, shell):
     harmless = {
-        "/etc/monitoring/inventory.ini": f"nic={OLD}\n",
+        "/etc/NetworkManager/NetworkManager.conf": f"[main]\nno-auto-default={OLD2},{OLD},\n",
         "/etc/NetworkManager/system-connections/lan": f"[ipv4]\ndhcp-client-id={OLD}\n",
         "/var/lib/cloud/seed/nocloud/network-config": f"macaddress: {OLD}\n",
     }
@@ -73,12 +76,80 @@ def test_a_name_that_udev_gives_by_the_slot_anyway_does_no_harm(box):
     box.fit("ens3", OLD)
     box.write(RULES, FILES[RULES].replace("lan0", "ens3"))
     box.write("/etc/network/interfaces", "iface ens3 inet dhcp\n")
-    box.sh("echo quiet >/run/cmdline; mount --bind /run/cmdline /proc/cmdline")
     index = box.sh("cat /sys/class/net/ens3/ifindex").strip()
     box.write(f"/run/udev/data/n{index}", "E:ID_NET_NAME_PATH=enp0s3\nE:ID_NET_NAME_SLOT=ens3\n")
     assert verdicts(box) == {RULES: False}
     box.sh("echo net.ifnames=0 >/run/cmdline")
     assert verdicts(box) == {RULES: True}
+
+
+def test_a_name_is_also_used_by_a_files_name_and_by_unknown_programs(box, shell):
+    box.fit("lan0", OLD)
+    box.write(RULES, FILES[RULES])
+    for path, text in (("/etc/sysconfig/network/ifcfg-lan0", ""), ("/etc/vrrp", "on lan0\n")):
+        assert verdicts(shell) == {RULES: False}
+        box.write(path, text)
+        assert verdicts(shell) == {RULES: True}
+        box.sh(f"rm {path}")
+
+
+def test_a_files_name_can_be_the_pin(box, shell):
+    path = f"/etc/sysconfig/network/ifcfg-enx{BARE}"
+    box.write(path, "BOOTPROTO=dhcp\n")
+    assert [str(pin) for pin in guest.find_pins(shell, OLD)] == [f"{path} (file name)"]
+
+
+def test_what_the_settings_include_or_link_to_is_searched(box, shell):
+    box.write("/etc/network/interfaces", "source-directory /var/lib/site")
+    box.write("/var/lib/site/first", "source ../deeper/*.cfg\n")
+    box.write("/var/lib/deeper/lan.cfg", f"hwaddress {OLD}\n")
+    box.write("/var/lib/agent/settings", f"nic={OLD}\n")
+    box.sh("ln -s /var/lib/agent/settings /etc/agent.conf; mkfifo /run/pipe; ln -s /run/pipe /etc")
+    assert guest.find_pins(shell, OLD) == [
+        Pin("/var/lib/site/../deeper/lan.cfg", 1, "ifupdown"),
+        Pin("/etc/agent.conf", 1, "other"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("words", "cuts_off"),
+    [(f"ifname=lan0:{OLD}", True), (f"BOOTIF=01-{OLD.replace(':', '-')}", False)],
+)
+def test_the_running_kernels_command_line_is_searched(box, shell, words, cuts_off):
+    box.write("/run/cmdline", f"quiet {words} ro\n")
+    assert verdicts(shell) == {"/proc/cmdline": cuts_off}
+
+
+def test_open_vswitch_is_asked_what_its_database_holds_now(box):
+    database = "/var/lib/openvswitch/conf.db"
+    box.sh(f"""
+        mkdir /var/lib/openvswitch /etc/openvswitch /run/openvswitch
+        ovsdb-tool create {database} /usr/share/openvswitch/vswitch.ovsschema
+        ln -s {database} /etc/openvswitch/
+        ovsdb-server {database} --remote=punix:/run/openvswitch/db.sock --pidfile --detach
+        ovs-vsctl --no-wait init -- add-br br0 -- set bridge br0 other-config:hwaddr={OLD}
+    """)
+    assert guest.find_pins(box, OLD) == [Pin(database, 0, "Open vSwitch")]
+    box.sh("ovs-vsctl --no-wait remove bridge br0 other-config hwaddr")
+    assert guest.find_pins(box, OLD) == []
+    box.sh("ovs-appctl -t ovsdb-server exit")
+    assert verdicts(box) == {database: True}
+
+
+def test_settings_by_name_alone_demand_the_same_card_until_they_are_unpinned(box, shell):
+    box.fit("ens3", OLD)
+    box.fit("ens4", OLD2, pci="0000:00:04.0")
+    box.write("/sys/bus/pci/slots/7/address", "0000:00:03\n")
+    box.write(NETWORK, "[Match]\nName=en*\n")
+    assert guest.card_demand(shell, OLD) is None
+    box.write(NETWORK, "[Match]\nName=ens3 ens4\n")
+    demand = "same model (id 8086:10fb, driver ixgbe) in the same slot (slot 7, PCI 0000:00:03.0)"
+    assert demand in guest.card_demand(shell, OLD)
+    guest.unpin(shell, {OLD: NEW}, "run")
+    assert guest.card_demand(shell, OLD) is None
+    assert "the name ens4" in guest.card_demand(shell, OLD2)
+    guest.unpin(shell, {OLD2: None}, "run")
+    assert guest.card_demand(shell, OLD2) is None
 
 
 def test_a_line_that_selects_the_new_card_too_does_no_harm(box):

@@ -1,12 +1,14 @@
 """Editing a guest's files and putting them back, on Debian's tools and on BusyBox alone."""
 
 import logging
+import re
 
 import pytest
 from support.guest_box import Box
 from support.pinned_files import (
     FILES,
     KEYFILE,
+    LINK,
     NETPLAN,
     NETWORK,
     NEW,
@@ -21,7 +23,7 @@ from hil.errors import InputError, Refused
 from hil.guest import GuestError
 from hil.guest.pins import backup
 from hil.guest.pins.files import read_file
-from hil.guest.pins.unpinning import NAMING_RULES
+from hil.guest.pins.naming_rules import PATH as NAMING_RULES
 
 RUN = "20260101T000000-node-0"
 # Stands in for a program, and kills the whole script just before the chosen call.
@@ -31,6 +33,11 @@ echo $((left - 1)) >/run/left
 [ $left = 0 ] && kill -KILL 0
 PATH=${PATH#*:} exec "${0##*/}" "$@"
 """
+IN_MEMORY = """
+mkdir /run/upper /run/work
+mount -t overlay none -o lowerdir=/etc/netplan,upperdir=/run/upper,workdir=/run/work /etc/netplan
+"""
+SECOND_FILE = "echo 'network: {ethernets: {uplink: {%s}}}' >/etc/netplan/90-more.yaml"
 
 
 def pin(box, *paths):
@@ -51,7 +58,7 @@ def test_every_format_is_planned_edited_and_restored(box, shell, new):
     before = box.snapshot()
 
     plan = guest.plan_unpin(shell, {OLD: new})
-    assert {edit.path for edit in plan} == {*FILES, NAMING_RULES}
+    assert {edit.path for edit in plan} == {*FILES, NAMING_RULES} - {RULES, LINK}
     assert box.snapshot() == before
 
     assert guest.unpin(shell, {OLD: new}, RUN) == plan
@@ -81,10 +88,10 @@ def test_a_forgotten_backup_restores_nothing_and_the_next_swap_builds_on_the_edi
     box.remove_cards()
     box.fit("lan0", NEW)
     third = "02:00:5e:10:0c:05"
-    assert guest.plan_unpin(user, {NEW: OLD}) == []
+    assert not any(one.cuts_off for one in guest.find_pins(user, NEW, OLD))
     assert [edit.path for edit in guest.unpin(user, {NEW: third}, "next")] == [NAMING_RULES]
-    assert f'"{OLD}|{NEW}|{third}", NAME="lan0"' in text_of(box, NAMING_RULES)
-    assert f'"{OLD2}|{NEW2}", NAME="lan1"' in text_of(box, NAMING_RULES)
+    assert f'"{OLD}|{NEW}|{third}", NAME:="lan0"' in text_of(box, NAMING_RULES)
+    assert f'"{OLD2}|{NEW2}", NAME:="lan1"' in text_of(box, NAMING_RULES)
 
 
 def test_a_link_stays_a_link_and_odd_bytes_stay(box, shell):
@@ -102,15 +109,18 @@ def test_a_link_stays_a_link_and_odd_bytes_stay(box, shell):
     assert box.snapshot() == before
 
 
-def test_what_someone_changed_after_the_edit_is_kept_aside(box, shell, caplog):
+def test_what_someone_changed_after_the_edit_is_kept_aside(box, shell):
     pin(box, NETPLAN, NETWORK)
     guest.unpin(shell, {OLD: NEW}, RUN)
     box.write(NETPLAN, "theirs\n")
-    guest.restore_pins(shell, RUN)
+    told = []
+    guest.restore_pins(shell, RUN, tell=told.append)
     assert text_of(box, NETPLAN) == FILES[NETPLAN]
     [aside] = box.sh(f"find {backup.BACKUPS} -type f").split()
     assert text_of(box, aside) == "theirs\n"
-    assert aside in caplog.text
+    [sentence] = told
+    assert f"{NETPLAN} since" in sentence
+    assert sentence.endswith(aside)
 
 
 def test_a_file_that_changed_since_it_was_read_is_not_overwritten(box):
@@ -129,6 +139,14 @@ def test_a_file_that_changed_since_it_was_read_is_not_overwritten(box):
         ("mount -o bind,ro /etc/netplan /etc/netplan", "50-cloud-init.yaml.*cannot be written"),
         ("mount -o bind,ro /etc/udev /etc/udev", "70-mac-update.rules cannot be written"),
         (f"ip link set lan0 address {OLD2}", "has no NIC with the MAC"),
+        (f"echo ip link set lan0 address {OLD} >/etc/boot.sh", r"/etc/boot.sh:1 \(other"),
+        ("rm -r /run/udev", "runs no udev"),
+        ("echo ip=dhcp >/run/cmdline", "initramfs bring the network up"),
+        ("mount -t tmpfs none /etc/udev", "70-mac-update.rules is not known to lie on a disk"),
+        (IN_MEMORY, "50-cloud-init.yaml is not known to lie on a disk"),
+        (SECOND_FILE % "wakeonlan: true", "90-more.yaml.*no longer apply wakeonlan"),
+        (SECOND_FILE % "tcp-segmentation-offload: false", "90-more.yaml.*segmentation-offload"),
+        (SECOND_FILE % "match: {driver: ixgbe}", "90-more.yaml.*by driver"),
     ],
 )
 def test_one_file_that_cannot_be_edited_leaves_all_alone(box, trouble, said):
@@ -140,6 +158,43 @@ def test_one_file_that_cannot_be_edited_leaves_all_alone(box, trouble, said):
     assert box.snapshot() == before
 
 
+@pytest.mark.parametrize("new", [NEW, None])
+def test_a_name_of_the_kernels_lasts_only_while_there_is_one_card(box, new):
+    box.fit("eth0", OLD)
+    box.fit("eth1", OLD2, pci="0000:00:03.1")
+    box.write(KEYFILE, FILES[KEYFILE])
+    assert KEYFILE in [edit.path for edit in guest.plan_unpin(box, {OLD: new})]
+    box.fit("eth2", NEW2, pci="0000:00:04.0")
+    with pytest.raises(Refused, match="the kernel gives eth0 to whichever card it finds first"):
+        guest.plan_unpin(box, {OLD: new})
+
+
+def test_another_nic_that_goes_by_a_name_of_the_kernels_is_not_put_at_risk(box):
+    pin(box, NETPLAN)
+    box.fit("eth1", OLD2, pci="0000:00:04.0")
+    assert guest.plan_unpin(box, {OLD: NEW})
+    box.write("/etc/network/interfaces", "iface eth1 inet dhcp\n")
+    with pytest.raises(Refused, match="interfaces, which goes by the name eth1"):
+        guest.plan_unpin(box, {OLD: NEW})
+    box.sh(f"rm {NETPLAN}")
+    assert "the name eth1" in guest.card_demand(box, OLD)
+
+
+def test_the_rules_of_the_first_release_are_carried_over(box):
+    pin(box)
+    box.fit("lan1", OLD2, pci="0000:00:04.0")
+    start = 'SUBSYSTEM=="net", ACTION=="add", DRIVERS=="?*"'
+    box.write(
+        NAMING_RULES,
+        f'{start}, ATTR{{address}}=="{NEW2}|{OLD}", NAME="lan0"\n'
+        f'{start}, DEVPATH=="*/0000:00:04.0/*", ATTR{{dev_port}}=="0", NAME="lan1"\n',
+    )
+    guest.unpin(box, {OLD: NEW}, RUN)
+    rules = text_of(box, NAMING_RULES)
+    assert f'"{NEW2}|{OLD}|{NEW}", NAME:="lan0"' in rules
+    assert re.search(r'DEVPATH=="\*/0000:00:04.0/.*NAME:="lan1"', rules)
+
+
 def test_a_new_mac_that_is_in_the_server_already_is_refused(box):
     pin(box, NETPLAN)
     box.fit("lan1", NEW, pci="0000:00:04.0")
@@ -149,7 +204,7 @@ def test_a_new_mac_that_is_in_the_server_already_is_refused(box):
 
 def test_a_full_disk_changes_no_file(box):
     pin(box, NETPLAN, NETWORK)
-    box.sh("mount -o remount,size=4k /var/lib")
+    box.sh("mount -t tmpfs -o size=4k none /var/lib")
     before = box.snapshot()
     with pytest.raises(GuestError, match="could not edit"):
         guest.unpin(box, {OLD: NEW}, RUN)

@@ -1,6 +1,7 @@
 """Answers that the real guests of the protocol tests do not give."""
 
 import pytest
+from support.pinned_files import OLD
 
 from hil import guest
 from hil.drivers.local import LocalShell
@@ -24,6 +25,29 @@ class Canned:
 def test_a_script_that_did_not_run_to_its_end_is_not_a_clean_result(stdout):
     with pytest.raises(GuestError, match="could not search"):
         guest.find_pins(Canned(stdout), "02:00:5e:10:00:01")
+
+
+class Windows:
+    def run(self, argv, timeout, stdin=""):
+        return CommandResult(
+            1, "", "'sh' is not recognized as an internal or external command,\r\n"
+        )
+
+
+@pytest.mark.parametrize(
+    "ask",
+    [
+        guest.interfaces,
+        guest.virtual_platform,
+        lambda shell: guest.find_pins(shell, OLD),
+        lambda shell: guest.card_demand(shell, OLD),
+        lambda shell: guest.unpin(shell, {OLD: None}, "run"),
+        lambda shell: guest.restore_pins(shell, "run"),
+    ],
+)
+def test_windows_gets_a_plain_answer_and_a_way_on(ask):
+    with pytest.raises(GuestError, match=r"as on Windows.*`ssh: null`.*--pins ignore"):
+        ask(Windows())
 
 
 def test_a_login_banner_is_not_output():

@@ -24,7 +24,8 @@ from support.pinned_files import (
 
 from hil.errors import Refused
 from hil.guest.pins import editors, spellings
-from hil.guest.pins.editors.change import Port, Position
+from hil.guest.pins.editors.change import Port
+from hil.guest.pins.nics import Position
 from hil.model import Mac
 
 KNOWN = Port(OLD, NEW, "lan0", Position("0000:00:03.0", 0), other_macs=frozenset([OLD2]))
@@ -88,10 +89,12 @@ def test_only_the_pin_changes_and_only_once(path, port, changes, ending):
         (NETPLAN, netplan(f"&a {{match: {{macaddress: {OLD}}}}}\n    b: *a"), KNOWN, "alias"),
         (NETPLAN, netplan(f"{{match: {{macaddress: {OLD}}}, wakeonlan: true}}"), KNOWN, "wakeon"),
         (NETPLAN, netplan(f"{{match: {{macaddress: {OLD}}}, password: [planted"), KNOWN, "YAML"),
-        (NETPLAN, FILES[NETPLAN], replace(UNKNOWN, position=None), "nothing would name"),
+        (NETPLAN, FILES[NETPLAN], replace(KNOWN, name_problem="no udev"), "no udev"),
         (NETWORK, f"[Match]\nMACAddress={OLD} {OLD2}\n", UNKNOWN, "selects other NICs"),
         (NETWORK, f"[Match]\nMACAddress={OLD2} \\\n {OLD}\n", KNOWN, ":3 .*this use of"),
         (NETWORK, f"[Link]\nMACAddress={OLD}\n", replace(KNOWN, lent_to=("br0",)), "to br0"),
+        (NETWORK, f"[Match]\nMACAddress={OLD}\nName=eth9\n", UNKNOWN, "select other interfaces"),
+        (NETWORK, f"[Match]\nMACAddress={OLD}\nType=vlan\n", UNKNOWN, "select other interfaces"),
         (LINK, FILES[LINK], replace(UNKNOWN, position=Position("0:0", 1, True)), "share a PCI"),
         (KEYFILE, FILES[KEYFILE].replace("id=lan", "interface-name=eth7"), KNOWN, "another"),
         (IFCFG, f"DEVICE=eth7\nHWADDR={OLD}\n", KNOWN, "DEVICE is not lan0"),
@@ -112,6 +115,41 @@ def test_a_vlans_profile_gets_its_parent_by_name():
     profile = f"[connection]\ntype=vlan\n[ethernet]\nmac-address={OLD}\n[vlan]\nid=7\n"
     expected = "[connection]\ntype=vlan\n[ethernet]\n[vlan]\nparent=lan0\nid=7\n"
     assert edited(KEYFILE, profile) == expected
+
+
+BONDED = replace(UNKNOWN, bonds=("bond0",), vlans=("bond0.7",))
+ON_A_VLAN = replace(UNKNOWN, vlans=("lan0.7", "storage"))
+PROFILE = "[connection]\ntype={}\n[ethernet]\n{}"
+
+
+@pytest.mark.parametrize(
+    ("path", "port", "text", "line"),
+    [
+        (NETPLAN, BONDED, netplan("{{{}mtu: 9000}}", "bonds"), f"macaddress: {OLD}, "),
+        (NETPLAN, BONDED, netplan("{{{}id: 7, link: bond0}}", "vlans"), f"macaddress: {OLD}, "),
+        (NETWORK, BONDED, "[NetDev]\nName=bond0\nKind=bond\n{}", f"MACAddress={OLD}\n"),
+        (NETWORK, BONDED, "[Match]\nName=bond0\n{}", f"MACAddress={OLD}\n"),
+        (NETWORK, ON_A_VLAN, "[Match]\n{}Name=lan0.7\n", f"MACAddress={OLD}\n"),
+        (KEYFILE, BONDED, PROFILE.format("bond", "{}"), f"cloned-mac-address={OLD}\n"),
+        (IFCFG, BONDED, "DEVICE=bond0\nTYPE=Bond\n{}", f"MACADDR={OLD}\n"),
+        (IFCFG, ON_A_VLAN, "VLAN=yes\nPHYSDEV=lan0\n{}", f"HWADDR={OLD}\n"),
+        (IFCFG, ON_A_VLAN, "DEVICE=storage\n{}", f"HWADDR={OLD}\n"),
+        (INTERFACES, BONDED, "iface bond0 inet dhcp\n{}", f"  hwaddress ether {OLD}\n"),
+    ],
+)
+def test_a_bond_or_vlan_loses_the_mac_and_nothing_else(path, port, text, line):
+    assert edited(path, text.format(line), port) == text.format("")
+
+
+def test_a_vlans_ifcfg_file_does_not_become_the_cards():
+    assert edited(IFCFG, f"VLAN=yes\nHWADDR={OLD}\n", ON_A_VLAN) == "VLAN=yes\nPHYSDEV=lan0\n"
+    alias = editors.edit("ifcfg", f"{IFCFG}:1", f"HWADDR={OLD}\n", [UNKNOWN])
+    assert alias.text == "DEVICE=lan0:1\n"
+
+
+def test_a_match_on_the_old_cards_driver_goes_with_its_mac():
+    text = f"[Match]\nDriver=ixgbe\nMACAddress={OLD}\nPath=pci-0000:00:03.0\n"
+    assert edited(NETWORK, text) == f"[Match]\nMACAddress={OLD} {NEW}\n"
 
 
 def test_a_udev_rule_that_never_matched_is_not_woken():

@@ -23,34 +23,40 @@ EDITORS: dict[str, Callable[[str, str, Sequence[Port]], Iterable[Change]]] = {
 class Edited:
     text: str = field(repr=False)
     summary: str  # empty if the file fits both cards as it is
-    named: list[Port]
 
 
 def edit(kind: str, path: str, text: str, ports: Sequence[Port]) -> Edited:
+    """The file's text as it fits the old cards and the new, or `Refused` with the line."""
+
     def line_at(position: int) -> int:
         return text.count("\n", 0, position) + 1
 
     try:
-        found = EDITORS[kind](path, text, ports) if kind in EDITORS else ()
+        found = EDITORS[kind](path, text, ports)
         changes = sorted(found, key=lambda change: (change.start, change.end))
-        _require_all_covered(kind, text, ports, changes)
+        _require_all_covered(text, ports, changes)
     except Unsafe as error:
-        where = f"{path}:{line_at(error.at)} ({kind})"
-        raise Refused(f"cannot unpin {where}: {error}. It can be edited by hand") from None
+        raise refusal(f"{path}:{line_at(error.at)} ({kind})", str(error)) from None
     notes = [f"line {line_at(change.start)}: {change.note}" for change in changes if change.note]
-    named = [change.named for change in changes if change.named]
     edited = text
     for change in reversed(changes):
         edited = edited[: change.start] + change.text + edited[change.end :]
-    return Edited(edited, f"In {path}, {'; '.join(notes)}." if notes else "", named)
+    return Edited(edited, f"In {path}, {'; '.join(notes)}." if notes else "")
 
 
-def _require_all_covered(
-    kind: str, text: str, ports: Sequence[Port], changes: Sequence[Change]
-) -> None:
+def refusal(where: object, reason: str) -> Refused:
+    return Refused(
+        f"cannot unpin {where}: {reason}. Change that by hand, or use --pins ignore if you know "
+        "that the guest will work with the new card"
+    )
+
+
+def _require_all_covered(text: str, ports: Sequence[Port], changes: Sequence[Change]) -> None:
     for port in ports:
         for mention in spellings.mentions(text, port.old):
             covered = any(change.start <= mention.start() < change.end for change in changes)
-            if not covered and not spellings.is_client_id(mention):
-                what = "this use of" if kind in EDITORS else "this kind of file, which names"
-                raise Unsafe(mention.start(), f"mac-update cannot edit {what} {port.old}")
+            if covered or spellings.is_harmless(mention):
+                continue
+            if not port.name or spellings.interface_name(mention) != port.name:
+                raise Unsafe(mention.start(), f"mac-update cannot edit this use of {port.old}")
+            port.lasting_name(mention.start())

@@ -1,14 +1,11 @@
 """What an editor is given, and what it answers."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from hil.guest.pins.nics import GIVE_THE_MAC, Position
 from hil.guest.pins.spellings import spells
 from hil.model import Mac
-
-# The names that the kernel or udev gives by a NIC's place, and so gives to its successor too.
-_NATURAL_NAME = re.compile(r"eth\d+|en[osdpP]\d\w*")
 
 
 class Unsafe(Exception):
@@ -20,13 +17,6 @@ class Unsafe(Exception):
 
 
 @dataclass(frozen=True)
-class Position:
-    pci: str
-    port: int
-    shared: bool = False  # several ports have this PCI address
-
-
-@dataclass(frozen=True)
 class Port:
     """One port of the card that is replaced."""
 
@@ -34,16 +24,25 @@ class Port:
     new: Mac | None
     name: str | None  # None if the guest has no such NIC
     position: Position | None = None
-    lent_to: tuple[str, ...] = ()  # interfaces with its MAC, other than itself and its VLANs
+    name_problem: str | None = None  # why the new card may not get that name
+    vlans: tuple[str, ...] = ()  # interfaces that inherit its MAC, from it or from its bond
+    bonds: tuple[str, ...] = ()  # bonds and bridges with its MAC, which will follow the card's
+    lent_to: tuple[str, ...] = ()  # any other interfaces with its MAC
     other_macs: frozenset[Mac] = frozenset()  # of the guest's other interfaces
 
     def lasting_name(self, at: int) -> str:
         """Its name, if the new card can be counted on to get it too."""
         if not self.name:
             raise Unsafe(at, f"the guest has no NIC with the MAC {self.old}")
-        if not (self.new or self.position or _NATURAL_NAME.fullmatch(self.name)):
-            raise Unsafe(at, f"nothing would name the new card {self.name}; {GIVE_THE_MAC}")
+        if self.name_problem:
+            raise Unsafe(at, self.name_problem)
         return self.name
+
+    def vlan_parent(self, at: int) -> str:
+        """Its name, for a VLAN that selects its parent by this MAC alone."""
+        if self.bonds:
+            raise Unsafe(at, f"the VLAN's parent could be {self.name} or {self.bonds[0]}")
+        return self.lasting_name(at)
 
     def place(self, at: int) -> Position:
         if not self.position:
@@ -51,12 +50,9 @@ class Port:
         return self.position
 
     def must_be_alone(self, at: int, listed: Sequence[str]) -> None:
-        """A list of MACs can give way to one name only if it selects no other NIC."""
+        """Refuse a list of MACs that selects other NICs too: one name cannot replace it."""
         if any(spells(word, other) for word in listed for other in self.other_macs):
             raise Unsafe(at, f"it selects other NICs too; {GIVE_THE_MAC}")
-
-
-GIVE_THE_MAC = "give the new MAC as the NIC's spare_mac"
 
 
 @dataclass(frozen=True)
@@ -67,7 +63,6 @@ class Change:
     end: int
     text: str
     note: str = ""  # for the plan: in our own words, since a line may also hold a secret
-    named: Port | None = None  # the port whose name the result relies on
 
 
 def port_of(text: str, ports: Sequence[Port]) -> Port | None:
@@ -75,15 +70,25 @@ def port_of(text: str, ports: Sequence[Port]) -> Port | None:
 
 
 def by_name(start: int, end: int, text: str, port: Port) -> Change:
-    return Change(start, end, text, f"select {port.name} by name, not by {port.old}", port)
+    return Change(start, end, text, f"select {port.name} by name, not by {port.old}")
+
+
+def stop_matching(start: int, end: int, port: Port) -> Change:
+    """Drop the MAC from the match of a VLAN or bond, which its name selects anyway."""
+    return Change(start, end, "", f"no longer ask for the address {port.old}")
 
 
 def stop_setting(start: int, end: int, port: Port, inherits: bool = True) -> Change:
-    """Drop a setting that puts the old MAC on an interface, which then has its card's own."""
-    if port.lent_to or not inherits:
+    """Drop a setting that puts the old MAC on an interface, which then has its card's own.
+
+    A card or a VLAN `inherits` that by itself. A bond or bridge gets it from our udev rules.
+    """
+    if port.lent_to or not (inherits or port.bonds):
         raise Unsafe(
             start,
-            f"it gives {port.old} to {', '.join(port.lent_to) or 'a bond or bridge'}, and no "
-            "address there would work both with the new card and after a roll-back",
+            f"it gives {port.old} to {', '.join(port.lent_to) or 'a bond or bridge'}, which is "
+            "not up on that card, so nothing would give it the new card's MAC",
         )
+    if port.bonds:
+        port.lasting_name(start)
     return Change(start, end, "", f"no longer set the address {port.old}")

@@ -2,9 +2,18 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from hil.guest.pins.editors.change import Change, Port, Unsafe, by_name, port_of, stop_setting
-from hil.guest.pins.editors.settings import read_ini
+from hil.guest.pins.editors.change import (
+    Change,
+    Port,
+    Unsafe,
+    by_name,
+    port_of,
+    stop_matching,
+    stop_setting,
+)
+from hil.guest.pins.editors.settings import Setting, read_ini
 
 _WORD = re.compile(r"""(["']?)([^\s"'\\$`;]*)\1(\s+#.*)?""")
 _BOND_OR_BRIDGE = re.compile(r"TYPE=(bond|bridge|team|ovs\w+)|(BONDING_MASTER|BRIDGE)=yes", re.I)
@@ -20,13 +29,24 @@ def changes(path: str, text: str, ports: Sequence[Port]) -> Iterator[Change]:
         if setting.key in ("MACADDR", "LLADDR"):
             yield stop_setting(setting.start, setting.end, port, inherits)
         elif setting.key == "HWADDR":
-            name = port.lasting_name(setting.start)
-            device = values.get("DEVICE")
-            # An alias or a VLAN may repeat the HWADDR of its NIC.
-            if device is not None and not re.fullmatch(rf"{re.escape(name)}([.:]\w+)?", device):
-                raise Unsafe(setting.start, f"its DEVICE is not {name}, which has that MAC")
-            line = "" if device else setting.line("DEVICE", name)
-            yield by_name(setting.start, setting.end, line, port)
+            yield _without_hwaddr(path, setting, values, port)
+
+
+def _without_hwaddr(path: str, hwaddr: Setting, values: dict[str, str], port: Port) -> Change:
+    start, end = hwaddr.start, hwaddr.end
+    name, device = port.lasting_name(start), values.get("DEVICE")
+    if values.get("VLAN", "").lower() == "yes" or values.get("TYPE", "").lower() == "vlan":
+        if device or "PHYSDEV" in values:
+            return stop_matching(start, end, port)
+        return by_name(start, end, hwaddr.line("PHYSDEV", port.vlan_parent(start)), port)
+    # The file of a VLAN, a bond or an alias may repeat the HWADDR of its NIC.
+    meant = device or path.rpartition("/ifcfg-")[2]
+    if meant in (*port.vlans, *port.bonds) or re.fullmatch(rf"{re.escape(name)}[.:]\w+", meant):
+        line = "" if device else hwaddr.line("DEVICE", meant)
+        return replace(stop_matching(start, end, port), text=line)
+    if device not in (None, name):
+        raise Unsafe(start, f"its DEVICE is not {name}, which has that MAC")
+    return by_name(start, end, "" if device else hwaddr.line("DEVICE", name), port)
 
 
 def _word(value: str) -> str:

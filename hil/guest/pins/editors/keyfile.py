@@ -2,7 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
-from hil.guest.pins.editors.change import Change, Port, Unsafe, by_name, port_of, stop_setting
+from hil.guest.pins.editors.change import (
+    Change,
+    Port,
+    Unsafe,
+    by_name,
+    port_of,
+    stop_matching,
+    stop_setting,
+)
 from hil.guest.pins.editors.settings import Setting, read_ini
 
 _ETHERNET = ("ethernet", "802-3-ethernet")
@@ -13,7 +21,8 @@ def changes(path: str, text: str, ports: Sequence[Port]) -> Iterator[Change]:
     if not (kind := settings.get(("connection", "type"))):
         return
     for (section, key), setting in settings.items():
-        if section not in _ETHERNET or not (port := port_of(setting.value, ports)):
+        port = port_of(setting.value, ports)
+        if not port or section not in (*_ETHERNET, "bridge"):
             continue
         if key == "cloned-mac-address":
             inherits = kind.value in (*_ETHERNET, "vlan")
@@ -27,9 +36,14 @@ def changes(path: str, text: str, ports: Sequence[Port]) -> Iterator[Change]:
             yield from _set("interface-name", name, given, beside=kind)
         elif key == "mac-address" and (vlan := settings.get(("vlan", "id"))):
             # In a VLAN's profile, the MAC selects the parent.
-            name = port.lasting_name(setting.start)
-            yield by_name(setting.start, setting.end, "", port)
-            yield from _set("parent", name, settings.get(("vlan", "parent")), beside=vlan)
+            given = settings.get(("vlan", "parent"))
+            if given and given.value:
+                yield stop_matching(setting.start, setting.end, port)
+            else:
+                yield by_name(setting.start, setting.end, "", port)
+                yield from _set("parent", port.vlan_parent(setting.start), given, beside=vlan)
+        elif key == "mac-address" and kind.value in ("bond", "bridge"):
+            yield stop_setting(setting.start, setting.end, port, inherits=False)
 
 
 def _set(key: str, value: str, given: Setting | None, beside: Setting) -> Iterator[Change]:

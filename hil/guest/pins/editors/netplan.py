@@ -25,7 +25,7 @@ def _device_changes(
 ) -> Iterator[Change]:
     settings = _pairs(device)
     doomed: dict[str, Port | None] = {}
-    match = _pairs(settings["match"][1]) if "match" in settings else {}
+    match = _match(settings)
     if section == "ethernets" and (port := _port(match.get("macaddress"), ports)):
         key, value = match["macaddress"]
         start, end = key.start_mark.index, value.end_mark.index
@@ -42,6 +42,32 @@ def _device_changes(
             yield stop_setting(start, end, port, inherits=section in ("ethernets", "vlans"))
         else:
             yield Change(start, end, "", "drop set-name")
+
+
+def conflict(text: str, other: str, ports: Sequence[Port]) -> str | None:
+    """What another netplan file adds to a NIC that `text` pins, and needs the MAC for."""
+    ours = _ethernets(text)
+    pinned = [name for name in ours if _port(_match(ours[name]).get("macaddress"), ports)]
+    try:
+        for name in (name for name in pinned if name in other):
+            settings = _ethernets(other).get(name, {})
+            _refuse_link_settings(settings, 0)
+            if (match := _match(settings)) and "macaddress" not in match:
+                return f"it also matches {name} by {', '.join(match)}"
+    except Unsafe as error:
+        return str(error)
+    return None
+
+
+def _ethernets(text: str) -> dict[str, dict[str, _Pair]]:
+    node = _compose(text)
+    for key in ("network", "ethernets"):
+        node = pair[1] if (pair := _pairs(node).get(key)) else None
+    return {name: _pairs(device) for name, (_, device) in _pairs(node).items()}
+
+
+def _match(settings: dict[str, _Pair]) -> dict[str, _Pair]:
+    return _pairs(settings["match"][1]) if "match" in settings else {}
 
 
 def _refuse_link_settings(settings: dict[str, _Pair], at: int) -> None:
