@@ -18,12 +18,15 @@ if [ ! -e /disk/etc/ssh/ssh_host_ed25519_key ]; then
     home=/disk/root
     if [ -e /user ]; then
         chroot /disk /usr/sbin/useradd --create-home --password '*' "$(cat /user)"
-        install -m 440 /sudoers /disk/etc/sudoers.d/lab
+        chmod 440 /sudoers
+        cp /sudoers /disk/etc/sudoers.d/lab
         home=/disk/home/$(cat /user)
     fi
-    install -d -m 755 "$home/.ssh"
-    install -m 644 /login-key "$home/.ssh/authorized_keys"
-    install -m 600 /host-key /disk/etc/ssh/ssh_host_ed25519_key
+    chmod 644 /login-key
+    chmod 600 /host-key
+    mkdir -p "$home/.ssh"
+    cp /login-key "$home/.ssh/authorized_keys"
+    cp /host-key /disk/etc/ssh/ssh_host_ed25519_key
     sync
 fi
 umount /dev
