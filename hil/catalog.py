@@ -32,7 +32,7 @@ class Deviation:
     id: str
     requirement: str
     effect: str
-    way_round: str
+    workaround: str
     releases: Sequence[str]
     backends: Sequence[str] = ()  # empty if it does not depend on the backend
     reproduce: str = ""  # the shortest commands that show it
@@ -41,10 +41,6 @@ class Deviation:
     fix: str = ""  # what ends it for good
     # For each of `releases` that has a point release without it, that point release.
     fixed_in: Mapping[str, str] = field(default_factory=dict)
-
-    @property
-    def workaround(self) -> str:
-        return self.way_round
 
 
 @dataclass(frozen=True)
@@ -134,11 +130,7 @@ def requirements() -> Mapping[str, str]:
 @functools.cache
 def deviations() -> Mapping[str, Deviation]:
     files = {file.name.removesuffix(".yaml"): file for file in (DATA / "deviations").iterdir()}
-    return {name: _deviation(name, files[name].read_text("utf-8")) for name in sorted(files)}
-
-
-def _deviation(name: str, text: str) -> Deviation:
-    fields = yaml.safe_load(text)
-    if "workaround" in fields:
-        fields["way_round"] = fields.pop("workaround")
-    return Deviation(id=name, **fields)
+    return {
+        name: Deviation(id=name, **yaml.safe_load(files[name].read_text("utf-8")))
+        for name in sorted(files)
+    }

@@ -121,19 +121,12 @@ class SeenDeviation:
     id: str
     requirement: str
     effect: str
-    way_round: str  # the released name of `workaround`
+    workaround: str
     objection: str | None
     seen: dict[str, str]  # by the name of the test
     severity: str = "medium"
     affects: str = ""
     fix: str = ""
-
-    @property
-    def workaround(self) -> str:
-        return self.way_round
-
-
-Finding, Deviation = Occurrence, SeenDeviation  # their released names
 
 
 @dataclass(frozen=True)
@@ -251,7 +244,7 @@ class Report:
                 id=known.id,
                 requirement=known.requirement,
                 effect=known.effect,
-                way_round=known.workaround,
+                workaround=known.workaround,
                 objection=next((seen.objection for _, seen in sightings if seen.objection), None),
                 seen={name: seen.seen for name, seen in sightings},
                 severity=known.severity,
@@ -315,5 +308,5 @@ def _as_json(value: Any) -> dict[str, Any]:
         return value.to_json()
     fields = {item.name: getattr(value, item.name) for item in dataclasses.fields(value)}
     if isinstance(value, SeenDeviation):
-        fields["workaround"] = value.workaround
+        fields["way_round"] = value.workaround  # The format has it under both keys.
     return fields

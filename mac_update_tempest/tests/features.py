@@ -69,27 +69,10 @@ class HasFeatures:
 
     features: ClassVar[Features] = {}
 
-    def __init_subclass__(cls, **options: Any) -> None:
-        """Subclasses may call or override a feature as a `lacks_*` method, so each gets one."""
-        super().__init_subclass__(**options)
-        for name, feature in vars(cls).get("features", {}).items():
-            if _method_name(name) not in vars(cls):
-                setattr(cls, _method_name(name), _forward(feature))
-
     @classmethod
     def lacks(cls, feature: str) -> str | None:
         """Why the cloud has no such feature, or None if it has it. The nearest class decides."""
         for owner in cls.__mro__:
             if declared := vars(owner).get("features", {}).get(feature):
                 return declared.why_missing(cls)
-            if _method_name(feature) in vars(owner):
-                return getattr(cls, _method_name(feature))()
         return extension(feature)(cls)
-
-
-def _forward(feature: Feature) -> object:
-    return classmethod(lambda cls: feature.why_missing(cls))
-
-
-def _method_name(feature: str) -> str:
-    return "lacks_" + feature.replace("-", "_")

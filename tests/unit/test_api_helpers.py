@@ -41,27 +41,15 @@ def test_a_feature_lacks_for_the_first_of_its_reasons():
         objection = "no IPv6"
 
     assert (Base.lacks("dual-stack"), Base.lacks("dns")) == (None, "no DNS")
-    assert (Child.lacks("dns"), Child.lacks_dns()) == ("no IPv6", "no IPv6")
+    assert Child.lacks("dns") == "no IPv6"
 
 
-def test_a_subclass_may_override_a_feature_or_add_one_with_a_method():
+def test_a_subclass_may_override_a_feature():
     class Child(Base):
         objection = "no IPv6"
-
-        @classmethod
-        def lacks_dual_stack(cls):
-            return f"ours, and {super().lacks_dual_stack()}"
-
-        @classmethod
-        def lacks_own_thing(cls):
-            return "no such thing"
-
-    class Grandchild(Child):
         features = {"dual-stack": Feature()}
 
-    assert Child.lacks("dns") == "ours, and no IPv6"
-    assert Child.lacks("own-thing") == "no such thing"
-    assert Grandchild.lacks("dual-stack") is None
+    assert (Child.lacks("dual-stack"), Child.lacks("dns")) == (None, "no DNS")
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)

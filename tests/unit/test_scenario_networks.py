@@ -18,7 +18,7 @@ RANGES = SimpleNamespace(
 @pytest.mark.parametrize(("ipv6_mode", "versions"), [(None, [4]), ("slaac", [4, 6])])
 def test_all_subnets_are_made_in_one_request_and_join_the_router(monkeypatch, ipv6_mode, versions):
     monkeypatch.setattr(networks, "CONF", SimpleNamespace(network=RANGES))
-    monkeypatch.setattr(networks, "random_name", str)
+    monkeypatch.setattr(networks, "new_name", str)
     owner, admin = mock.Mock(), mock.Mock()
     admin.networks_client.create_network.return_value = {"network": {"id": "network"}}
     owner.subnets_client.create_bulk_subnets.side_effect = lambda subnets: {

@@ -9,9 +9,10 @@ from tempest import config
 
 from hil.clock import CLOCK
 from mac_update_tempest.tests import quotas
+from mac_update_tempest.tests.accounts import new_name
 from mac_update_tempest.tests.api import rule
 from mac_update_tempest.tests.api.neutron import Answer, Headers, Neutron, Outcome
-from mac_update_tempest.tests.api.resources import NeutronResources, new_mac, new_name
+from mac_update_tempest.tests.api.resources import NeutronResources, new_mac
 from mac_update_tempest.tests.features import Feature, extension, is_configured
 from mac_update_tempest.tests.tempest_internals import Json
 

@@ -10,7 +10,8 @@ from tempest import config
 from tempest.lib.common.utils import data_utils
 
 from hil.model import Mac
-from mac_update_tempest.tests import accounts, tempest_internals
+from mac_update_tempest.tests import tempest_internals
+from mac_update_tempest.tests.accounts import new_name
 from mac_update_tempest.tests.api import address_blocks
 from mac_update_tempest.tests.api.neutron import Neutron
 from mac_update_tempest.tests.base import MacUpdateMixin
@@ -49,11 +50,6 @@ _RANGE_OPTIONS = {4: "project_network_cidr", 6: "project_network_v6_cidr"}
 def new_mac() -> str:
     """One with a vendor's prefix, as a real card has, and with letters in it."""
     return str(Mac.random("3c:fd:fe"))
-
-
-def new_name(kind: str) -> str:
-    """Name all that a test creates with it, so that `mac-update cleanup` can find it."""
-    return accounts.new_name(kind)
 
 
 def _why_too_small(version: int) -> str | None:

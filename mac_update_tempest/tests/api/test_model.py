@@ -6,6 +6,7 @@ from tempest import config
 from tempest.lib import decorators
 
 from mac_update_tempest.tests import accounts
+from mac_update_tempest.tests.accounts import new_name
 from mac_update_tempest.tests.api.cases.policy import MANAGERS_SINCE
 from mac_update_tempest.tests.api.model import dealer, moves
 from mac_update_tempest.tests.api.model.base import ModelTest
@@ -13,7 +14,6 @@ from mac_update_tempest.tests.api.model.hosts import BindingTest
 from mac_update_tempest.tests.api.model.live import LiveNeutron
 from mac_update_tempest.tests.api.model.stage import AWAY, Stage
 from mac_update_tempest.tests.api.neutron import Neutron
-from mac_update_tempest.tests.api.resources import new_name
 from mac_update_tempest.tests.marks import needs, proves
 
 CONF = config.CONF

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 from tempest import config
 
-from mac_update_tempest.tests.api.resources import NeutronResources, new_name
+from mac_update_tempest.tests.accounts import new_name
+from mac_update_tempest.tests.api.resources import NeutronResources
 from mac_update_tempest.tests.features import Feature, HasFeatures, option
 from mac_update_tempest.tests.tempest_internals import Json
 

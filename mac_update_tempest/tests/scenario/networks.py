@@ -17,13 +17,9 @@ CONF = config.CONF
 _BITS_FOR_BLOCKS, _LONGEST_PREFIX = 4, 28
 
 
-def random_name(kind: str) -> str:
-    return new_name(kind)
-
-
 def _subnet_of(network: Json, block: netaddr.IPNetwork, **attributes: Any) -> Json:
     return {
-        "name": random_name("subnet"),
+        "name": new_name("subnet"),
         "network_id": network["id"],
         "cidr": str(block),
         "ip_version": block.version,
@@ -111,7 +107,7 @@ class Networks:
         floating = client.create_floatingip(
             floating_network_id=network["id"] if network else CONF.network.public_network_id,
             port_id=port["id"],
-            description=random_name("floating-ip"),
+            description=new_name("floating-ip"),
         )["floatingip"]
         self.remove_later(client.delete_floatingip, floating["id"])
         return floating
@@ -135,6 +131,6 @@ class Networks:
         project = self.owner.credentials.project_id
         create = getattr(client, f"create_{kind}")
         with preparation.creating(f"a {kind}"):
-            made = create(name=random_name(kind), project_id=project, **attributes)[kind]
+            made = create(name=new_name(kind), project_id=project, **attributes)[kind]
         self.remove_later(getattr(client, f"delete_{kind}"), made["id"])
         return made

@@ -15,10 +15,10 @@ from hil.errors import InputError, Refused
 from hil.model import Node
 from hil.record import Outcome, SwapRecord, Verdict
 from hil.snapshot import addresses_of
+from mac_update_tempest.tests.accounts import new_name
 from mac_update_tempest.tests.features import Feature, Features, option
 from mac_update_tempest.tests.marks import needs, proves
 from mac_update_tempest.tests.scenario import hardware
-from mac_update_tempest.tests.scenario.networks import random_name
 from mac_update_tempest.tests.tempest_internals import Json
 
 CONF = config.CONF
@@ -137,7 +137,7 @@ class NetbootTest(hardware.HardwareTest):
         self.assertTrue(nics, f"Ironic has no port {self.rig.nic.mac} on {self.node.name}")
         ports = self.os_admin.ports_client
         port_id = ports.create_port(
-            name=random_name("netboot"),
+            name=new_name("netboot"),
             network_id=self.options.netboot_network_id,
             **{"binding:vnic_type": "baremetal"},
         )["port"]["id"]

@@ -16,10 +16,11 @@ from hil.clock import CLOCK
 from hil.drivers import open_shell
 from hil.errors import DeadlineExceeded, HostKeyMismatch, ShellError, ShellUnavailable
 from hil.model import Mac, SshAccess
+from mac_update_tempest.tests.accounts import new_name
 from mac_update_tempest.tests.features import Feature, Features, option
 from mac_update_tempest.tests.scenario.dataplane import DataPlaneTest, shared
 from mac_update_tempest.tests.scenario.guest import Guest
-from mac_update_tempest.tests.scenario.networks import Networks, random_name
+from mac_update_tempest.tests.scenario.networks import Networks
 from mac_update_tempest.tests.tempest_internals import Json
 
 CONF = config.CONF
@@ -170,7 +171,7 @@ class VmTest(DataPlaneTest):
         """A key pair's name and private file. ECDSA, since an old Dropbear fails on RSA."""
         folder = tempfile.TemporaryDirectory()
         cls.addClassResourceCleanup(folder.cleanup)
-        key, name, path = paramiko.ECDSAKey.generate(), random_name("key"), Path(folder.name, "key")
+        key, name, path = paramiko.ECDSAKey.generate(), new_name("key"), Path(folder.name, "key")
         key.write_private_key_file(str(path))
         public = f"{key.get_name()} {key.get_base64()}"
         cls.keypairs_client.create_keypair(name=name, public_key=public)
@@ -188,7 +189,7 @@ class VmTest(DataPlaneTest):
         vm = Vm(cls.os_primary, cls.os_admin.ports_client, network, port, floating_ip, key_file)
         server, _ = compute.create_test_server(
             cls.os_primary,
-            name=random_name("vm"),
+            name=new_name("vm"),
             key_name=key_name,
             networks=[{"port": port["id"]}],
         )

@@ -7,9 +7,10 @@ from tempest import config
 from tempest.lib import decorators
 from tempest.lib.common.utils import data_utils
 
+from mac_update_tempest.tests.accounts import new_name
 from mac_update_tempest.tests.api import base, binding_hosts, rule
 from mac_update_tempest.tests.api.base import HOST, PORT_BOUND, PROFILE, VIF_TYPE, VNIC_TYPE
-from mac_update_tempest.tests.api.resources import new_mac, new_name
+from mac_update_tempest.tests.api.resources import new_mac
 from mac_update_tempest.tests.features import Feature
 from mac_update_tempest.tests.marks import needs, proves, skips_without
 from mac_update_tempest.tests.tempest_internals import Json

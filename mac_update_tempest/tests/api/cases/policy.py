@@ -7,10 +7,11 @@ from tempest import config
 from tempest.lib import decorators
 
 from mac_update_tempest.tests import accounts
+from mac_update_tempest.tests.accounts import new_name
 from mac_update_tempest.tests.api import base
 from mac_update_tempest.tests.api.base import FORBIDDEN
 from mac_update_tempest.tests.api.neutron import Neutron
-from mac_update_tempest.tests.api.resources import new_mac, new_name
+from mac_update_tempest.tests.api.resources import new_mac
 from mac_update_tempest.tests.features import Feature
 from mac_update_tempest.tests.marks import needs, proves
 from mac_update_tempest.tests.tempest_internals import Json

@@ -10,8 +10,9 @@ from tempest.lib.common.utils import data_utils
 
 from hil.clock import CLOCK
 from hil.model import Mac
+from mac_update_tempest.tests.accounts import new_name
 from mac_update_tempest.tests.api import base, rule
-from mac_update_tempest.tests.api.resources import DHCP_OPTIONS, VRRP_PAIRS, new_mac, new_name
+from mac_update_tempest.tests.api.resources import DHCP_OPTIONS, VRRP_PAIRS, new_mac
 from mac_update_tempest.tests.api.topologies import RouterMixin
 from mac_update_tempest.tests.marks import needs, proves
 from mac_update_tempest.tests.tempest_internals import Json

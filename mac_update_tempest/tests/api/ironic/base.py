@@ -10,9 +10,10 @@ from tempest.lib import exceptions
 from hil.clock import CLOCK
 from mac_update_tempest.services.ironic import IronicClient, fault_string
 from mac_update_tempest.tests import preparation
+from mac_update_tempest.tests.accounts import new_name
 from mac_update_tempest.tests.api import base, rule
 from mac_update_tempest.tests.api.neutron import Answer
-from mac_update_tempest.tests.api.resources import new_mac, new_name
+from mac_update_tempest.tests.api.resources import new_mac
 from mac_update_tempest.tests.base import ironic_client
 from mac_update_tempest.tests.features import Feature
 from mac_update_tempest.tests.tempest_internals import Json, OnCleanup

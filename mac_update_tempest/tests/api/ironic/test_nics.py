@@ -5,9 +5,10 @@ from dataclasses import replace
 from tempest.lib import decorators
 from tempest.lib.common.utils import data_utils
 
+from mac_update_tempest.tests.accounts import new_name
 from mac_update_tempest.tests.api import base, rule
 from mac_update_tempest.tests.api.ironic.base import IronicTest
-from mac_update_tempest.tests.api.resources import new_mac, new_name
+from mac_update_tempest.tests.api.resources import new_mac
 from mac_update_tempest.tests.marks import needs, proves
 from mac_update_tempest.tests.tempest_internals import Json
 

@@ -7,13 +7,13 @@ from typing import Any
 import netaddr
 from tempest import config
 
+from mac_update_tempest.tests.accounts import new_name
 from mac_update_tempest.tests.api import base
 from mac_update_tempest.tests.api.model import commands, search, stage
 from mac_update_tempest.tests.api.model.live import LiveNeutron
 from mac_update_tempest.tests.api.model.stage import Stage
 from mac_update_tempest.tests.api.model.state import Resource, Step
 from mac_update_tempest.tests.api.neutron import Neutron
-from mac_update_tempest.tests.api.resources import new_name
 from mac_update_tempest.tests.preparation import SetUpFailed
 
 CONF = config.CONF

@@ -1,7 +1,7 @@
 """Where a port can be bound."""
 
+from mac_update_tempest.tests.accounts import new_name
 from mac_update_tempest.tests.api import base, binding_hosts, rule
-from mac_update_tempest.tests.api.resources import new_name
 
 
 class BindingTest(base.PortUpdateTest):

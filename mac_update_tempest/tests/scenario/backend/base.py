@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 from tempest import config
 
 from hil import snapshot
+from mac_update_tempest.tests.accounts import new_name
 from mac_update_tempest.tests.features import Feature, Features, option
 from mac_update_tempest.tests.scenario.backend import hosts
 from mac_update_tempest.tests.scenario.backend.hosts import Host
@@ -14,7 +15,7 @@ from mac_update_tempest.tests.scenario.backend.namespaces import (
     VirtualGuest,
 )
 from mac_update_tempest.tests.scenario.dataplane import DataPlaneTest, shared
-from mac_update_tempest.tests.scenario.networks import Networks, random_name
+from mac_update_tempest.tests.scenario.networks import Networks
 from mac_update_tempest.tests.tempest_internals import Json
 
 CONF = config.CONF
@@ -118,7 +119,7 @@ class HostsTest(DataPlaneTest):
         kind = kind or cls.kind
         attributes = {
             # Not a UUID, or Neutron would tell Nova about the port.
-            "device_id": random_name("guest"),
+            "device_id": new_name("guest"),
             snapshot.HOST: host.name,
             **kind.port_attributes,
             **({} if "security_groups" in attributes else cls.open_group()),

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from oslo_log import log as logging
 from tempest import config
 
 from hil import snapshot
@@ -16,7 +15,6 @@ from mac_update_tempest.tests.scenario.guest import _REPORTS_REPEATED, Guest
 from mac_update_tempest.tests.tempest_internals import Json
 
 CONF = config.CONF
-LOG = logging.getLogger(__name__)
 
 NIC = "eth0"
 REPORT_WAIT = 20
@@ -47,10 +45,6 @@ echo "$1" > bound; echo "$2" > renew; shift 2
 """
 
 
-def _log_nudge(nudge_id: str, seen: str) -> None:
-    LOG.warning("%s: %s", nudge_id, seen)
-
-
 class NamespaceGuest(Guest):
     """It sends no ARP unless it is told to, and never releases a lease."""
 
@@ -63,7 +57,7 @@ class NamespaceGuest(Guest):
         ports_client: Any,
         network: Json,
         port: Json,
-        nudged: Callable[[str, str], None] = _log_nudge,
+        nudged: Callable[[str, str], None],
     ) -> None:
         # The same name for each NIC, as with Nova: the agent mistakes a new one for a removal.
         self.name = f"mut-{port['id'][:11]}"
@@ -130,10 +124,6 @@ class NamespaceGuest(Guest):
     def set_mac(self, mac: str) -> None:
         """Change the NIC's address behind the cloud's back."""
         self.run("ip", "link", "set", NIC, "address", mac)
-
-    def wear(self, mac: str) -> None:
-        """The former name of `set_mac`."""
-        self.set_mac(mac)
 
     def restart_link(self, mac: str) -> None:
         """As `set_mac`, but the link-local address follows. The routes are lost."""

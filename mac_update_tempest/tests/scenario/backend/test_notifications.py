@@ -6,10 +6,10 @@ from typing import ClassVar
 from tempest.lib import decorators
 
 from hil.model import Mac
+from mac_update_tempest.tests.accounts import new_name
 from mac_update_tempest.tests.features import Feature, Features
 from mac_update_tempest.tests.marks import needs, proves
 from mac_update_tempest.tests.scenario.backend.base import HostsTest
-from mac_update_tempest.tests.scenario.networks import random_name
 from mac_update_tempest.tests.tempest_internals import Json
 
 ORDINARY = ["port.update.start", "port.update.end"]
@@ -52,7 +52,7 @@ class NotificationTest(HostsTest):
     def test_update_emits_the_ordinary_notifications_only(self) -> None:
         """A MAC update emits port.update.start, port.update.end with the new MAC, and no more."""
         port = self.for_test.port(self.for_test.network(enable_dhcp=False))
-        new, first, last = Mac.random(), random_name("first"), random_name("last")
+        new, first, last = Mac.random(), new_name("first"), new_name("last")
         for change in ({"name": first}, {"mac_address": new}, {"name": last}):
             self.os_admin.ports_client.update_port(port["id"], **change)
 

@@ -8,13 +8,13 @@ from tempest.lib import decorators
 
 from hil import snapshot
 from hil.clock import CLOCK
+from mac_update_tempest.tests.accounts import new_name
 from mac_update_tempest.tests.features import Check, Feature, Features
 from mac_update_tempest.tests.marks import needs, proves
 from mac_update_tempest.tests.scenario.backend.base import HostsTest
 from mac_update_tempest.tests.scenario.backend.namespaces import NamespaceGuest
 from mac_update_tempest.tests.scenario.checks import AFTER, BEFORE
 from mac_update_tempest.tests.scenario.dataplane import SILENCE, shared
-from mac_update_tempest.tests.scenario.networks import random_name
 from mac_update_tempest.tests.tempest_internals import Json
 
 _Probes = Mapping[str, Callable[[], object]]
@@ -119,7 +119,7 @@ class RuleKindsTest(_RulesTest):
         members = self.for_test.create(
             "address-groups",
             "address_group",
-            name=random_name("addresses"),
+            name=new_name("addresses"),
             addresses=[f"{peer.address}/32"],
         )
         guest = self.start_filtered({"protocol": "icmp", "remote_address_group_id": members["id"]})

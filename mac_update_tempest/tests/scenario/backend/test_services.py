@@ -9,12 +9,12 @@ from tempest.lib import decorators
 from hil import snapshot
 from hil.clock import CLOCK
 from hil.wire.observer import python_of
+from mac_update_tempest.tests.accounts import new_name
 from mac_update_tempest.tests.features import Feature, Features
 from mac_update_tempest.tests.marks import needs, proves
 from mac_update_tempest.tests.scenario.backend.base import HostsTest
 from mac_update_tempest.tests.scenario.backend.namespaces import NIC, NamespaceGuest
 from mac_update_tempest.tests.scenario.checks import AFTER, BEFORE
-from mac_update_tempest.tests.scenario.networks import random_name
 from mac_update_tempest.tests.tempest_internals import Json
 
 # A burst is about 1000 kbit within a second, so the limit lets only a small part of it through.
@@ -52,7 +52,7 @@ class PortServicesTest(HostsTest):
     @needs("bandwidth-limit")
     def test_bandwidth_limit_still_applies(self) -> None:
         """Most of a burst from the new MAC is dropped, while the same burst to it arrives."""
-        policy = self.for_test.create("qos/policies", "policy", name=random_name("qos"))
+        policy = self.for_test.create("qos/policies", "policy", name=new_name("qos"))
         self.os_admin.qos_limit_bw_client.create_limit_bandwidth_rule(
             policy["id"], max_kbps=_LIMIT_KBPS, max_burst_kbps=_LIMIT_KBPS
         )
@@ -86,7 +86,7 @@ class PortServicesTest(HostsTest):
         self.for_test.create(
             "trunks",
             "trunk",
-            name=random_name("trunk"),
+            name=new_name("trunk"),
             port_id=guest.port["id"],
             sub_ports=[
                 {"port_id": subport["id"], "segmentation_type": "vlan", "segmentation_id": _VLAN}
