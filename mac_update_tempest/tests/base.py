@@ -14,7 +14,7 @@ from hil import catalog
 from mac_update_tempest import evidence, release
 from mac_update_tempest.report import scrub
 from mac_update_tempest.services.ironic import IronicClient
-from mac_update_tempest.tests import accounts, preparation, quotas, tempest_internals
+from mac_update_tempest.tests import accounts, preparation, tempest_internals
 from mac_update_tempest.tests.features import Feature, Features, HasFeatures, is_configured
 from mac_update_tempest.tests.tempest_internals import Json
 from mac_update_tempest.version import build_version
@@ -48,7 +48,7 @@ class MacUpdateMixin(HasFeatures, tempest_internals.Mixin):
     """Goes before a Tempest base class, whose `credentials` include "admin"."""
 
     features: ClassVar[Features] = {"ironic": Feature(_why_no_ironic)}
-    _nudges: ClassVar[list[Json]]
+    nudges: ClassVar[list[Json]]
 
     @classmethod
     def skip_checks(cls) -> None:
@@ -77,7 +77,7 @@ class MacUpdateMixin(HasFeatures, tempest_internals.Mixin):
             for name in {"primary", "admin"}.intersection(map(str, cls.credentials)):
                 project = getattr(cls, f"os_{name}").credentials.project_id
                 client = cls.os_admin.network_quotas_client
-                quotas.make_room(client, project, cls.addClassResourceCleanup)
+                preparation.make_room(client, project, cls.addClassResourceCleanup)
         super().resource_setup()
 
     @classmethod
@@ -153,7 +153,7 @@ class MacUpdateMixin(HasFeatures, tempest_internals.Mixin):
         record.update(deviations=[], swaps=[])
         self._record = record
         # On the class, since the ports and guests that its tests share are made by class methods.
-        type(self)._nudges = record["nudges"] = []
+        type(self).nudges = record["nudges"] = []
         # Read when the test ends, so it holds all that was added until then.
         self.addDetail(evidence.RECORD_DETAIL, content.Content(_JSON, lambda: [_json(record)]))
 
@@ -173,7 +173,7 @@ class MacUpdateMixin(HasFeatures, tempest_internals.Mixin):
     @classmethod
     def nudged(cls, nudge_id: str, seen: str) -> None:
         """Record help that the running test gave the cloud. The report lists it."""
-        cls._nudges.append({"id": nudge_id, "seen": seen})
+        cls.nudges.append({"id": nudge_id, "seen": seen})
 
     def allowed_for(self, deviation_id: str, seen: str) -> None:
         """Record a deviation that did not end the test, since a certification may be stricter."""

@@ -1,4 +1,4 @@
-"""What the API tests stand on: features, address blocks, quotas, patience and evidence."""
+"""What the API tests stand on: features, address blocks, quotas, retries and evidence."""
 
 import io
 import re
@@ -16,7 +16,7 @@ from stestr import subunit_trace
 from tempest.lib import exceptions
 
 from hil.clock import CLOCK
-from mac_update_tempest.tests import features, preparation, quotas
+from mac_update_tempest.tests import features, preparation
 from mac_update_tempest.tests.api import address_blocks
 from mac_update_tempest.tests.api.neutron import Neutron
 from mac_update_tempest.tests.base import MacUpdateMixin
@@ -84,9 +84,9 @@ def test_only_tight_quotas_are_raised_and_they_are_put_back():
     client, cleanups = mock.Mock(), []
     client.show_quotas.return_value = {"quota": {"port": 3, "network": -1, "subnet": 1000}}
 
-    quotas.make_room(client, "project", lambda *call: cleanups.append(call))
+    preparation.make_room(client, "project", lambda *call: cleanups.append(call))
 
-    client.update_quotas.assert_called_once_with("project", port=quotas.NEEDED["port"])
+    client.update_quotas.assert_called_once_with("project", port=preparation.NEEDED["port"])
     assert cleanups == [(client.reset_quotas, "project")]
 
 

@@ -100,14 +100,14 @@ def nudges_after_a_refusal(backend, port, **changed):
     """Raises AssertionError if the rule does not hold."""
 
     class Test(base.PortUpdateTest):
-        _nudges = []
+        nudges = []
 
     Test.backend = staticmethod(lambda: backend)
     after = {**port, "revision_number": 5, **changed}
     answer = Answer(409, {"type": "PortBound"})
     seen = rule.Update("port", {}, answer, {"port": port}, {"port": after}, after)
     Test("assert_untouched").assert_untouched(seen, BOUND)
-    return [nudge["id"] for nudge in Test._nudges]
+    return [nudge["id"] for nudge in Test.nudges]
 
 
 def test_a_flap_of_a_bare_metal_port_with_ovn_is_excused_and_recorded():

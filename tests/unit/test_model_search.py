@@ -1,4 +1,4 @@
-"""The model-based tests' own logic: dealing, judging, shrinking and printing."""
+"""The model-based tests' own logic: building, judging, shrinking and printing."""
 
 import copy
 import subprocess
@@ -6,8 +6,8 @@ import subprocess
 import pytest
 
 from mac_update_tempest.tests.api.model import (
+    builder,
     commands,
-    dealer,
     forms,
     ironic_moves,
     moves,
@@ -39,8 +39,8 @@ FULL = make_stage(FEATURES, {*BASIC, *forms.LEGAL, "tags", spec.PORT_SECURITY}, 
 BARE = make_stage("", BASIC, 0)
 
 
-def deal(seed, on=FULL, deck=moves, rounds=1):
-    return dealer.deal(on, seed, rounds, deck.opening, deck.DECK, deck.LATER)
+def sequence(seed, on=FULL, module=moves, rounds=1):
+    return builder.build_sequence(on, seed, rounds, module.opening, module.MOVES, module.LATER)
 
 
 def plans(steps, on=FULL):
@@ -50,17 +50,21 @@ def plans(steps, on=FULL):
         search.rehearse(model, step)
 
 
-@pytest.mark.parametrize("deck", [moves, ironic_moves])
+@pytest.mark.parametrize("module", [moves, ironic_moves])
 @pytest.mark.parametrize("on", [FULL, BARE])
-def test_a_seed_gives_one_sequence_on_any_cloud(deck, on):
+def test_a_seed_gives_one_sequence_on_any_cloud(module, on):
     for seed in range(15):
-        steps = deal(seed, on, deck, rounds=2)
-        assert steps == deal(seed, on, deck, rounds=2) != deal(seed + 1, on, deck, rounds=2)
+        steps = sequence(seed, on, module, rounds=2)
+        assert (
+            steps
+            == sequence(seed, on, module, rounds=2)
+            != sequence(seed + 1, on, module, rounds=2)
+        )
 
 
 def test_a_cloud_is_sent_no_attribute_that_it_lacks():
     for seed in range(10):
-        for plan in plans(deal(seed, BARE), BARE):
+        for plan in plans(sequence(seed, BARE), BARE):
             assert set((plan.call.body or {}).get("port", {})) <= {
                 *BASIC,
                 "network_id",
@@ -70,13 +74,15 @@ def test_a_cloud_is_sent_no_attribute_that_it_lacks():
 
 def test_only_a_cloud_that_creates_ports_in_bulk_is_asked_to():
     def bulk_requests(on):
-        return sum("ports" in (plan.call.body or {}) for plan in plans(deal(1, on), on))
+        return sum("ports" in (plan.call.body or {}) for plan in plans(sequence(1, on), on))
 
     assert (bulk_requests(FULL), bulk_requests(BARE)) == (3, 0)
 
 
 def test_the_gate_sends_every_legal_form_beside_a_mac():
-    updates = [plan for plan in plans(deal(1)) if plan.call.method == "PUT" and not plan.refusals]
+    updates = [
+        plan for plan in plans(sequence(1)) if plan.call.method == "PUT" and not plan.refusals
+    ]
     requests = [plan.call.body.get("port", {}) for plan in updates]
     sent = {repr(item) for request in requests if spec.MAC in request for item in request.items()}
     wanted = [(key, form) for key, legal in forms.LEGAL.items() for form in legal]
@@ -84,9 +90,9 @@ def test_the_gate_sends_every_legal_form_beside_a_mac():
     assert set(map(repr, wanted)) <= sent
 
 
-@pytest.mark.parametrize("deck", [moves, ironic_moves])
-def test_the_commands_are_a_script_that_sets_each_name_before_its_use(deck):
-    lines = [plan.command for plan in plans(deal(1, deck=deck, rounds=2))]
+@pytest.mark.parametrize("module", [moves, ironic_moves])
+def test_the_commands_are_a_script_that_sets_each_name_before_its_use(module):
+    lines = [plan.command for plan in plans(sequence(1, module=module, rounds=2))]
     others = {"$host": "host=a", "$public": "public=b", "$node": ironic_moves.NODE_COMMANDS}
     stubs = "set -eu; openstack() { echo id; }; curl() { :; }\n"
     script = stubs + commands.script(FULL, others, lines)

@@ -25,7 +25,7 @@ def ending(body):
     def set_up(self):
         testtools.TestCase.setUp(self)
         self._record = {"deviations": []}
-        type(self)._nudges = []
+        type(self).nudges = []
 
     result = testtools.TestResult()
     with mock.patch.object(MacUpdateMixin, "setUp", set_up):

@@ -8,7 +8,7 @@ from dataclasses import replace
 from tempest import config
 
 from hil.clock import CLOCK
-from mac_update_tempest.tests import quotas
+from mac_update_tempest.tests import preparation
 from mac_update_tempest.tests.accounts import new_name
 from mac_update_tempest.tests.api import rule
 from mac_update_tempest.tests.api.neutron import Answer, Headers, Neutron, Outcome
@@ -43,7 +43,7 @@ def _why_no_generated_macs(test: type["PortUpdateTest"]) -> str | None:
 
 class PortUpdateTest(NeutronResources):
     features = {
-        "service-role": Feature(lambda test: test.lacks_role("service")),
+        "service-role": Feature(lambda test: test.why_no_role("service")),
         "port-mac-address-regenerate": Feature(_why_no_generated_macs),
     }
 
@@ -157,7 +157,7 @@ class PortUpdateTest(NeutronResources):
         answer = self.admin.ask("POST", "ports", {"port": {**request, **attributes}})
         if answer.status == 201:
             self.addCleanup(self.admin.delete, f"ports/{answer.body['id']}")
-        quotas.skip_if_over_quota(answer.body)
+        preparation.skip_if_over_quota(answer.body)
         self.assertEqual(outcome, answer.outcome, f"creating a port with {attributes}")
 
     @classmethod
@@ -171,7 +171,7 @@ class PortUpdateTest(NeutronResources):
         return CLOCK.wait_for(f"port {port['id']} to be ACTIVE", active, CONF.network.build_timeout)
 
     @classmethod
-    def _wait_until_first_active(cls, port: Json) -> Json:
+    def wait_until_first_active(cls, port: Json) -> Json:
         """For a port that is only being set up, so that a nudge hides nothing under test.
 
         If OVN and the switch's driver report it at the same moment, Neutron loses both reports.
@@ -230,7 +230,7 @@ class PortUpdateTest(NeutronResources):
                 self.assert_not_created(ADDRESS_IN_USE, claim)
 
     @classmethod
-    def lacks_role(cls, role: str) -> str | None:
+    def why_no_role(cls, role: str) -> str | None:
         if not CONF.auth.use_dynamic_credentials:
             known = cls._get_credentials_provider().is_role_available(role)
             return (

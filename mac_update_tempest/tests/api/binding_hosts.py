@@ -2,6 +2,8 @@
 
 from tempest import config
 
+from mac_update_tempest.tests.accounts import new_name
+from mac_update_tempest.tests.api import base, rule
 from mac_update_tempest.tests.base import MacUpdateMixin
 from mac_update_tempest.tests.features import Feature
 
@@ -33,3 +35,17 @@ def _why_none(test: type[MacUpdateMixin]) -> str | None:
 
 
 FEATURE = Feature(_why_none, needs=("binding",))
+
+
+class BindingTest(base.PortUpdateTest):
+    features = {"binding-host": FEATURE}
+
+    def find_binding_host(self, network_id: str) -> str:
+        """The configured host, or the first agent's that binds a port of the network."""
+        for host in to_try(type(self)):
+            probe = {"network_id": network_id, "fixed_ips": [], base.HOST: host}
+            port = self.admin.create("ports", name=new_name("port"), **probe)
+            self.admin.delete(f"ports/{port['id']}")
+            if port[base.VIF_TYPE] not in rule.UNPLUGGED:
+                return host
+        raise none_binds(type(self))

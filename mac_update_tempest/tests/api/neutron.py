@@ -11,7 +11,7 @@ from tempest import clients
 from tempest.lib import exceptions
 
 from hil.clock import CLOCK
-from mac_update_tempest.tests import preparation, quotas
+from mac_update_tempest.tests import preparation
 from mac_update_tempest.tests.tempest_internals import Json
 
 # The status and, for a refusal, Neutron's name for the error.
@@ -20,7 +20,7 @@ Headers = Mapping[str, str]
 
 # A proxy or a rate limit gives these without passing the request on.
 _TRY_LATER = (408, 429)
-_PATIENCE = 120
+_RETRY_TIMEOUT = 120
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Neutron:
         self, method: str, path: str, body: Json | None = None, headers: Headers | None = None
     ) -> Answer:
         """Like `ask`, but a refusal raises."""
-        for _ in CLOCK.attempts(_PATIENCE, interval=1):
+        for _ in CLOCK.attempts(_RETRY_TIMEOUT, interval=1):
             try:
                 return self._send(method, path, body, headers)
             except (exceptions.UnexpectedResponseCode, exceptions.UnexpectedContentType) as error:
@@ -95,7 +95,7 @@ class Neutron:
     def create(self, collection: str, **attributes: Any) -> Json:
         """Create a resource. The test is skipped if a quota has no room for it."""
         kind = _singular(collection)
-        with preparation.creating(f"a {kind}"), quotas.skip_if_exceeded():
+        with preparation.creating(f"a {kind}"), preparation.skip_if_exceeded():
             return self.require("POST", collection, {kind: attributes}).body
 
     def update_port(self, port: Json, attributes: Json) -> Json:

@@ -7,10 +7,10 @@ from tempest.lib import decorators
 
 from mac_update_tempest.tests import accounts
 from mac_update_tempest.tests.accounts import new_name
+from mac_update_tempest.tests.api.binding_hosts import BindingTest
 from mac_update_tempest.tests.api.cases.policy import MANAGERS_SINCE
-from mac_update_tempest.tests.api.model import dealer, moves
+from mac_update_tempest.tests.api.model import builder, moves
 from mac_update_tempest.tests.api.model.base import ModelTest
-from mac_update_tempest.tests.api.model.hosts import BindingTest
 from mac_update_tempest.tests.api.model.live import LiveNeutron
 from mac_update_tempest.tests.api.model.stage import AWAY, Stage
 from mac_update_tempest.tests.api.neutron import Neutron
@@ -53,7 +53,9 @@ class NeutronModelTest(ModelTest, BindingTest):
         rounds = CONF.mac_update.model_rounds
         self.explore(
             LiveNeutron(stage, known, self.caller),
-            lambda seed: dealer.deal(stage, seed, rounds, moves.opening, moves.DECK, moves.LATER),
+            lambda seed: builder.build_sequence(
+                stage, seed, rounds, moves.opening, moves.MOVES, moves.LATER
+            ),
             making,
         )
 
@@ -80,7 +82,7 @@ class NeutronModelTest(ModelTest, BindingTest):
             roles += ["reader", "manager", "service"] if roles else []
         if any(release < MANAGERS_SINCE for release in self.tolerance().releases):
             roles = [role for role in roles if role != "manager"]
-        return features | {role for role in roles if role == "member" or not self.lacks_role(role)}
+        return features | {role for role in roles if role == "member" or not self.why_no_role(role)}
 
     def _creates_ports_in_bulk(self, network_id: str) -> bool:
         """Try it before any MAC is updated. Without security groups, ML2 answers 500."""

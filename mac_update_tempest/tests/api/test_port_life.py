@@ -9,7 +9,7 @@ from tempest.lib import decorators
 from mac_update_tempest.tests.accounts import new_name
 from mac_update_tempest.tests.api import base, rule
 from mac_update_tempest.tests.api.base import HOST, VIF_TYPE
-from mac_update_tempest.tests.api.model.hosts import BindingTest
+from mac_update_tempest.tests.api.binding_hosts import BindingTest
 from mac_update_tempest.tests.api.resources import new_mac
 from mac_update_tempest.tests.marks import needs, proves
 

@@ -14,7 +14,7 @@ from hil.model import Mac
 from mac_update_tempest.tests import preparation
 from mac_update_tempest.tests.base import MacUpdateMixin
 from mac_update_tempest.tests.features import Feature, Features, option
-from mac_update_tempest.tests.scenario.guest import _REPORTS_REPEATED, Guest
+from mac_update_tempest.tests.scenario.guest import REPORTS_REPEATED, Guest
 from mac_update_tempest.tests.scenario.networks import Networks
 from mac_update_tempest.tests.tempest_internals import BaseTestCase, Json
 
@@ -72,8 +72,8 @@ class DataPlaneTest(MacUpdateMixin, _ScenarioTest):
                 test()
             except self.skipException as skip:
                 self._endings.append(skip)
-            for nudge in self._nudges:
-                if nudge["id"] == _REPORTS_REPEATED:
+            for nudge in self.nudges:
+                if nudge["id"] == REPORTS_REPEATED:
                     self.deviates_and_goes_on("reports-lost", nudge["seen"])
             if self._endings:
                 # A failure comes before any skip.

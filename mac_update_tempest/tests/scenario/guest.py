@@ -15,7 +15,7 @@ from mac_update_tempest.tests.tempest_internals import Json
 CONF = config.CONF
 
 # The nudge that a test may give only at the price of the deviation `reports-lost`.
-_REPORTS_REPEATED = "reports-repeated"
+REPORTS_REPEATED = "reports-repeated"
 
 # A tool that is missing must not look like a packet that was dropped.
 _SUCCEEDS = """

@@ -8,7 +8,7 @@ from typing import Any
 import netaddr
 from tempest.lib import decorators
 
-from mac_update_tempest.tests import quotas
+from mac_update_tempest.tests import preparation
 from mac_update_tempest.tests.api import base, rule
 from mac_update_tempest.tests.api.neutron import Answer
 from mac_update_tempest.tests.api.resources import new_mac
@@ -131,7 +131,7 @@ class Cases(RoutedNetworkMixin, base.PortUpdateTest):
                 finished.set()
 
         for answer in competitor.result():
-            quotas.skip_if_over_quota(answer.body)
+            preparation.skip_if_over_quota(answer.body)
         claims = [answer.outcome for answer in competitor.result()]
         views = [answer.body.get("fixed_ips") for answer in watcher.result()]
         self.attach("contest", {"claims": claims, "reads": len(views)})

@@ -187,7 +187,7 @@ class Cases(base.PortUpdateTest):
         profile = {"local_link_information": [CONF.mac_update.baremetal_link]}
         binding = {PROFILE: profile, HOST: data_utils.rand_uuid()}
         port = cls.caller_with("service").update_port(port, binding)
-        return port if port[VIF_TYPE] in rule.UNPLUGGED else cls._wait_until_first_active(port)
+        return port if port[VIF_TYPE] in rule.UNPLUGGED else cls.wait_until_first_active(port)
 
     @classmethod
     def _bind_in_switchdev_mode(cls) -> Json:

@@ -51,7 +51,7 @@ def _with_plain_accounts(test: Callable[["Cases"], None]) -> Callable[["Cases"],
 
 def _why_no_advsvc(test: type["Cases"]) -> str | None:
     # Keystone does not come with it, so with dynamic credentials the test adds it.
-    return None if CONF.auth.use_dynamic_credentials else test.lacks_role("advsvc")
+    return None if CONF.auth.use_dynamic_credentials else test.why_no_role("advsvc")
 
 
 def _why_no_operator_policy(_: type["Cases"]) -> str | None:
@@ -64,8 +64,8 @@ class Cases(base.PortUpdateTest):
     """The member, the manager and the reader share the project that owns the network."""
 
     features = {
-        "manager-role": Feature(lambda test: test.lacks_role("manager")),
-        "reader-role": Feature(lambda test: test.lacks_role("reader")),
+        "manager-role": Feature(lambda test: test.why_no_role("manager")),
+        "reader-role": Feature(lambda test: test.why_no_role("reader")),
         "advsvc-role": Feature(_why_no_advsvc),
         "operator-policy": Feature(_why_no_operator_policy),
     }
@@ -119,7 +119,7 @@ class Cases(base.PortUpdateTest):
     @decorators.idempotent_id("96063c2c-a433-47ae-a886-218a1ce40657")
     @_with_plain_accounts
     def test_advsvc(self) -> None:
-        if self.lacks_role("advsvc"):
+        if self.why_no_role("advsvc"):
             roles = self.os_admin.roles_v3_client
             role = roles.create_role(name="advsvc", description=new_name("role"))["role"]
             self.addCleanup(roles.delete_role, role["id"])
@@ -259,7 +259,7 @@ class Cases(base.PortUpdateTest):
     def test_operators_own_roles(self) -> None:
         """Each works on its holder's own ports, and opens no other project's."""
         for role in sorted(set(CONF.mac_update.policy_roles) - STOCK_ROLES):
-            self.assertIsNone(self.lacks_role(role), "[mac_update] policy_roles names it")
+            self.assertIsNone(self.why_no_role(role), "[mac_update] policy_roles names it")
             caller = self.caller_with("member", role)
             network = self.create_network(project_id=caller.project_id)
             port = self.plain_port({"network_id": network["id"], "project_id": caller.project_id})

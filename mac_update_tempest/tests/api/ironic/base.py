@@ -133,7 +133,7 @@ class IronicTest(base.PortUpdateTest):
         nic = self.create_nic(self.active_node(), local_link_connection=link)
         vif = self.plug(nic, self.plain_port({"network_id": CONF.mac_update.baremetal_network_id}))
         self.assertNotIn(vif[base.VIF_TYPE], rule.UNPLUGGED, "check [mac_update] baremetal_link")
-        return nic, self._wait_until_first_active(vif)
+        return nic, self.wait_until_first_active(vif)
 
     def patch(self, nic: Json, vif: Json, address: str) -> Patch:  # type: ignore[override]
         read = functools.partial(self.ironic().show_resource, nic["kind"], nic["uuid"])

@@ -7,7 +7,7 @@ from tempest.lib import decorators
 
 from hil.model import Mac
 from mac_update_tempest.tests.api.ironic.base import IronicTest
-from mac_update_tempest.tests.api.model import dealer, ironic_moves
+from mac_update_tempest.tests.api.model import builder, ironic_moves
 from mac_update_tempest.tests.api.model.base import ModelTest
 from mac_update_tempest.tests.api.model.live import LiveIronic
 from mac_update_tempest.tests.marks import needs, proves
@@ -28,8 +28,8 @@ class IronicModelTest(ModelTest, IronicTest):
         rounds = CONF.mac_update.model_rounds
         self.explore(
             LiveIronic(stage, known, self.caller, self.ironic()),
-            lambda seed: dealer.deal(
-                stage, seed, rounds, ironic_moves.opening, ironic_moves.DECK, ironic_moves.LATER
+            lambda seed: builder.build_sequence(
+                stage, seed, rounds, ironic_moves.opening, ironic_moves.MOVES, ironic_moves.LATER
             ),
             {"$node": ironic_moves.NODE_COMMANDS},
         )

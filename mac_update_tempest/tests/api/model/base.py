@@ -59,7 +59,10 @@ class ModelTest(base.PortUpdateTest):
         return made
 
     def explore(
-        self, cloud: search.Cloud, deal: Callable[[int], list[Step]], making: Mapping[str, str]
+        self,
+        cloud: search.Cloud,
+        sequence_for: Callable[[int], list[Step]],
+        making: Mapping[str, str],
     ) -> None:
         """`making` has the commands that give a value to names outside the stage."""
         options, tolerance = CONF.mac_update, self.tolerance()
@@ -70,7 +73,7 @@ class ModelTest(base.PortUpdateTest):
         sequences: list[dict[str, Any]] = []
         self.addCleanup(self.attach, "sequences", sequences)
         for seed in range(options.model_first_seed, options.model_first_seed + options.model_seeds):
-            whole = run(deal(seed))
+            whole = run(sequence_for(seed))
             seen = sorted(whole.deviations)
             sequences.append({"seed": seed, "steps": len(whole.steps), "deviations": seen})
             for name in seen:

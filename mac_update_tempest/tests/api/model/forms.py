@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from mac_update_tempest.tests.api.base import VNIC_TYPE
-from mac_update_tempest.tests.api.model.dealer import Dealer
+from mac_update_tempest.tests.api.model.builder import SequenceBuilder
 from mac_update_tempest.tests.api.model.spec import GROUPS, MAC, OPTIONS, PAIRS, VRRP
 from mac_update_tempest.tests.api.model.stage import NO_SUCH_HOST
 from mac_update_tempest.tests.api.model.state import Resource
@@ -65,36 +65,36 @@ LEGAL: dict[str, list[Any]] = {
 }
 
 
-def spelt(deal: Dealer, mac: str) -> str:
+def spelt(builder: SequenceBuilder, mac: str) -> str:
     digits = mac.replace(":", "")
     dotted = ".".join(digits[start : start + 4] for start in (0, 4, 8))
     spellings = [mac, mac.upper(), mac.replace(":", "-"), dotted, digits]
-    index = deal.draw("spelling", range(len(spellings)))
-    return spellings[index] if deal.has("spellings") else mac
+    index = builder.draw("spelling", range(len(spellings)))
+    return spellings[index] if builder.has("spellings") else mac
 
 
-def company(deal: Dealer) -> Resource:
+def other_attributes(builder: SequenceBuilder) -> Resource:
     """Three attributes, each in one of its forms."""
-    keys = [deal.draw("attribute", LEGAL) for _ in range(3)]
-    return deal.supported({key: deal.draw(key, LEGAL[key]) for key in keys})
+    keys = [builder.draw("attribute", LEGAL) for _ in range(3)]
+    return builder.supported({key: builder.draw(key, LEGAL[key]) for key in keys})
 
 
-def sweep(deal: Dealer) -> Iterator[Resource]:
+def sweep(builder: SequenceBuilder) -> Iterator[Resource]:
     """Requests that hold every form between them. The last leaves an ordinary port."""
-    shuffled = {key: deal.random.sample(one, len(one)) for key, one in LEGAL.items()}
-    kinds = [*deal.random.sample(VNIC_TYPES, len(VNIC_TYPES)), "normal"]
+    shuffled = {key: builder.random.sample(one, len(one)) for key, one in LEGAL.items()}
+    kinds = [*builder.random.sample(VNIC_TYPES, len(VNIC_TYPES)), "normal"]
     for index, kind in enumerate(kinds):
         request = {key: one[index] for key, one in shuffled.items() if index < len(one)}
         yield {**request, VNIC_TYPE: kind}
 
 
-def rich(deal: Dealer) -> Resource:
+def rich(builder: SequenceBuilder) -> Resource:
     """Values other than the defaults, and an address in each subnet."""
-    chosen = [name for name in ("$ipv4", "$ipv4", "$stateful") if name in deal.stage.subnets]
+    chosen = [name for name in ("$ipv4", "$ipv4", "$stateful") if name in builder.stage.subnets]
     return {
         "name": "rich",
         "description": "the server in rack 7",
-        "fixed_ips": [*map(deal.address, chosen), {"subnet_id": "$tiny"}],
+        "fixed_ips": [*map(builder.address, chosen), {"subnet_id": "$tiny"}],
         "device_id": DEVICE,
         "device_owner": "compute:mac-update",
         GROUPS: ["$group_a", "$group_b"],

@@ -1,7 +1,7 @@
-"""The deck for Ironic."""
+"""The moves for Ironic."""
 
 from mac_update_tempest.tests.api.model import forms
-from mac_update_tempest.tests.api.model.dealer import Dealer, Move
+from mac_update_tempest.tests.api.model.builder import Move, SequenceBuilder
 from mac_update_tempest.tests.api.model.ironic_steps import (
     Attach,
     Detach,
@@ -29,99 +29,99 @@ def _is_free(nic: Resource) -> bool:
     return not (nic["vif"] or nic["portgroup_uuid"])
 
 
-def _free_nic(deal: Dealer) -> Found:
-    if not (name := deal.pick("nic", _is_free)):
-        yield Enrol(name := deal.name("nic"), {"address": deal.mac()})
+def _free_nic(builder: SequenceBuilder) -> Found:
+    if not (name := builder.pick("nic", _is_free)):
+        yield Enrol(name := builder.name("nic"), {"address": builder.mac()})
     return name
 
 
-def _free_port(deal: Dealer) -> Found:
-    vifs = [one.get("vif") for one in deal.model.resources.values()]
-    if not (name := deal.pick("port", lambda port: port["id"] not in vifs)):
-        yield Create({(name := deal.name("port")): new_port(deal)})
+def _free_port(builder: SequenceBuilder) -> Found:
+    vifs = [one.get("vif") for one in builder.model.resources.values()]
+    if not (name := builder.pick("port", lambda port: port["id"] not in vifs)):
+        yield Create({(name := builder.name("port")): new_port(builder)})
     return name
 
 
-def _plugged_nic(deal: Dealer) -> Found:
-    if not (name := deal.pick("nic", lambda nic: nic["vif"])):
-        name = yield from _free_nic(deal)
-        yield Attach((yield from _free_port(deal)), name)
+def _plugged_nic(builder: SequenceBuilder) -> Found:
+    if not (name := builder.pick("nic", lambda nic: nic["vif"])):
+        name = yield from _free_nic(builder)
+        yield Attach((yield from _free_port(builder)), name)
     return name
 
 
-def _replace(deal: Dealer, name: str) -> Readdress:
-    mac = deal.draw("case", [str.lower, str.upper])(deal.mac())
-    return Readdress(name, mac, deal.draw("extra", [{}, {"serial": "replaced"}]))
+def _replace(builder: SequenceBuilder, name: str) -> Readdress:
+    mac = builder.draw("case", [str.lower, str.upper])(builder.mac())
+    return Readdress(name, mac, builder.draw("extra", [{}, {"serial": "replaced"}]))
 
 
-def opening(deal: Dealer) -> Steps:
+def opening(builder: SequenceBuilder) -> Steps:
     """A NIC whose VIF has every attribute in use."""
     # A pair left on the old MAC would stop Ironic's bind, which is a deviation with its own test.
-    rich = {**forms.rich(deal), PAIRS: [forms.VRRP_PAIR]}
-    yield Create({(port := deal.name("port")): new_port(deal, HOME, rich)})
-    yield Enrol(nic := deal.name("nic"), {"address": deal.mac()})
+    rich = {**forms.rich(builder), PAIRS: [forms.VRRP_PAIR]}
+    yield Create({(port := builder.name("port")): new_port(builder, HOME, rich)})
+    yield Enrol(nic := builder.name("nic"), {"address": builder.mac()})
     yield Attach(port, nic)
-    yield Readdress(nic, deal.mac().upper(), {"serial": "first"})
+    yield Readdress(nic, builder.mac().upper(), {"serial": "first"})
 
 
-def second_nic(deal: Dealer) -> Steps:
-    nic = yield from _free_nic(deal)
-    yield Attach((yield from _free_port(deal)), nic)
-    yield _replace(deal, nic)
+def second_nic(builder: SequenceBuilder) -> Steps:
+    nic = yield from _free_nic(builder)
+    yield Attach((yield from _free_port(builder)), nic)
+    yield _replace(builder, nic)
 
 
-def there_and_back(deal: Dealer) -> Steps:
-    nic = yield from _plugged_nic(deal)
-    yield _replace(deal, nic)
-    yield Update(deal.model[nic]["vif"], {"name": "renamed"})
+def there_and_back(builder: SequenceBuilder) -> Steps:
+    nic = yield from _plugged_nic(builder)
+    yield _replace(builder, nic)
+    yield Update(builder.model[nic]["vif"], {"name": "renamed"})
     yield Readdress(nic, FormerMacOf(nic))
 
 
-def refused(deal: Dealer) -> Steps:
+def refused(builder: SequenceBuilder) -> Steps:
     """By Ironic itself, and by Neutron."""
-    nic, holder = (yield from _plugged_nic(deal)), (yield from _free_port(deal))
-    yield Readdress(nic, deal.draw("invalid", forms.INVALID), {"serial": "refused"})
+    nic, holder = (yield from _plugged_nic(builder)), (yield from _free_port(builder))
+    yield Readdress(nic, builder.draw("invalid", forms.INVALID), {"serial": "refused"})
     yield Readdress(nic, MacOf(holder), {"serial": "refused"})
 
 
-def duplicate(deal: Dealer) -> Steps:
+def duplicate(builder: SequenceBuilder) -> Steps:
     """The spare's address is refused. Once the spare is gone, the card can have it."""
-    nic, spare = (yield from _plugged_nic(deal)), (yield from _free_nic(deal))
-    yield _replace(deal, spare)
+    nic, spare = (yield from _plugged_nic(builder)), (yield from _free_nic(builder))
+    yield _replace(builder, spare)
     yield Readdress(nic, MacOf(spare))
     yield Remove(spare)
     yield Readdress(nic, MacOf(spare))
 
 
-def in_service(deal: Dealer) -> Steps:
-    nic = yield from _plugged_nic(deal)
+def in_service(builder: SequenceBuilder) -> Steps:
+    nic = yield from _plugged_nic(builder)
     yield Maintenance(on=False)
-    yield _replace(deal, nic)
+    yield _replace(builder, nic)
     yield Maintenance(on=True)
 
 
-def next_tenant(deal: Dealer) -> Steps:
+def next_tenant(builder: SequenceBuilder) -> Steps:
     """A replaced card outlives its VIF, and the next one gets its address."""
-    nic = yield from _plugged_nic(deal)
-    port = deal.model[nic]["vif"]
+    nic = yield from _plugged_nic(builder)
+    port = builder.model[nic]["vif"]
     yield Detach(port)
-    if deal.draw("deleted", [True, False]):
+    if builder.draw("deleted", [True, False]):
         yield Delete(port)
-    yield Attach((yield from _free_port(deal)), nic)
+    yield Attach((yield from _free_port(builder)), nic)
 
 
-def bond(deal: Dealer) -> Steps:
+def bond(builder: SequenceBuilder) -> Steps:
     """It starts without an address, then takes its member's, and keeps that when the card goes."""
-    group, member = deal.name("bond"), deal.name("nic")
+    group, member = builder.name("bond"), builder.name("nic")
     yield Enrol(group, {"address": None})
-    yield Enrol(member, {"address": deal.mac(), "portgroup_uuid": group})
-    port = yield from _free_port(deal)
+    yield Enrol(member, {"address": builder.mac(), "portgroup_uuid": group})
+    port = yield from _free_port(builder)
     yield Attach(port, group)
     yield Readdress(group, MacOf(member))
-    yield _replace(deal, member)
-    if deal.draw("detached", [True, False]):
+    yield _replace(builder, member)
+    if builder.draw("detached", [True, False]):
         yield Detach(port)
 
 
-DECK: list[Move] = [refused, duplicate, in_service, next_tenant, bond]
+MOVES: list[Move] = [refused, duplicate, in_service, next_tenant, bond]
 LATER: list[Move] = [there_and_back, second_nic]

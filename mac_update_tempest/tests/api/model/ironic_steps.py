@@ -14,11 +14,11 @@ from mac_update_tempest.tests.api.model.spec import MAC
 from mac_update_tempest.tests.api.model.state import (
     IronicCall,
     Model,
+    Observation,
     Outcome,
     Plan,
     Resource,
     Step,
-    Witness,
     require,
     resolved,
 )
@@ -45,8 +45,8 @@ class Enrol(Step):
         collection, noun = commands.kind_of(self.name)
         address = fields["address"] and fields["address"].lower()
 
-        def create(model: Model, witness: Witness) -> None:
-            defaults = (witness.seen or {}).get(self.name, {"portgroup_uuid": None})
+        def create(model: Model, observed: Observation) -> None:
+            defaults = (observed.seen or {}).get(self.name, {"portgroup_uuid": None})
             stored = {**fields, "uuid": self.name, "address": address, "vif": None}
             model.resources[self.name] = {**defaults, **stored}
 
@@ -90,18 +90,18 @@ class Readdress(Step):
         may_split = taken and passed_on and not refusals
         fields: Resource = {"address": sent, **({"extra": self.extra} if self.extra else {})}
 
-        def store(model: Model, witness: Witness) -> None:
+        def store(model: Model, observed: Observation) -> None:
             if address != nic["address"] and nic["address"]:
                 model.former_macs[self.name] = nic["address"]
             model[self.name].update(fields, address=address)
             if passed_on:
-                spec.store(model, vif, {MAC: address}, witness)
+                spec.store(model, vif, {MAC: address}, observed)
 
-        def split(model: Model, witness: Witness) -> None:
-            if may_split and witness.shows(
+        def split(model: Model, observed: Observation) -> None:
+            if may_split and observed.shows(
                 "ironic-duplicate-splits", vif, lambda seen: seen.get(MAC) == address
             ):
-                spec.store(model, vif, {MAC: address}, witness)
+                spec.store(model, vif, {MAC: address}, observed)
 
         extra = "".join(f" --extra {key}={value}" for key, value in self.extra.items())
         return Plan(
@@ -134,12 +134,12 @@ class Attach(Step):
         request = {MAC: nic["address"]} if nic["address"] else {}
         refused = spec.refusals(model, self.port, port, request)
 
-        def attach(model: Model, witness: Witness) -> None:
+        def attach(model: Model, observed: Observation) -> None:
             model[self.name]["vif"] = self.port
-            spec.store(model, self.port, request, witness)
+            spec.store(model, self.port, request, observed)
             stock = {HOST: "$node", VIF_TYPE: "binding_failed", VNIC_TYPE: "baremetal"}
             for key in _BINDING:
-                model[self.port][key] = witness.chose(self.port, key, stock.get(key))
+                model[self.port][key] = observed.chose(self.port, key, stock.get(key))
 
         place = "portgroup_uuid" if is_bond else "port_uuid"
         return Plan(
@@ -161,9 +161,9 @@ class Detach(Step):
         holder = _holder(model, self.port)
         require(holder)
 
-        def detach(model: Model, witness: Witness) -> None:
+        def detach(model: Model, observed: Observation) -> None:
             model[holder]["vif"] = None
-            spec.store(model, self.port, {HOST: "", PROFILE: {}, MAC: None}, witness)
+            spec.store(model, self.port, {HOST: "", PROFILE: {}, MAC: None}, observed)
 
         return Plan(
             IronicCall("detach_vif", ("$node", self.port)),
@@ -184,7 +184,7 @@ class Remove(Step):
         require(not (nic["vif"] or _members(model, self.name) or model.in_service))
         collection, noun = commands.kind_of(self.name)
 
-        def delete(model: Model, witness: Witness) -> None:
+        def delete(model: Model, observed: Observation) -> None:
             model.deleted[self.name] = model.resources.pop(self.name)
 
         call = IronicCall("delete_resource", (collection, self.name))
@@ -203,7 +203,7 @@ class Maintenance(Step):
         return Plan(
             call,
             f"openstack baremetal node maintenance {'set' if self.on else 'unset'} $node",
-            lambda model, witness: setattr(model, "in_service", not self.on),
+            lambda model, observed: setattr(model, "in_service", not self.on),
         )
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from tempest.lib import exceptions
 
 from mac_update_tempest.services.ironic import IronicClient, fault_string
-from mac_update_tempest.tests import quotas
+from mac_update_tempest.tests import preparation
 from mac_update_tempest.tests.api import rule
 from mac_update_tempest.tests.api.base import HOST
 from mac_update_tempest.tests.api.model import spec
@@ -48,7 +48,7 @@ class LiveNeutron:
             body = {"quota": {"port": self._port_quota(path, full=body["quota"]["port"] != -1)}}
         answer = self._caller(call.by).ask(call.method, path, body, dict(call.headers))
         if call.makes:
-            quotas.skip_if_over_quota(answer.body)
+            preparation.skip_if_over_quota(answer.body)
         many = isinstance(answer.body, list)
         returned: Any = answer.body if many else [answer.body]
         if answer.status < 400:

@@ -1,11 +1,11 @@
-"""The deck for Neutron. A move only asks; the model says how each of its steps must end."""
+"""The moves for Neutron. A move only asks; the model says how each of its steps must end."""
 
 from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
 from mac_update_tempest.tests.api.base import HOST, PROFILE, VNIC_TYPE
 from mac_update_tempest.tests.api.model import forms, spec
-from mac_update_tempest.tests.api.model.dealer import Dealer, Move
+from mac_update_tempest.tests.api.model.builder import Move, SequenceBuilder
 from mac_update_tempest.tests.api.model.spec import GROUPS, MAC, PAIRS, PORT_SECURITY
 from mac_update_tempest.tests.api.model.stage import AWAY, HOME, NO_SUCH_GROUP, NO_SUCH_HOST
 from mac_update_tempest.tests.api.model.state import (
@@ -29,13 +29,13 @@ from mac_update_tempest.tests.api.model.steps import (
 Steps = Iterator[Step]
 Found = Generator[Step, None, str]
 
-DECK: list[Move] = []
+MOVES: list[Move] = []
 # Moves that cost too much time for the gate.
 LATER: list[Move] = []
 
 
 def move(function: Move) -> Move:
-    DECK.append(function)
+    MOVES.append(function)
     return function
 
 
@@ -44,14 +44,16 @@ def later(function: Move) -> Move:
     return function
 
 
-def new_port(deal: Dealer, network: str = HOME, attributes: Resource | None = None) -> Resource:
-    addresses = [deal.address("$ipv4")] if network == HOME else []
-    port = {"network_id": network, "project_id": "$project", MAC: deal.mac()}
-    return {**port, "fixed_ips": addresses, **deal.supported(attributes or {})}
+def new_port(
+    builder: SequenceBuilder, network: str = HOME, attributes: Resource | None = None
+) -> Resource:
+    addresses = [builder.address("$ipv4")] if network == HOME else []
+    port = {"network_id": network, "project_id": "$project", MAC: builder.mac()}
+    return {**port, "fixed_ips": addresses, **builder.supported(attributes or {})}
 
 
 def some_port(
-    deal: Dealer,
+    builder: SequenceBuilder,
     network: str | None = None,
     fits: Callable[[Resource], object] = lambda port: True,
     otherwise: Resource | None = None,
@@ -62,284 +64,290 @@ def some_port(
         ordinary = port["project_id"] == "$project" and not spec.is_networks_own(port)
         return ordinary and network in (None, port["network_id"]) and fits(port)
 
-    if name := deal.pick("port", usable):
+    if name := builder.pick("port", usable):
         return name
-    name = deal.name("port")
-    yield Create({name: new_port(deal, network or AWAY, otherwise)})
+    name = builder.name("port")
+    yield Create({name: new_port(builder, network or AWAY, otherwise)})
     return name
 
 
-def change(deal: Dealer, port: str, beside: Resource | None = None, **how: Any) -> Update:
+def change(
+    builder: SequenceBuilder, port: str, beside: Resource | None = None, **how: Any
+) -> Update:
     """A new MAC in some spelling. Unless told what goes with it, every other one has company."""
     if beside is None:
-        beside = forms.company(deal) if deal.draw("company", [True, False]) else {}
-    return Update(port, {MAC: forms.spelt(deal, deal.mac()), **deal.supported(beside)}, **how)
+        beside = forms.other_attributes(builder) if builder.draw("company", [True, False]) else {}
+    return Update(
+        port, {MAC: forms.spelt(builder, builder.mac()), **builder.supported(beside)}, **how
+    )
 
 
-def changed_port(deal: Dealer) -> Found:
-    port = yield from some_port(deal, HOME)
-    yield change(deal, port)
+def changed_port(builder: SequenceBuilder) -> Found:
+    port = yield from some_port(builder, HOME)
+    yield change(builder, port)
     return port
 
 
-def _created_together(deal: Dealer, *ports: Resource) -> Steps:
+def _created_together(builder: SequenceBuilder, *ports: Resource) -> Steps:
     """Create the ports in one bulk request, or one by one on a cloud where that fails."""
-    named = {deal.name("port"): port for port in ports}
-    if deal.has("bulk-ports"):
+    named = {builder.name("port"): port for port in ports}
+    if builder.has("bulk-ports"):
         yield Create(named)
     else:
         yield from (Create({name: port}) for name, port in named.items())
 
 
-def opening(deal: Dealer) -> Steps:
+def opening(builder: SequenceBuilder) -> Steps:
     """A port with every attribute in use and, in one bulk request, others of several kinds."""
-    rich = deal.name("port")
-    yield Create({rich: new_port(deal, HOME, forms.rich(deal))})
+    rich = builder.name("port")
+    yield Create({rich: new_port(builder, HOME, forms.rich(builder))})
     yield Tag(rich, ("rack-7", "replaceable"))
     idle = {"device_owner": "network:dhcp", "admin_state_up": False}
     others = [
-        new_port(deal, HOME, {"device_id": forms.DEVICE, "device_owner": "compute:mac-update"}),
-        new_port(deal, AWAY),
-        new_port(deal, AWAY, idle),
-        {**new_port(deal, AWAY), "project_id": "$admin_project"},
+        new_port(builder, HOME, {"device_id": forms.DEVICE, "device_owner": "compute:mac-update"}),
+        new_port(builder, AWAY),
+        new_port(builder, AWAY, idle),
+        {**new_port(builder, AWAY), "project_id": "$admin_project"},
     ]
-    yield from _created_together(deal, *others)
-    yield change(deal, rich, {})
+    yield from _created_together(builder, *others)
+    yield change(builder, rich, {})
     yield Find(HOME, MacOf(rich))
     yield Find(HOME, FormerMacOf(rich))
 
 
 @move
-def there_and_back(deal: Dealer) -> Steps:
-    port = yield from some_port(deal, AWAY)
-    yield change(deal, port)
+def there_and_back(builder: SequenceBuilder) -> Steps:
+    port = yield from some_port(builder, AWAY)
+    yield change(builder, port)
     yield Update(port, {MAC: FormerMacOf(port)})
-    yield Update(port, {"name": "renamed"}, by="member" if deal.has("member") else "admin")
+    yield Update(port, {"name": "renamed"}, by="member" if builder.has("member") else "admin")
 
 
 @move
-def generated_mac(deal: Dealer) -> Steps:
-    if deal.has("port-mac-address-regenerate"):
-        yield Update((yield from some_port(deal, HOME)), {MAC: None})
+def generated_mac(builder: SequenceBuilder) -> Steps:
+    if builder.has("port-mac-address-regenerate"):
+        yield Update((yield from some_port(builder, HOME)), {MAC: None})
 
 
 @move
-def invalid_macs(deal: Dealer) -> Steps:
-    port = yield from some_port(deal)
-    for mac in ("ff:ff:ff:ff:ff:ff", deal.draw("invalid", forms.INVALID)):
-        yield Update(port, {MAC: mac, **forms.company(deal)})
+def invalid_macs(builder: SequenceBuilder) -> Steps:
+    port = yield from some_port(builder)
+    for mac in ("ff:ff:ff:ff:ff:ff", builder.draw("invalid", forms.INVALID)):
+        yield Update(port, {MAC: mac, **forms.other_attributes(builder)})
 
 
 @move
-def duplicates(deal: Dealer) -> Steps:
+def duplicates(builder: SequenceBuilder) -> Steps:
     """Of another project's port or of any, by an update and in a bulk request."""
-    port = yield from some_port(deal, AWAY)
-    foreign = deal.pick("port", lambda one: one["project_id"] != "$project")
-    yield Update(port, {MAC: MacOf(foreign or port), **forms.company(deal)})
-    holder = yield from changed_port(deal)
-    harmless, duplicate = new_port(deal), {**new_port(deal), MAC: MacOf(holder)}
-    yield from _created_together(deal, harmless, duplicate)
+    port = yield from some_port(builder, AWAY)
+    foreign = builder.pick("port", lambda one: one["project_id"] != "$project")
+    yield Update(port, {MAC: MacOf(foreign or port), **forms.other_attributes(builder)})
+    holder = yield from changed_port(builder)
+    harmless, duplicate = new_port(builder), {**new_port(builder), MAC: MacOf(holder)}
+    yield from _created_together(builder, harmless, duplicate)
 
 
 @move
-def twins(deal: Dealer) -> Steps:
+def twins(builder: SequenceBuilder) -> Steps:
     """One MAC on two networks, and in a pair of its first port's twin."""
-    first = yield from some_port(deal, HOME)
-    twin = yield from some_port(deal, AWAY, _is_secured)
+    first = yield from some_port(builder, HOME)
+    twin = yield from some_port(builder, AWAY, _is_secured)
     pairs = {PAIRS: [{"ip_address": "192.0.2.13", MAC: MacOf(first)}]}
-    yield Update(twin, {MAC: MacOf(first), **deal.supported(pairs)})
-    yield change(deal, first)
-    yield Update(twin, deal.supported({PAIRS: []}))
+    yield Update(twin, {MAC: MacOf(first), **builder.supported(pairs)})
+    yield change(builder, first)
+    yield Update(twin, builder.supported({PAIRS: []}))
 
 
 @move
-def virtual_ip(deal: Dealer) -> Steps:
+def virtual_ip(builder: SequenceBuilder) -> Steps:
     """One port reserves an address, and another has it in a pair. Each changes in turn."""
-    member = yield from some_port(deal, HOME, _is_secured)
+    member = yield from some_port(builder, HOME, _is_secured)
     # OVN replaces such a port's binding in its own time, so no other move may use it.
-    yield Create({(holder := deal.name("port")): new_port(deal)})
+    yield Create({(holder := builder.name("port")): new_port(builder)})
     address = AddressesOf(holder, ("ip_address",), "$ipv4")
-    yield change(deal, member, {PAIRS: address})
-    yield change(deal, holder, {})
-    yield change(deal, member, {PAIRS: None})
+    yield change(builder, member, {PAIRS: address})
+    yield change(builder, holder, {})
+    yield change(builder, member, {PAIRS: None})
     yield Delete(holder)
 
 
 @move
-def every_form(deal: Dealer) -> Steps:
+def every_form(builder: SequenceBuilder) -> Steps:
     """Each legal form of each attribute, and each VNIC type, goes with a MAC once."""
-    port = yield from some_port(deal, AWAY, lambda one: _is_plain(one) and _is_secured(one))
-    for request in forms.sweep(deal):
-        yield change(deal, port, request)
+    port = yield from some_port(builder, AWAY, lambda one: _is_plain(one) and _is_secured(one))
+    for request in forms.sweep(builder):
+        yield change(builder, port, request)
 
 
 @move
-def server(deal: Dealer) -> Steps:
+def server(builder: SequenceBuilder) -> Steps:
     """Nova attaches a changed port and detaches it. Its pair was sent again with the MAC."""
-    if not deal.has("binding-host"):
+    if not builder.has("binding-host"):
         return
-    port = yield from some_port(deal, HOME, lambda one: _is_plain(one) and _is_secured(one))
-    yield change(deal, port, {PAIRS: [{"ip_address": "192.0.2.11"}], "admin_state_up": True})
+    port = yield from some_port(builder, HOME, lambda one: _is_plain(one) and _is_secured(one))
+    yield change(builder, port, {PAIRS: [{"ip_address": "192.0.2.11"}], "admin_state_up": True})
     yield Update(port, {"device_id": forms.DEVICE, "device_owner": "compute:nova", HOST: "$host"})
-    yield Update(port, {MAC: MacOf(port, upper=deal.has("spellings"))})
-    if deal.has("port-mac-address-regenerate"):
-        yield Update(port, {MAC: None, **deal.supported({PAIRS: []})})
+    yield Update(port, {MAC: MacOf(port, upper=builder.has("spellings"))})
+    if builder.has("port-mac-address-regenerate"):
+        yield Update(port, {MAC: None, **builder.supported({PAIRS: []})})
     yield Update(port, {"device_id": "", "device_owner": "", HOST: None})
 
 
 @move
-def bound(deal: Dealer) -> Steps:
+def bound(builder: SequenceBuilder) -> Steps:
     """A disabled port is bound with its new MAC, and takes no other until it is unbound."""
-    if not deal.has("binding-host"):
+    if not builder.has("binding-host"):
         return
-    port = yield from some_port(deal, AWAY, lambda one: _is_plain(one) and _is_secured(one))
+    port = yield from some_port(builder, AWAY, lambda one: _is_plain(one) and _is_secured(one))
     pairs = [{"ip_address": "192.0.2.11"}]
-    yield change(deal, port, {HOST: "$host", PAIRS: pairs, "admin_state_up": False})
-    yield change(deal, port, {PAIRS: pairs, "name": "refused"})
-    yield change(deal, port, {HOST: deal.draw("host", ["", None, NO_SUCH_HOST]), PAIRS: pairs})
-    yield Update(port, {MAC: MacOf(port), HOST: deal.draw("unbound", ["", None])})
-    if deal.draw("changed after unbinding", [True, False]):
-        yield change(deal, port)
+    yield change(builder, port, {HOST: "$host", PAIRS: pairs, "admin_state_up": False})
+    yield change(builder, port, {PAIRS: pairs, "name": "refused"})
+    yield change(
+        builder, port, {HOST: builder.draw("host", ["", None, NO_SUCH_HOST]), PAIRS: pairs}
+    )
+    yield Update(port, {MAC: MacOf(port), HOST: builder.draw("unbound", ["", None])})
+    if builder.draw("changed after unbinding", [True, False]):
+        yield change(builder, port)
 
 
 @move
-def bare_metal(deal: Dealer) -> Steps:
+def bare_metal(builder: SequenceBuilder) -> Steps:
     """As Ironic leaves a port that no driver binds."""
     kind = {VNIC_TYPE: "baremetal", "device_owner": "baremetal:none"}
-    port = yield from some_port(deal, AWAY, lambda one: one[VNIC_TYPE] == "baremetal", kind)
-    if deal.has("service"):
-        yield change(deal, port, {HOST: NO_SUCH_HOST, PROFILE: forms.LINK}, by="service")
+    port = yield from some_port(builder, AWAY, lambda one: one[VNIC_TYPE] == "baremetal", kind)
+    if builder.has("service"):
+        yield change(builder, port, {HOST: NO_SUCH_HOST, PROFILE: forms.LINK}, by="service")
     else:
-        yield change(deal, port, {HOST: NO_SUCH_HOST})
-    yield change(deal, port)
-    if deal.has("member"):
-        yield change(deal, port, {"name": "refused"}, by="member")
+        yield change(builder, port, {HOST: NO_SUCH_HOST})
+    yield change(builder, port)
+    if builder.has("member"):
+        yield change(builder, port, {"name": "refused"}, by="member")
 
 
 @move
-def switched_off(deal: Dealer) -> Steps:
+def switched_off(builder: SequenceBuilder) -> Steps:
     """No default comes back: not port security, and then not the default group."""
-    port = yield from some_port(deal, AWAY, _is_plain)
-    nothing: list[str] | None = deal.draw("nothing", [[], None])
+    port = yield from some_port(builder, AWAY, _is_plain)
+    nothing: list[str] | None = builder.draw("nothing", [[], None])
     off = {PORT_SECURITY: False, GROUPS: nothing, PAIRS: nothing, "admin_state_up": False}
-    yield change(deal, port, off)
-    yield change(deal, port, {})
-    yield Update(port, deal.supported({PORT_SECURITY: True}))
-    yield change(deal, port, {"name": "no group"})
+    yield change(builder, port, off)
+    yield change(builder, port, {})
+    yield Update(port, builder.supported({PORT_SECURITY: True}))
+    yield change(builder, port, {"name": "no group"})
 
 
 @move
-def callers(deal: Dealer) -> Steps:
+def callers(builder: SequenceBuilder) -> Steps:
     for role, network in (("reader", None), ("manager", AWAY), ("manager", HOME)):
-        if deal.has(role):
-            yield change(deal, (yield from some_port(deal, network)), {}, by=role)
+        if builder.has(role):
+            yield change(builder, (yield from some_port(builder, network)), {}, by=role)
 
 
 @move
-def networks_own(deal: Dealer) -> Steps:
-    if own := deal.pick("port", spec.is_networks_own):
-        yield change(deal, own, {})
-    port = yield from some_port(deal, fits=_is_plain)
+def networks_own(builder: SequenceBuilder) -> Steps:
+    if own := builder.pick("port", spec.is_networks_own):
+        yield change(builder, own, {})
+    port = yield from some_port(builder, fits=_is_plain)
     for owner in forms.NETWORK_OWNERS:
-        yield change(deal, port, {"device_owner": owner})
+        yield change(builder, port, {"device_owner": owner})
 
 
 @move
-def conditional(deal: Dealer) -> Steps:
-    if deal.has("revision-if-match"):
-        port = yield from some_port(deal, AWAY, _is_plain)
-        yield change(deal, port, {}, if_match="stale")
+def conditional(builder: SequenceBuilder) -> Steps:
+    if builder.has("revision-if-match"):
+        port = yield from some_port(builder, AWAY, _is_plain)
+        yield change(builder, port, {}, if_match="stale")
 
 
 @move
-def addresses_beside_the_mac(deal: Dealer) -> Steps:
+def addresses_beside_the_mac(builder: SequenceBuilder) -> Steps:
     """Without their subnets, without their addresses, and another port's."""
-    port = yield from some_port(deal, HOME)
-    other = yield from some_port(deal, HOME, lambda one: one["id"] != port)
+    port = yield from some_port(builder, HOME)
+    other = yield from some_port(builder, HOME, lambda one: one["id"] != port)
     for keys in (("subnet_id",), ("ip_address",)):
-        yield change(deal, port, {"fixed_ips": AddressesOf(port, keys)})
+        yield change(builder, port, {"fixed_ips": AddressesOf(port, keys)})
     taken = AddressesOf(port, subnet="$ipv4")
-    yield change(deal, other, {"fixed_ips": taken})
+    yield change(builder, other, {"fixed_ips": taken})
 
 
 @move
-def full_subnet(deal: Dealer) -> Steps:
+def full_subnet(builder: SequenceBuilder) -> Steps:
     """The holder of a subnet's one address changes, and nobody else gets it."""
-    wanted = {"fixed_ips": [deal.address("$ipv4"), {"subnet_id": "$tiny"}]}
-    holder = yield from some_port(deal, HOME, _is_in_tiny, wanted)
-    yield change(deal, holder)
-    other = yield from some_port(deal, HOME, lambda one: not _is_in_tiny(one))
-    yield change(deal, other, {"fixed_ips": [deal.address("$ipv4"), {"subnet_id": "$tiny"}]})
+    wanted = {"fixed_ips": [builder.address("$ipv4"), {"subnet_id": "$tiny"}]}
+    holder = yield from some_port(builder, HOME, _is_in_tiny, wanted)
+    yield change(builder, holder)
+    other = yield from some_port(builder, HOME, lambda one: not _is_in_tiny(one))
+    yield change(builder, other, {"fixed_ips": [builder.address("$ipv4"), {"subnet_id": "$tiny"}]})
 
 
 @move
-def full_quota(deal: Dealer) -> Steps:
-    port = yield from some_port(deal, AWAY)
+def full_quota(builder: SequenceBuilder) -> Steps:
+    port = yield from some_port(builder, AWAY)
     yield Quota(full=True)
-    yield change(deal, port)
+    yield change(builder, port)
     yield Quota(full=False)
 
 
 @move
-def trunk(deal: Dealer) -> Steps:
+def trunk(builder: SequenceBuilder) -> Steps:
     """A trunk outlasts a refusal that comes after Neutron has written the MAC, and an update."""
-    port = yield from some_port(deal, fits=lambda one: _is_plain(one) and _is_secured(one))
-    yield Trunk(name := deal.name("trunk"), port)
-    yield change(deal, port, {GROUPS: [NO_SUCH_GROUP]})
-    yield change(deal, port)
+    port = yield from some_port(builder, fits=lambda one: _is_plain(one) and _is_secured(one))
+    yield Trunk(name := builder.name("trunk"), port)
+    yield change(builder, port, {GROUPS: [NO_SUCH_GROUP]})
+    yield change(builder, port)
     yield Delete(name)
 
 
 @move
-def end_of_life(deal: Dealer) -> Steps:
+def end_of_life(builder: SequenceBuilder) -> Steps:
     """A deleted port's heirs get its address, its MAC and the MAC that it had before."""
-    port = yield from changed_port(deal)
+    port = yield from changed_port(builder)
     yield Delete(port)
-    heir = {**new_port(deal), MAC: MacOf(port), "fixed_ips": AddressesOf(port, subnet="$ipv4")}
-    second = {**new_port(deal), MAC: FormerMacOf(port)}
-    yield from _created_together(deal, heir, second)
+    heir = {**new_port(builder), MAC: MacOf(port), "fixed_ips": AddressesOf(port, subnet="$ipv4")}
+    second = {**new_port(builder), MAC: FormerMacOf(port)}
+    yield from _created_together(builder, heir, second)
 
 
 @move
-def physical_function(deal: Dealer) -> Steps:
+def physical_function(builder: SequenceBuilder) -> Steps:
     """Nova attaches and detaches it."""
     attached = {"device_id": forms.OTHER_DEVICE, "device_owner": "compute:mac-update"}
-    port = yield from some_port(deal, AWAY, _is_plain)
-    yield change(deal, port, {VNIC_TYPE: "direct-physical", **attached})
+    port = yield from some_port(builder, AWAY, _is_plain)
+    yield change(builder, port, {VNIC_TYPE: "direct-physical", **attached})
     yield Update(
-        port, {"device_id": "", "device_owner": "", **deal.supported({VNIC_TYPE: "normal"})}
+        port, {"device_id": "", "device_owner": "", **builder.supported({VNIC_TYPE: "normal"})}
     )
 
 
 @later
-def floating_ip(deal: Dealer) -> Steps:
-    port = yield from some_port(deal, HOME)
-    other = yield from some_port(deal, HOME, lambda one: one["id"] != port)
-    yield Float(name := deal.name("floating"), port)
+def floating_ip(builder: SequenceBuilder) -> Steps:
+    port = yield from some_port(builder, HOME)
+    other = yield from some_port(builder, HOME, lambda one: one["id"] != port)
+    yield Float(name := builder.name("floating"), port)
     yield Update(port, {MAC: MacOf(other)})
-    yield change(deal, port)
-    if deal.draw("port goes first", [True, False]):
+    yield change(builder, port)
+    if builder.draw("port goes first", [True, False]):
         yield Delete(port)
     yield Delete(name)
 
 
 @later
-def edits(deal: Dealer) -> Steps:
+def edits(builder: SequenceBuilder) -> Steps:
     """Whatever comes, with and without a MAC."""
     for _ in range(6):
-        port = yield from some_port(deal)
-        request = {**forms.company(deal), **forms.company(deal)}
-        yield deal.random.choice([Update(port, request), change(deal, port, request)])
+        port = yield from some_port(builder)
+        request = {**forms.other_attributes(builder), **forms.other_attributes(builder)}
+        yield builder.random.choice([Update(port, request), change(builder, port, request)])
 
 
 @later
-def new_address(deal: Dealer) -> Steps:
+def new_address(builder: SequenceBuilder) -> Steps:
     """It is traded in with the MAC, and the old one goes to a new port."""
-    port = yield from some_port(deal, HOME)
-    old = [one for one in deal.model[port]["fixed_ips"] if one["subnet_id"] == "$ipv4"]
-    condition = "current" if deal.has("revision-if-match") else None
-    yield change(deal, port, {"fixed_ips": [deal.address("$ipv4")]}, if_match=condition)
-    yield Create({(heir := deal.name("port")): {**new_port(deal), "fixed_ips": old}})
+    port = yield from some_port(builder, HOME)
+    old = [one for one in builder.model[port]["fixed_ips"] if one["subnet_id"] == "$ipv4"]
+    condition = "current" if builder.has("revision-if-match") else None
+    yield change(builder, port, {"fixed_ips": [builder.address("$ipv4")]}, if_match=condition)
+    yield Create({(heir := builder.name("port")): {**new_port(builder), "fixed_ips": old}})
     yield Delete(heir)
 
 

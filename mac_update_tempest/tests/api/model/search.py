@@ -16,10 +16,10 @@ from mac_update_tempest.tests.api.model.state import (
     IronicCall,
     Model,
     NeutronCall,
+    Observation,
     Plan,
     Resources,
     Step,
-    Witness,
 )
 from mac_update_tempest.tests.api.neutron import Answer
 
@@ -66,10 +66,10 @@ def run(cloud: Cloud, steps: Sequence[Step], tolerated: Callable[[str], bool]) -
             except Inapplicable:
                 continue
             answer, after = cloud.send(plan.call), cloud.read()
-            witness = Witness(after.resources, tolerated, result.deviations)
+            observed = Observation(after.resources, tolerated, result.deviations)
             result.steps.append(step)
             result.commands.append(plan.command + _remark(answer))
-            result.complaints = list(_judge(model, plan, answer, witness, before, after))
+            result.complaints = list(_judge(model, plan, answer, observed, before, after))
             if result.complaints:
                 result.refused = answer.status >= 400 and not plan.refusals
                 return result
@@ -88,23 +88,23 @@ def rehearse(model: Model, step: Step) -> bool:
     except Inapplicable:
         return False
     refused = plan.refusals or any(status >= 400 for status, _ in plan.deviations)
-    (plan.refused if refused else plan.accepted)(model, Witness())
+    (plan.refused if refused else plan.accepted)(model, Observation())
     return True
 
 
 def _judge(
-    model: Model, plan: Plan, answer: Answer, witness: Witness, before: Reading, after: Reading
+    model: Model, plan: Plan, answer: Answer, observed: Observation, before: Reading, after: Reading
 ) -> Iterator[str]:
     accepted = answer.status < 400
     if not (not plan.refusals if accepted else answer.outcome in plan.refusals):
         deviation = plan.deviations.get(answer.outcome)
-        if not (deviation and witness.tolerated(deviation)):
+        if not (deviation and observed.tolerated(deviation)):
             wanted = " or ".join(sorted(f"{status} {error}" for status, error in plan.refusals))
             got = "it was accepted" if accepted else f"got {answer.status}: {answer.body}"
             yield f"expected {wanted or 'it to be accepted'}, but {got}"
             return
-        witness.deviations.add(deviation)
-    (plan.accepted if accepted else plan.refused)(model, witness)
+        observed.deviations.add(deviation)
+    (plan.accepted if accepted else plan.refused)(model, observed)
     yield from compare.differences(model.resources, after.resources)
     # Ironic may unbind a port and bind it again before it refuses.
     touched = plan.touches if accepted or isinstance(plan.call, IronicCall) else ()

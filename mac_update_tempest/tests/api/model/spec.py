@@ -7,7 +7,7 @@ from typing import Any
 from mac_update_tempest.tests.api import base, rule
 from mac_update_tempest.tests.api.base import HOST, VIF_TYPE, VNIC_TYPE
 from mac_update_tempest.tests.api.model.stage import NO_SUCH_GROUP, NO_SUCH_HOST
-from mac_update_tempest.tests.api.model.state import Model, Outcome, Resource, Witness, require
+from mac_update_tempest.tests.api.model.state import Model, Observation, Outcome, Resource, require
 
 MAC = "mac_address"
 PAIRS = "allowed_address_pairs"
@@ -79,7 +79,7 @@ def is_released(port: Resource, request: Resource) -> bool:
 def require_specified(model: Model, name: str, request: Resource) -> None:
     """Leave out a request that breaks a rule of another feature, or of one backend."""
     port = model[name]
-    after = updated(model, name, port, request, Witness())
+    after = updated(model, name, port, request, Observation())
     require(after.get(PORT_SECURITY, True) or not (after.get(GROUPS) or after.get(PAIRS)))
     require(not (MAC in request and is_released(port, request)))
     require(not (VNIC_TYPE in request and (port.get(HOST) or after.get(HOST))))
@@ -100,33 +100,33 @@ def require_specified(model: Model, name: str, request: Resource) -> None:
 
 
 def updated(
-    model: Model, name: str, port: Resource, request: Resource, witness: Witness
+    model: Model, name: str, port: Resource, request: Resource, observed: Observation
 ) -> Resource:
     """The port after an accepted request: what was asked for, what follows, and all else kept."""
     after: Resource = {**port, **{key: _stored(key, value) for key, value in request.items()}}
     if request.get(MAC):
         after[MAC] = canonical(request[MAC])
     elif MAC in request or is_released(port, request):
-        after[MAC] = _generated(model, name, port, witness)
+        after[MAC] = _generated(model, name, port, observed)
     after["fixed_ips"] = _addresses(model, port, request, after[MAC])
     if "dns_assignment" in port:
         after["dns_assignment"] = [_dns_record(after, one) for one in after["fixed_ips"]]
     if PAIRS in request:
         after[PAIRS] = [{MAC: after[MAC], **pair} for pair in after[PAIRS]]
     elif port.get(PAIRS) and after[MAC] != port[MAC]:
-        after[PAIRS] = _pairs_after_change(model, name, port, after[MAC], witness)
+        after[PAIRS] = _pairs_after_change(model, name, port, after[MAC], observed)
     if OPTIONS in request:
         merged = {one["opt_name"]: one for one in [*port[OPTIONS], *request[OPTIONS]]}
         after[OPTIONS] = [one for one in merged.values() if one["opt_value"] is not None]
     if HOST in port and (port[HOST] or after[HOST]):
-        after.update(_binding(name, port, after[HOST], witness))
+        after.update(_binding(name, port, after[HOST], observed))
     return after
 
 
-def store(model: Model, name: str, request: Resource, witness: Witness) -> None:
+def store(model: Model, name: str, request: Resource, observed: Observation) -> None:
     """Apply an accepted update to the port, and to whatever shows a part of it."""
     before = model[name]
-    model.resources[name] = after = updated(model, name, before, request, witness)
+    model.resources[name] = after = updated(model, name, before, request, observed)
     if after[MAC] != before[MAC]:
         model.former_macs[name] = before[MAC]
     if PAIRS in request:
@@ -149,11 +149,11 @@ def _stored(key: str, value: Any) -> Any:
     return value
 
 
-def _generated(model: Model, name: str, port: Resource, witness: Witness) -> Any:
+def _generated(model: Model, name: str, port: Resource, observed: Observation) -> Any:
     held = [one[MAC] for one in [port, *model.neighbours(name, port["network_id"])]]
     examples = (f"fa:16:3e:00:00:{number:02x}" for number in range(256))
     example = next(mac for mac in examples if mac not in held)
-    return witness.chose(name, MAC, example, lambda mac: mac == canonical(mac) and mac not in held)
+    return observed.chose(name, MAC, example, lambda mac: mac == canonical(mac) and mac not in held)
 
 
 def _addresses(model: Model, port: Resource, request: Resource, mac: str) -> list[Resource]:
@@ -189,7 +189,9 @@ def _dns_record(port: Resource, address: Resource) -> Resource:
     return {"ip_address": address["ip_address"], "hostname": port.get("dns_name") or unnamed}
 
 
-def _pairs_after_change(model: Model, name: str, port: Resource, mac: str, witness: Witness) -> Any:
+def _pairs_after_change(
+    model: Model, name: str, port: Resource, mac: str, observed: Observation
+) -> Any:
     def moved(which: Any) -> list[Resource]:
         follows = [p for p in port[PAIRS] if p[MAC] == port[MAC] and p["ip_address"] in which]
         return [{**pair, MAC: mac} if pair in follows else pair for pair in port[PAIRS]]
@@ -198,24 +200,24 @@ def _pairs_after_change(model: Model, name: str, port: Resource, mac: str, witne
         return bool(rule.unordered(pairs) == rule.unordered(others))
 
     right = moved(model.defaulted_pairs.get(name, ()))
-    if right != port[PAIRS] and witness.shows(
+    if right != port[PAIRS] and observed.shows(
         "pair-keeps-old-mac", name, lambda seen: same(seen.get(PAIRS), port[PAIRS])
     ):
         return port[PAIRS]
     # A pair that was given the port's own MAC cannot be told from one that took it.
     also_right = moved([pair["ip_address"] for pair in port[PAIRS]])
-    return witness.chose(name, PAIRS, right, lambda seen: same(seen, also_right))
+    return observed.chose(name, PAIRS, right, lambda seen: same(seen, also_right))
 
 
-def _binding(name: str, port: Resource, host: str, witness: Witness) -> Resource:
-    status = witness.chose(name, "status", "DOWN")
+def _binding(name: str, port: Resource, host: str, observed: Observation) -> Resource:
+    status = observed.chose(name, "status", "DOWN")
     if host == port[HOST]:
         return {"status": status}
     if host in (NO_SUCH_HOST, "$node"):
         vif_type = "binding_failed"
     elif host:
-        vif_type = witness.chose(name, VIF_TYPE, "ovs", lambda seen: seen not in rule.UNPLUGGED)
+        vif_type = observed.chose(name, VIF_TYPE, "ovs", lambda seen: seen not in rule.UNPLUGGED)
     else:
         return {"status": status, VIF_TYPE: "unbound", "binding:vif_details": {}}
-    details = witness.chose(name, "binding:vif_details", {})
+    details = observed.chose(name, "binding:vif_details", {})
     return {"status": status, VIF_TYPE: vif_type, "binding:vif_details": details}

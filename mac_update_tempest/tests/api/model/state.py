@@ -52,7 +52,7 @@ class Model:
 
 
 @dataclass
-class Witness:
+class Observation:
     """What was read after a step. It settles only what the spec leaves to the cloud.
 
     Without a reading, as while a sequence is made, it answers as stock OpenStack would.
@@ -97,10 +97,10 @@ class IronicCall:
     makes: tuple[str, ...] = ()
 
 
-Effect = Callable[[Model, Witness], None]
+Effect = Callable[[Model, Observation], None]
 
 
-def nothing(model: Model, witness: Witness) -> None:
+def nothing(model: Model, observed: Observation) -> None:
     """The effect of a request that changes nothing."""
 
 

@@ -13,12 +13,12 @@ from mac_update_tempest.tests.api.model.state import (
     AddressesOf,
     Model,
     NeutronCall,
+    Observation,
     Outcome,
     Plan,
     Reference,
     Resource,
     Step,
-    Witness,
     require,
     resolved,
 )
@@ -60,14 +60,16 @@ class Create(Step):
         }
         for name, request in requests.items():
             require(request.get(spec.PORT_SECURITY, True) or request.get(GROUPS, []) == [])
-            spec.updated(model, name, {**NEW_PORT, **request, "fixed_ips": []}, request, Witness())
+            spec.updated(
+                model, name, {**NEW_PORT, **request, "fixed_ips": []}, request, Observation()
+            )
 
-        def create(model: Model, witness: Witness) -> None:
+        def create(model: Model, observed: Observation) -> None:
             for name, request in requests.items():
-                defaults = (witness.seen or {}).get(name, NEW_PORT)
+                defaults = (observed.seen or {}).get(name, NEW_PORT)
                 blank = {"id": name, "network_id": request["network_id"], MAC: request[MAC]}
                 model.resources[name] = {**defaults, **blank, "fixed_ips": []}
-                spec.store(model, name, request, witness)
+                spec.store(model, name, request, observed)
 
         def answer(model: Model) -> list[Resource]:
             return [{key: model[name][key] for key in _ESSENTIAL} for name in requests]
@@ -122,7 +124,7 @@ class Update(Step):
         return Plan(
             call,
             commands.update_port(call),
-            lambda model, witness: spec.store(model, self.port, request, witness),
+            lambda model, observed: spec.store(model, self.port, request, observed),
             refusals,
             deviations=deviations,
             touches=[self.port],
@@ -154,7 +156,7 @@ class Delete(Step):
         parent = target["port_id"] if collection == "trunks" else None
         require(not target.get("trunk_details") and not (parent and model[parent].get(HOST)))
 
-        def delete(model: Model, witness: Witness) -> None:
+        def delete(model: Model, observed: Observation) -> None:
             model.deleted[self.name] = model.resources.pop(self.name)
             if parent:
                 del model[parent]["trunk_details"]
@@ -180,7 +182,7 @@ class Tag(Step):
         return Plan(
             NeutronCall("PUT", f"ports/{self.port}/tags", {"tags": list(self.tags)}),
             f"openstack port set {self.port} --no-tag --tag " + " --tag ".join(self.tags),
-            lambda model, witness: model[self.port].update(tags=list(self.tags)),
+            lambda model, observed: model[self.port].update(tags=list(self.tags)),
             touches=[self.port],
         )
 
@@ -218,7 +220,7 @@ class Trunk(Step):
         link = {"port_id": "$subport", "segmentation_type": "vlan", "segmentation_id": 7}
         trunk = {"port_id": self.port, "sub_ports": [link]}
 
-        def create(model: Model, witness: Witness) -> None:
+        def create(model: Model, observed: Observation) -> None:
             model.resources[self.name] = dict(trunk)
             model[self.port]["trunk_details"] = {"trunk_id": self.name, "sub_ports": ["$subport"]}
 
@@ -249,8 +251,8 @@ class Float(Step):
         address = AddressesOf(self.port, subnet="$ipv4").value(model)[0]["ip_address"]
         floating = {"port_id": self.port, "fixed_ip_address": address}
 
-        def create(model: Model, witness: Witness) -> None:
-            chosen = witness.chose(self.name, "floating_ip_address", "")
+        def create(model: Model, observed: Observation) -> None:
+            chosen = observed.chose(self.name, "floating_ip_address", "")
             model.resources[self.name] = {**floating, "floating_ip_address": chosen}
             if "fip-port-details" in model.stage.features:
                 model[self.name]["port_mac"] = port[MAC]
@@ -285,7 +287,7 @@ class Quota(Step):
         return Plan(
             NeutronCall("PUT", "quotas/$project", {"quota": {"port": limit}}),
             command,
-            lambda model, witness: setattr(model, "at_quota", self.full),
+            lambda model, observed: setattr(model, "at_quota", self.full),
         )
 
 

@@ -25,7 +25,7 @@ SWITCH_AGENTS = (OVS_AGENT, "OVN Controller agent", "OVN Controller Gateway agen
 
 
 def _why_no_provider_vlans(test: "type[HostsTest]") -> str | None:
-    if reason := test.lacks_key("provider_bridge"):
+    if reason := test.why_no_host_with("provider_bridge"):
         return reason
     if not (allowed := CONF.mac_update.provider_vlan):
         return "[mac_update] provider_vlan is not set"
@@ -83,7 +83,7 @@ class HostsTest(DataPlaneTest):
         return found
 
     @classmethod
-    def lacks_key(cls, key: str) -> str | None:
+    def why_no_host_with(cls, key: str) -> str | None:
         if (reason := cls.lacks("hosts")) or cls.hosts_with(key):
             return reason
         return f"no host in {CONF.mac_update.hosts} has {key}"
@@ -153,7 +153,7 @@ class HostsTest(DataPlaneTest):
         return guest
 
 
-class _PeerTest(HostsTest):
+class PeerTest(HostsTest):
     """The class's tests share one network, with one peer on it."""
 
     @classmethod

@@ -11,7 +11,7 @@ from hil import snapshot
 from hil.clock import CLOCK
 from hil.model import Mac, WireAccess
 from mac_update_tempest.tests.scenario.backend.hosts import Host, PrefixedShell
-from mac_update_tempest.tests.scenario.guest import _REPORTS_REPEATED, Guest
+from mac_update_tempest.tests.scenario.guest import REPORTS_REPEATED, Guest
 from mac_update_tempest.tests.tempest_internals import Json
 
 CONF = config.CONF
@@ -224,7 +224,7 @@ class VirtualGuest(NamespaceGuest):
         if self.lease(10) not in snapshot.addresses_of(self.port):
             raise AssertionError(f"{down}, and {self.mac} does not lease its address.")
         self._nudged(
-            _REPORTS_REPEATED,
+            REPORTS_REPEATED,
             f"{down}, although {self.mac} leased its address, so the test renamed it.",
         )
         self._rename()

@@ -15,7 +15,7 @@ from mac_update_tempest.tests.scenario.backend.namespaces import NamespaceGuest
 def _why_no_dnsmasq(test: type[HostsTest]) -> str | None:
     if not any(agent["agent_type"] == "DHCP agent" for agent in test.agents()):
         return "the cloud has no DHCP agent"
-    return test.lacks_key("dhcp_dir")
+    return test.why_no_host_with("dhcp_dir")
 
 
 class DnsmasqTest(HostsTest):

@@ -5,7 +5,7 @@ from tempest.lib import decorators, exceptions
 from hil import snapshot
 from hil.model import Mac
 from mac_update_tempest.tests.marks import needs, proves
-from mac_update_tempest.tests.scenario.backend.base import _PeerTest
+from mac_update_tempest.tests.scenario.backend.base import PeerTest
 from mac_update_tempest.tests.scenario.backend.namespaces import NamespaceGuest
 from mac_update_tempest.tests.scenario.checks import (
     AFTER,
@@ -21,7 +21,7 @@ from mac_update_tempest.tests.tempest_internals import Json
 VRRP_MAC = "00:00:5e:00:01:2a"
 
 
-class FilteringTest(TrafficChecks, _PeerTest):
+class FilteringTest(TrafficChecks, PeerTest):
     def assert_delivers(self, guest: NamespaceGuest, mac: str, address: str, when: str) -> None:
         self.assert_soon(
             lambda: guest.delivers(self.peer(), mac, address),

@@ -3,12 +3,12 @@
 from tempest.lib import decorators
 
 from mac_update_tempest.tests.marks import needs, proves
-from mac_update_tempest.tests.scenario.backend.base import _PeerTest
+from mac_update_tempest.tests.scenario.backend.base import PeerTest
 from mac_update_tempest.tests.scenario.backend.namespaces import NamespaceGuest
 from mac_update_tempest.tests.scenario.checks import AFTER, BEFORE
 
 
-class LifecycleTest(_PeerTest):
+class LifecycleTest(PeerTest):
     """Replace a guest's NIC, do something more, and see which MACs get through to a peer."""
 
     def check_only_present_mac_works(self, guest: NamespaceGuest, former: str, when: str) -> None:

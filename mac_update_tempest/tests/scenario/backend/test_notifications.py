@@ -32,7 +32,7 @@ class NotificationTest(HostsTest):
     """Update the MAC between two renames, which are the control and mark where to look."""
 
     features: ClassVar[Features] = {
-        "notification-log": Feature(lambda test: test.lacks_key("notification_log"))
+        "notification-log": Feature(lambda test: test.why_no_host_with("notification_log"))
     }
 
     def notifications(self, *words: str) -> list[Json]:

@@ -13,7 +13,11 @@ from mac_update_tempest.tests.scenario.backend.namespaces import NamespaceGuest
 
 
 def _why_no_databases(test: type[HostsTest]) -> str | None:
-    return test.lacks_key("ovn_northbound") if test.backend() == "ovn" else "the backend is not OVN"
+    return (
+        test.why_no_host_with("ovn_northbound")
+        if test.backend() == "ovn"
+        else "the backend is not OVN"
+    )
 
 
 class OvnTest(HostsTest):

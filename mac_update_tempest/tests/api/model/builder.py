@@ -1,8 +1,8 @@
 """Make a sequence from a seed, without a cloud.
 
 Steps drawn one by one at random seldom reach the states that matter. So they come in moves of a few
-steps, dealt from a shuffled deck: a short sequence meets every move, and the seed decides their
-order, their ports, and the spelling and company of each MAC.
+steps, and the moves are shuffled: a short sequence meets every move, and the seed decides their
+order, their ports, the spelling of each MAC and the attributes that are sent beside it.
 """
 
 import itertools
@@ -17,7 +17,7 @@ from mac_update_tempest.tests.api.model.state import Model, Resource, Step
 Item = TypeVar("Item")
 
 
-class Dealer:
+class SequenceBuilder:
     """What a move works with. The model is up to date whenever a move resumes."""
 
     def __init__(self, stage: Stage, seed: int) -> None:
@@ -25,7 +25,7 @@ class Dealer:
         self.model = Model(stage)
         self.random = random.Random(seed)
         self._serial = itertools.count(1)
-        self._piles: dict[str, list[Any]] = {}
+        self._unused: dict[str, list[Any]] = {}
 
     def has(self, feature: str) -> bool:
         return feature in self.stage.features
@@ -33,12 +33,12 @@ class Dealer:
     def name(self, kind: str) -> str:
         return f"${kind}{next(self._serial)}"
 
-    def draw(self, pile: str, items: Iterable[Item]) -> Item:
+    def draw(self, topic: str, items: Iterable[Item]) -> Item:
         """One of them at random, but none twice before all have had their turn."""
-        if not self._piles.get(pile):
-            self._piles[pile] = list(items)
-            self.random.shuffle(self._piles[pile])
-        item: Item = self._piles[pile].pop()
+        if not self._unused.get(topic):
+            self._unused[topic] = list(items)
+            self.random.shuffle(self._unused[topic])
+        item: Item = self._unused[topic].pop()
         return item
 
     def mac(self) -> str:
@@ -57,24 +57,24 @@ class Dealer:
         return self.random.choice(names) if names else None
 
 
-Move = Callable[[Dealer], Iterator[Step]]
+Move = Callable[[SequenceBuilder], Iterator[Step]]
 
 
-def deal(
+def build_sequence(
     stage: Stage,
     seed: int,
     rounds: int,
     opening: Move,
-    deck: Sequence[Move],
+    moves: Sequence[Move],
     later: Sequence[Move] = (),
 ) -> list[Step]:
-    """The opening, then the whole deck for each round. `later` joins it after the first."""
-    dealer, steps = Dealer(stage, seed), []
+    """The opening, then the whole moves for each round. `later` joins it after the first."""
+    builder, steps = SequenceBuilder(stage, seed), []
     for number in range(rounds):
-        moves = [*deck, *later] if number else list(deck)
-        dealer.random.shuffle(moves)
-        for move in moves if number else [opening, *moves]:
-            for step in move(dealer):
-                if search.rehearse(dealer.model, step):
+        order = [*moves, *later] if number else list(moves)
+        builder.random.shuffle(order)
+        for move in order if number else [opening, *order]:
+            for step in move(builder):
+                if search.rehearse(builder.model, step):
                     steps.append(step)
     return steps

@@ -1,1 +1,0 @@
-"""Option lists, one module for each suite. They import only oslo.config."""
