@@ -8,7 +8,8 @@ _CLOUD: list[cfg.Opt] = [
         "release",
         regex=r"^(\d{4}\.[12])?$",
         help="The cloud's OpenStack release, such as 2025.2. It decides which known deviations "
-        "are tolerated. By default it is learnt from the APIs of Ironic, Nova and Neutron.",
+        "are tolerated. By default it is learnt from the APIs of Ironic, Nova and Neutron. Name it "
+        "for a cloud without Ironic, whose release the APIs may leave open.",
     ),
     cfg.StrOpt(
         "backend",
@@ -131,7 +132,10 @@ _SWAP: list[cfg.Opt] = [
         help="Path of the rack's inventory. Without it, no test touches a server. With it, only "
         "nodes that say 'allow_swap: true' are used.",
     ),
-    cfg.StrOpt("node", help="The inventory node to use. The default is the first that opted in."),
+    cfg.StrOpt(
+        "node",
+        help="The inventory node to use. It is needed when more than one node has opted in.",
+    ),
     cfg.StrOpt(
         "scenario",
         default="nic-replacement",

@@ -62,7 +62,9 @@ def learn(
     extensions: Iterable[str] = (),
     option: str = "[mac_update] release",
 ) -> Release:
-    """`ironic` and `nova` are version documents, and `extensions` are Neutron's aliases.
+    """Work out the release.
+
+    `ironic` and `nova` are version documents, and `extensions` are Neutron's aliases.
 
     A release that the user `configured`, with `option`, is taken at their word.
     """
@@ -108,7 +110,7 @@ def _clues(ironic: object, nova: object, extensions: set[str]) -> Iterator[tuple
 
 
 def _microversions(document: Any) -> Iterator[_Microversion]:
-    """A service's root lists its versions, and a version's own address gives just the one."""
+    """The highest microversions in a service's root document, or in that of one version."""
     if not isinstance(document, Mapping):
         return
     listed = document.get("versions")
@@ -119,7 +121,10 @@ def _microversions(document: Any) -> Iterator[_Microversion]:
 
 
 def _fitting(highest: _Microversion, table: Mapping[str, _Microversion]) -> list[str]:
-    """Master, and Ironic's bugfix branches, lie between two releases and may act like either."""
+    """The releases that a highest microversion fits.
+
+    Master, and Ironic's bugfix branches, lie between two releases and may act like either.
+    """
     if exact := [release for release, version in table.items() if version == highest]:
         return exact
     below = [release for release, version in table.items() if version < highest]

@@ -90,7 +90,7 @@ class Reader:
                 attempt.evidence[scrub.text(name)] = _shorten(_readable(data))
 
     def _move_console(self, attempt: Attempt, entry: Entry) -> None:
-        """The tests that share a swap share its console, which the bundle then holds whole."""
+        """Move a swap's console from the test's evidence to a file that its tests share."""
         if attempt.swaps and evidence.CONSOLE_DETAIL in attempt.evidence:
             del attempt.evidence[evidence.CONSOLE_DETAIL]
             path = swap_reports.console_path(attempt.swaps[0].run_id)
@@ -199,7 +199,7 @@ def _excuse(entry: Entry, record: dict[str, Any]) -> str | None:
 
 
 def judged_by(tolerance: catalog.Tolerance, swap: SwapRecord) -> SwapRecord:
-    """A check that failed by a deviation which is now tolerated is a deviation after all."""
+    """The swap, with each check that failed by a now tolerated deviation as a deviation."""
 
     def judged(check: CheckResult) -> CheckResult:
         tolerated = check.deviation and not objection_to(check.deviation, tolerance)

@@ -120,7 +120,7 @@ def _attempts_by_case(
 
 
 def _failed_fixture(attempt: Attempt, stage: str) -> Attempt:
-    """A class that could not be set up has tested nothing. A tear-down may meet real damage."""
+    """The attempt of each test whose class failed. After a failed set-up, nothing was tested."""
     if stage == "tearDown":
         return replace(attempt, message=f"Its class's tear-down failed: {attempt.message}")
     message = f"Its class's set-up failed: {attempt.message}"
@@ -226,7 +226,7 @@ def _resumed_swaps(profile: Profile, swaps: list[SwapRecord]) -> Iterator[str]:
 def _unmet_parts(
     profile: Profile, cases: Sequence[Case], results: list[Result], given: list[SwapRecord]
 ) -> Iterator[str]:
-    """A demand on the run as a whole, which neither skips nor waivers can meet."""
+    """A gap for each part of the profile that has no result. No skip or waiver fills it."""
     part_of = {case.id: case.part for case in cases}
     judged = {
         part_of.get(one.id) for one in results if one.status.shown or one.status is Status.FAIL

@@ -56,7 +56,7 @@ class Case:
 
 @functools.cache
 def installed(folder: Path = FOLDER) -> tuple[Case, ...]:
-    """In a process of its own, since importing a test loads Tempest's configuration and log."""
+    """List the tests, in another process, since importing one loads Tempest's configuration."""
     argv = [sys.executable, "-m", f"{__package__}.discover", str(folder), str(folder.parents[1])]
     with tempfile.TemporaryDirectory() as empty:
         # Which tests exist must not depend on the cloud that this machine is set up for.

@@ -41,7 +41,7 @@ class SwapBundle:
 
 
 def read(folder: Path, allowed_signers: Path | None = None) -> SwapBundle:
-    """The bundle must match its manifest, and be signed by one of `allowed_signers` if given."""
+    """Read a bundle that matches its manifest, and is signed by an allowed signer if given."""
     with stored.record_of(folder, "used as evidence", allowed_signers) as record:
         if record["profile"] is not None:
             raise InputError(
@@ -79,7 +79,10 @@ def _was_refused(swap: SwapRecord) -> bool:
 def require_same_cloud(
     bundles: Sequence[SwapBundle], cloud: CloudFacts, release: str | None
 ) -> None:
-    """`release` corrects the one in `cloud`, and a swap may have been given either."""
+    """Raise InputError unless every swap was made on the cloud that the tests ran on.
+
+    `release` corrects the one in `cloud`, and a swap may have been given either.
+    """
     for one in bundles:
         for swap in one.swaps:
             if difference := _difference(swap, cloud, release):
@@ -152,7 +155,7 @@ def _difference(swap: SwapRecord, cloud: CloudFacts, release: str | None) -> str
 
 
 def _service(endpoint: str) -> tuple[str, str]:
-    """clouds.yaml may leave out the version that tempest.conf must give."""
+    """An endpoint's host and path, without the version, which clouds.yaml may leave out."""
     try:
         url = urllib.parse.urlsplit(endpoint)
     except ValueError:

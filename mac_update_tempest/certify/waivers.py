@@ -56,7 +56,7 @@ def load(path: Path, cases: Sequence[Case]) -> dict[str, Waiver]:
 
 
 def _named(test: str, cases: Sequence[Case]) -> list[Case]:
-    """By id, by the end of the dotted name, or by a whole line of `tempest run --list-tests`."""
+    """The tests with that id, that end of a dotted name, or that line of `--list-tests`."""
     named = Case.from_test_id(test)
     identifier = named.id.lower().removeprefix("id-")
     return [
@@ -67,7 +67,7 @@ def _named(test: str, cases: Sequence[Case]) -> list[Case]:
 
 
 def _day(text: str) -> date | None:
-    """Only dates that begin with the year: 01/02/2027 means two things."""
+    """Read a date that begins with the year. One such as 01/02/2027 means two things."""
     match = re.fullmatch(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)", text)
     try:
         return date(*map(int, match.groups())) if match else None

@@ -6,7 +6,6 @@ kernel frees the lock however the process ends.
 """
 
 import contextlib
-import fcntl
 import json
 import re
 import secrets
@@ -14,6 +13,8 @@ import socket
 import time
 from dataclasses import dataclass
 from pathlib import Path
+
+from hil.files import try_lock
 
 FORMAT_VERSION = 1
 FOLDER = "test-runs"
@@ -41,7 +42,7 @@ class Entry:
 
 
 class Ledger:
-    """Stays locked for as long as the object or its process lives."""
+    """A run's open ledger. It stays locked for as long as the object or its process lives."""
 
     def __init__(self, state_dir: Path, run: str = THIS_RUN) -> None:
         folder = state_dir / FOLDER
@@ -50,7 +51,8 @@ class Ledger:
         # It gets its name only once it is locked, or a reader could take the run for ended.
         draft = folder / f".{run}"
         self._file = draft.open("x", buffering=1)
-        fcntl.flock(self._file, fcntl.LOCK_EX)
+        if not try_lock(self._file):
+            raise BlockingIOError(f"{draft} is locked by another process")
         self._write(version=FORMAT_VERSION, host=socket.gethostname())
         draft.rename(folder / run)
 
@@ -73,9 +75,7 @@ def read_all(state_dir: Path) -> dict[str, Entry]:
 def _read(path: Path) -> Entry | None:
     try:
         with path.open() as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            except BlockingIOError:
+            if not try_lock(file, shared=True):
                 return Entry(running=True)
             head, *accounts = (json.loads(line) for line in file if line.endswith("\n"))
         # A lock says nothing about a copy of the file on another machine.

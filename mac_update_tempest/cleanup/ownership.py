@@ -9,7 +9,7 @@ from mac_update_tempest.cleanup.ledger import Entry
 
 
 class Kind(enum.Enum):
-    """In the order of removal."""
+    """The kinds of resource, in the order of removal."""
 
     SERVER = "server"
     KEY_PAIR = "key pair"
@@ -64,7 +64,10 @@ class Leftovers:
 def sort_out(
     resources: Sequence[Resource], ledgers: Mapping[str, Entry], ended: Collection[str] = ()
 ) -> list[Leftovers]:
-    """`ended` names runs without a ledger that the user knows to be over."""
+    """Group the resources by the run that made them.
+
+    `ended` names runs without a ledger that the user knows to be over.
+    """
     by_run = defaultdict(list)
     for resource, run in _owners(resources, ledgers):
         by_run[run].append(resource)

@@ -7,9 +7,9 @@ from hil.errors import CloudError
 from mac_update_tempest.cleanup.ownership import Kind, Resource
 from mac_update_tempest.cleanup.services import Json, Service, Services
 from mac_update_tempest.cleanup.survey import NEUTRON_PATHS, ROUTER_INTERFACES
+from mac_update_tempest.services.ironic import NODE_LOCK_TIMEOUT, is_node_locked
 
 SERVER_TIMEOUT = 300
-NODE_LOCK_TIMEOUT = 60
 
 
 def remove(services: Services, resource: Resource) -> None:
@@ -40,7 +40,10 @@ def _remove_server(nova: Service, server: Resource) -> None:
 
 
 def _remove_node(ironic: Service, node: Resource) -> None:
-    """In maintenance a node may be deleted from any state. Its ports and groups go with it."""
+    """Delete a node.
+
+    In maintenance a node may be deleted from any state. Its ports and groups go with it.
+    """
     path = f"nodes/{node.id}"
     _once_unlocked(ironic, "PUT", f"{path}/maintenance", {"reason": "about to be deleted"})
     for vif in sorted(node.serves):
@@ -49,13 +52,13 @@ def _remove_node(ironic: Service, node: Resource) -> None:
 
 
 def _once_unlocked(ironic: Service, method: str, path: str, body: Json | None = None) -> None:
-    """Ironic's periodic tasks lock a node now and then."""
+    """Send the request again for as long as one of Ironic's tasks has the node locked."""
     for _ in CLOCK.attempts(NODE_LOCK_TIMEOUT, interval=0.5):
         try:
             ironic.call(method, path, body)
             return
         except CloudError as error:
-            if "is locked by host" not in str(error):
+            if not is_node_locked(str(error)):
                 raise
             locked = error
     raise locked

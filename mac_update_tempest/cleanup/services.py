@@ -20,7 +20,7 @@ NAMES = {"identity": "Keystone", "network": "Neutron", "compute": "Nova", "barem
 
 
 class Service:
-    """A path follows the service's version, as in "ports/ID"."""
+    """One service of the cloud. A path follows the service's version, as in "ports/ID"."""
 
     def __init__(self, region: Any, service_type: str) -> None:
         self._cloud = connection.Connection(config=region)
@@ -40,7 +40,7 @@ class Service:
         self._login = identity.Token(keystone, str(token), system_scope="all")
 
     def call(self, method: str, path: str, body: Json | None = None) -> Json | None:
-        """None if there is no such thing."""
+        """Send a request and return its answer, or None if there is no such thing."""
         with self._translating(f"{method} {path.partition('?')[0]}"):
             response = getattr(self._cloud, self._type).request(
                 path,
@@ -74,7 +74,7 @@ class Service:
         return config.get_endpoint(self._type) or config.get_endpoint_from_catalog(self._type)
 
     def _tls_fails(self) -> bool:
-        """Version discovery hides that, and calls the service unavailable."""
+        """Whether TLS to the service fails. Version discovery only calls it unavailable."""
         try:
             self._cloud.session.get(str(self._endpoint()), authenticated=False, raise_exc=False)
         except keystone_errors.ClientException as error:
@@ -101,7 +101,7 @@ class Service:
 
 
 class Services:
-    """`nova` and `ironic` are None on a cloud without them."""
+    """The cloud's services. `nova` and `ironic` are None on a cloud without them."""
 
     def __init__(self, region: Any, ironic_region: Any) -> None:
         self.keystone, self.neutron = Service(region, "identity"), Service(region, "network")
@@ -111,7 +111,10 @@ class Services:
 
 
 def _seeing_all_nodes(ironic: Service) -> Service:
-    """The tests' nodes have no owner, so by default Ironic hides them from a project's token."""
+    """Ironic, with a token that sees every node.
+
+    The tests' nodes have no owner, so by default Ironic hides them from a project's token.
+    """
     if not _sees_all_nodes(ironic):
         ironic.use_system_scope()
         with contextlib.suppress(InputError):  # The user has no role on the system.
@@ -136,6 +139,6 @@ def _sees_all_nodes(ironic: Service) -> bool:
 
 
 def _next_page(page: Json, key: str) -> str | None:
-    """Ironic, Keystone, and Neutron with Nova each have their own place for it."""
+    """The link to a list's next page, which each service keeps in a place of its own."""
     links = {link["rel"]: link["href"] for link in page.get(f"{key}_links", [])}
     return page.get("next") or page.get("links", {}).get("next") or links.get("next")

@@ -39,7 +39,10 @@ PORT_FIELDS = ("id", "name", "description", "project_id", "device_owner", "devic
 
 
 def survey(services: Services, known_users: Collection[str]) -> list[Resource]:
-    """`known_users` are those that the ledgers name, whose key pairs are looked at too."""
+    """List the cloud's resources.
+
+    `known_users` are those that the ledgers name, whose key pairs are looked at too.
+    """
     try:
         found = list(_keystone(services.keystone))
     except CloudError as error:
@@ -135,7 +138,7 @@ def _servers(nova: Service, ports: Sequence[Json]) -> list[Resource]:
 
 
 def _key_pairs(nova: Service, users: Sequence[Resource]) -> Iterator[Resource]:
-    """Those of a user who was made for a run are that run's, whatever their names."""
+    """The users' key pairs. Those of a user who was made for a run are that run's."""
     for user in users:
         for entry in nova.listed("os-keypairs", user_id=user.id):
             name = entry["keypair"]["name"]

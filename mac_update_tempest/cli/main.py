@@ -77,7 +77,7 @@ class _Masking(logging.Formatter):
 
 
 def _log_to_stderr() -> None:
-    """Only our own loggers: those of the libraries below them print tokens."""
+    """Log to standard error, from our own loggers only: the libraries' print tokens."""
     handler = logging.StreamHandler()
     handler.setFormatter(_Masking("debug %(asctime)s %(name)s: %(message)s"))
     for logger in map(logging.getLogger, ("hil", "mac_update_tempest")):

@@ -95,7 +95,9 @@ def _run(folder: Path, record: dict[str, Any]) -> _Run:
 
 
 def _place(release: str) -> tuple[list[str], int]:
-    return re.findall(r"\d{4}\.\d", release), ("newer" in release) - ("older" in release)
+    """A key that sorts "older than X" before X, and "newer than X" after it."""
+    side = 1 if "newer" in release else -1 if "older" in release else 0
+    return re.findall(r"\d{4}\.\d", release), side
 
 
 def _requirements(runs: Sequence[_Run]) -> list[Row]:

@@ -92,7 +92,10 @@ class Result:
     nudges: list[Occurrence] = field(default_factory=list)  # of the attempt that counts
 
     def status_for(self, requirement: str) -> Status:
-        """A deviation counts against its own requirement, not the others that the test proves."""
+        """How the test stands for one requirement.
+
+        A deviation counts against its own requirement, not the others that the test proves.
+        """
         known = catalog.deviations()
         blamed = {known[seen.id].requirement for seen in self.deviations if seen.id in known}
         if self.only_deviates and requirement not in blamed and blamed & set(self.proves):
@@ -237,7 +240,7 @@ class Report:
 
     @property
     def deviations(self) -> list[SeenDeviation]:
-        """Worst first: those that are not tolerated, then by severity."""
+        """The deviations seen: first those that are not tolerated, then by severity."""
         found = [(result.name, seen) for result in self.results for seen in result.deviations]
         shown = [
             SeenDeviation(
@@ -276,7 +279,7 @@ class Report:
 
 
 def group_by_message(results: Iterable[Result]) -> dict[str, list[Result]]:
-    """Tests with one cause belong together, so that a broken class is told once."""
+    """Group the results by their message, so that a broken class is told once."""
     groups: dict[str, list[Result]] = {}
     for result in results:
         groups.setdefault(result.message, []).append(result)

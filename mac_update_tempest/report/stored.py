@@ -14,7 +14,10 @@ from mac_update_tempest.report import bundle, model, scrub
 def record_of(
     folder: Path, use: str, allowed_signers: Path | None = None
 ) -> Iterator[dict[str, Any]]:
-    """`use` ends the sentence "cannot be ...". A field that the block misses means damage."""
+    """Verify a bundle, and give its record to the block.
+
+    `use` ends the sentence "cannot be ...". A field that the block misses means damage.
+    """
     if problems := bundle.verify(folder, allowed_signers).problems:
         raise InputError(f"the bundle in {folder} cannot be {use}: {problems[0]}")
     try:

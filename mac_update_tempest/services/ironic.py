@@ -19,7 +19,7 @@ _HIGHEST_HEADER = "x-openstack-ironic-api-maximum-version"
 
 
 class IronicClient(rest_client.RestClient):
-    """`kind` is a collection: nodes, ports, portgroups or drivers.
+    """A client of Ironic. `kind` is a collection: nodes, ports, portgroups or drivers.
 
     `microversion` is the highest that is wanted. An older Ironic is spoken to in its own highest.
     """
@@ -72,11 +72,15 @@ class IronicClient(rest_client.RestClient):
     def set_power_state(self, node: str, target: str) -> None:
         self._call("PUT", _path("nodes", node, "states", "power"), {"target": target})
 
+    def show_inventory(self, node: str) -> Resource:
+        """What inspection found in the node."""
+        return dict(self._call("GET", _path("nodes", node, "inventory")).get("inventory") or {})
+
     def list_vifs(self, node: str) -> list[str]:
         return [vif["id"] for vif in self._call("GET", _path("nodes", node, "vifs"))["vifs"]]
 
     def attach_vif(self, node: str, vif: str, **placement: str) -> None:
-        """`placement` is port_uuid or portgroup_uuid."""
+        """Attach a Neutron port. `placement` is port_uuid or portgroup_uuid."""
         self._call("POST", _path("nodes", node, "vifs"), {"id": vif, **placement})
 
     def detach_vif(self, node: str, vif: str) -> None:
@@ -91,7 +95,7 @@ class IronicClient(rest_client.RestClient):
                 return self._negotiating(method, url, payload)
             except exceptions.Conflict as error:
                 # Ironic's periodic tasks lock nodes. Every other conflict is a real answer.
-                if "is locked by host" not in fault_string(error):
+                if not is_node_locked(fault_string(error)):
                     raise
                 locked = error
         raise locked
@@ -113,6 +117,11 @@ class IronicClient(rest_client.RestClient):
 def _is_lower(version: str, other: str) -> bool:
     one, two = (re.fullmatch(r"1\.(\d{1,4})", text) for text in (version, other))
     return bool(one and two and int(one[1]) < int(two[1]))
+
+
+def is_node_locked(words: str) -> bool:
+    """Whether Ironic refused a request only because one of its tasks has the node for now."""
+    return "is locked by host" in words
 
 
 def fault_string(error: exceptions.RestClientException) -> str:

@@ -21,7 +21,7 @@ def new_name(kind: str) -> str:
 
 
 def added_roles() -> list[str]:
-    """Those that Tempest gives every account. Policy ignores their case."""
+    """The roles that Tempest gives every account, in lower case, which policy ignores."""
     added = CONF.auth.tempest_roles if CONF.auth.use_dynamic_credentials else None
     return [role.lower() for role in added or ()]
 
@@ -32,7 +32,10 @@ def is_dynamic(provider: object) -> bool:
 
 @functools.cache
 def stamp_accounts_of(provider: Any) -> None:
-    """Tempest has no hook for this, and a project's name has no room for the stamp."""
+    """Have the provider put this run's stamp on the projects and users that it makes.
+
+    Tempest has no hook for this, and a project's name has no room for the stamp.
+    """
     _ledger()  # It must exist before anything that carries the stamp.
     if is_dynamic(provider):
         stamp = data_utils.rand_name(f"{ledger.STAMP}-account", prefix=None)

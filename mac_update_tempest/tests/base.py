@@ -45,7 +45,10 @@ def _why_no_ironic(test: type["MacUpdateMixin"]) -> str | None:
 
 
 class MacUpdateMixin(HasFeatures, tempest_internals.Mixin):
-    """Goes before a Tempest base class, whose `credentials` include "admin"."""
+    """What all our test classes share.
+
+    It goes before a Tempest base class, whose `credentials` include "admin".
+    """
 
     features: ClassVar[Features] = {"ironic": Feature(_why_no_ironic)}
     nudges: ClassVar[list[Json]]
@@ -58,7 +61,7 @@ class MacUpdateMixin(HasFeatures, tempest_internals.Mixin):
 
     @classmethod
     def get_client_manager(cls, *args: Any, **kwargs: Any) -> clients.Manager:
-        """Every account comes from here, so that `mac-update cleanup` knows them all."""
+        """Get an account, and note it so that `mac-update cleanup` knows them all."""
         provider = cls._get_credentials_provider()
         accounts.stamp_accounts_of(provider)
         try:
@@ -103,7 +106,7 @@ class MacUpdateMixin(HasFeatures, tempest_internals.Mixin):
 
     @classmethod
     def backend(cls) -> str | None:
-        """One of `catalog.BACKENDS`, or None for any other."""
+        """Neutron's backend: one of `catalog.BACKENDS`, or None for any other."""
         if CONF.mac_update.backend:
             return str(CONF.mac_update.backend)
         if any(agent["agent_type"].startswith("OVN") for agent in cls.agents()):

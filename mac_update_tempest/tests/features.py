@@ -18,7 +18,7 @@ Check = Callable[[Any], str | None]
 
 @dataclass(frozen=True)
 class Feature:
-    """The cloud has it if it has all the features in `needs`, and `check` then has no objection."""
+    """An optional feature. A cloud has it if it has all of `needs`, and `check` agrees."""
 
     check: Check | None = None
     needs: tuple[str, ...] = ()

@@ -13,7 +13,9 @@ LONGEST_RANGE = {4: 25, 6: 62}
 
 
 class Blocks:
-    """Subnets of different networks may overlap, so blocks are used again when they run out.
+    """Hands out the blocks of a range.
+
+    Subnets of different networks may overlap, so blocks are used again when they run out.
 
     The first IPv4 block is given only once, since its subnet shares a router with others.
     """

@@ -71,7 +71,7 @@ class PortUpdateTest(NeutronResources):
     def _read_result(
         self, port: Json, request: Json, answer: Answer, before: dict[str, Json]
     ) -> rule.Update:
-        """An accepted update is read in both views. After a refusal the list is enough."""
+        """Read the list of ports after a request, and the port alone if it was accepted."""
         shown = self.show(port) if answer.status == 200 else None
         listed = self.list_ports(port)
         self.assertIn(port["id"], list(listed), f"the port is not listed after PUT {request}")
@@ -162,7 +162,7 @@ class PortUpdateTest(NeutronResources):
 
     @classmethod
     def wait_until_active(cls, port: Json) -> Json:
-        """A switch's driver reports the port up in its own time."""
+        """Wait for a switch's driver to report the port up, and return the port."""
 
         def active() -> Json | None:
             now = cls.admin.get(f"ports/{port['id']}")
@@ -172,7 +172,7 @@ class PortUpdateTest(NeutronResources):
 
     @classmethod
     def wait_until_first_active(cls, port: Json) -> Json:
-        """For a port that is only being set up, so that a nudge hides nothing under test.
+        """Wait for a port that is only being set up, and nudge it if it stays down.
 
         If OVN and the switch's driver report it at the same moment, Neutron loses both reports.
         """
@@ -193,7 +193,7 @@ class PortUpdateTest(NeutronResources):
             self.fail("\n  ".join([f"After {occasion}:", *lines]))
 
     def list_ports(self, port: Json) -> dict[str, Json]:
-        """The ports of the class's networks. On another, others are at work: only this port."""
+        """The ports of the class's networks, or only this one if others share its network."""
         ours = port["network_id"] in self.network_ids
         query = {"network_id": self.network_ids} if ours else {"id": port["id"]}
         ports = self.admin.get("ports", **query)

@@ -39,7 +39,7 @@ class Answer:
 
 
 class Neutron:
-    """`path` follows /v2.0/, as in "ports" or "qos/policies/ID"."""
+    """One caller's requests. `path` follows /v2.0/, as in "ports" or "qos/policies/ID"."""
 
     # Counts the requests of all callers that may have changed something.
     writes = 0
@@ -95,7 +95,7 @@ class Neutron:
     def create(self, collection: str, **attributes: Any) -> Json:
         """Create a resource. The test is skipped if a quota has no room for it."""
         kind = _singular(collection)
-        with preparation.creating(f"a {kind}"), preparation.skip_if_exceeded():
+        with preparation.creating(f"a {kind}"):
             return self.require("POST", collection, {kind: attributes}).body
 
     def update_port(self, port: Json, attributes: Json) -> Json:

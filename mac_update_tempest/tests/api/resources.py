@@ -48,7 +48,7 @@ _RANGE_OPTIONS = {4: "project_network_cidr", 6: "project_network_v6_cidr"}
 
 
 def new_mac() -> str:
-    """One with a vendor's prefix, as a real card has, and with letters in it."""
+    """A random MAC with a vendor's prefix, as a real card has, and with letters in it."""
     return str(Mac.random("3c:fd:fe"))
 
 
@@ -152,7 +152,7 @@ class NeutronResources(MacUpdateMixin, tempest_internals.BaseTestCase):
     def create_subnet(
         cls, network: Json, ipv6_mode: str | None = None, cidr: str | None = None, **attributes: Any
     ) -> Json:
-        """It goes with its network."""
+        """Create a subnet, which is removed with its network."""
         if ipv6_mode:
             attributes.update(ip_version=6, ipv6_address_mode=ipv6_mode, ipv6_ra_mode=ipv6_mode)
         version = attributes.setdefault("ip_version", 4)
@@ -209,7 +209,7 @@ class NeutronResources(MacUpdateMixin, tempest_internals.BaseTestCase):
     @classmethod
     @functools.cache
     def bare_port(cls) -> Json:
-        """It is on another project's network, and has no address, so it is quick to update."""
+        """A port with no address, which is quick to update, on another project's network."""
         network = cls.create_network(project_id=cls.admin.project_id)
         cls.create_subnet(network, enable_dhcp=False)
         return cls.create("ports", network_id=network["id"], name=new_name("bare"), fixed_ips=[])
@@ -243,7 +243,10 @@ class NeutronResources(MacUpdateMixin, tempest_internals.BaseTestCase):
 
     @classmethod
     def _delete_stray_ports(cls, network: Json) -> None:
-        """A broken cloud may accept a port that it should refuse, or replace one with another."""
+        """Delete the ports that are left on the network.
+
+        A broken cloud may accept a port that it should refuse, or replace one with another.
+        """
         for port in cls.admin.get("ports", network_id=network["id"], fields=["id", "device_owner"]):
             if not port["device_owner"].startswith("network:"):
                 cls.admin.delete(f"ports/{port['id']}")

@@ -41,7 +41,10 @@ class Update:
 
 
 def acceptance_complaints(attempt: Update, expected: Json, sees_all: bool = True) -> list[str]:
-    """`sees_all` is false for a caller from whom policy hides some attributes."""
+    """What is wrong after an update that should be accepted.
+
+    `sees_all` is false for a caller from whom policy hides some attributes.
+    """
     if attempt.answer.status != 200:
         return [f"expected 200, but got {attempt.answer.status}: {attempt.answer.body}"]
     before, response, after = attempt.before, attempt.answer.body, attempt.after
@@ -122,14 +125,14 @@ def differences(
 
 
 def unordered(value: object) -> object:
-    """Neutron promises no order in a port's lists."""
+    """The value, sorted if it is a list. Neutron promises no order in a port's lists."""
     if isinstance(value, list):
         return sorted(value, key=lambda item: json.dumps(item, sort_keys=True))
     return value
 
 
 def _agents_fields(port: Json, just_unplugged: bool) -> tuple[str, ...]:
-    """A bound port's status belongs to its agent, which may report at any moment.
+    """The attributes that an agent may change at any moment: a bound port's status.
 
     Neutron reads the binding and stores ACTIVE in two steps, and an unbind can come between.
     """

@@ -85,7 +85,7 @@ class CompanyTest(RoutedNetworkMixin, base.PortUpdateTest):
         self._assert_judged_alike(port, [*requests, off, {**off, _PAIRS: [_PAIR]}])
 
     def _ovns_pair(self) -> list[Json]:
-        """With the address of OVN's own port, which a network has only if metadata is served."""
+        """A pair with the address of OVN's own port, which is made if the network has none."""
         owner = {"device_owner": _OVNS_OWN_PORT}
         own = self.admin.get("ports", network_id=self.network["id"], **owner)
         port = next((each for each in own if each["fixed_ips"]), None) or self.plain_port(owner)

@@ -85,7 +85,7 @@ class NeutronModelTest(ModelTest, BindingTest):
         return features | {role for role in roles if role == "member" or not self.why_no_role(role)}
 
     def _creates_ports_in_bulk(self, network_id: str) -> bool:
-        """Try it before any MAC is updated. Without security groups, ML2 answers 500."""
+        """Whether a bulk request works before any update. Without security groups it gets 500."""
         ports = [
             {"network_id": network_id, "name": new_name("bulk"), "fixed_ips": []} for _ in range(2)
         ]

@@ -56,7 +56,10 @@ class RouterMixin(_Mixin):
         return router, floating_ip
 
     def _own_external_network(self) -> str:
-        """It is external to the owner alone, so that no other project takes it for the cloud's."""
+        """Create an external network.
+
+        It is external to the owner alone, so that no other project takes it for the cloud's.
+        """
         network = self.create("networks", self.addCleanup, name=new_name("public"))
         self.admin.create(
             "rbac-policies",
@@ -85,7 +88,10 @@ class RoutedNetworkMixin(_Mixin):
 
 
 def _provider_vlan() -> Json:
-    """Never a VLAN of our own choosing: Neutron does not know which ones the switches use."""
+    """The attributes that put a network on [mac_update] provider_vlan.
+
+    Never a VLAN of our own choosing: Neutron does not know which ones the switches use.
+    """
     if not CONF.mac_update.provider_vlan:
         return {}
     physical_network, _, vlan = CONF.mac_update.provider_vlan.partition(":")

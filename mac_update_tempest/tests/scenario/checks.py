@@ -24,7 +24,7 @@ class TrafficChecks(DataPlaneTest):
         return {"security_groups": [group]}
 
     def check_rules_hold(self, guest: Guest, friend: Guest, stranger: Guest, when: str) -> None:
-        """The guest has the `picky_group`."""
+        """Check what reaches a guest that has the `picky_group`, and what does not."""
         for peer in (friend, stranger):
             peer.forget_neighbours()
         self.assert_reaches(friend, guest.address, when)
@@ -38,7 +38,10 @@ class TrafficChecks(DataPlaneTest):
         )
 
     def check_slaac_follows(self, guest: Guest, peer: Guest, far: Guest | None = None) -> None:
-        """The peer is on the guest's network, and `far` is behind a router."""
+        """Replace the NIC, and check that the SLAAC address follows.
+
+        The peer is on the guest's network, and `far` is behind a router.
+        """
         old_addresses = self._check_ipv6_answers(guest, peer, far, BEFORE)
         self.replace_nic(guest)
         self._check_ipv6_answers(guest, peer, far, AFTER)

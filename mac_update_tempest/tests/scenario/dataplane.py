@@ -133,7 +133,7 @@ class DataPlaneTest(MacUpdateMixin, _ScenarioTest):
         return snapshot.mac_of(before)
 
     def _reset_status(self, guest: Guest, before: Json) -> None:
-        """The workaround for `l2pop-left-active`. Any change of host resets the status."""
+        """Reset the status by a change of host, which is the workaround for `l2pop-left-active`."""
         self.attach("left-active", guest.port)
         self.assertEqual(
             (snapshot.mac_of(before), snapshot.addresses_of(before)),

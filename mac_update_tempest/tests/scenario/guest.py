@@ -107,5 +107,5 @@ class Guest(abc.ABC):
         self.run("ip", "address", "add", cidr, "dev", self.nic().name, *flags)
 
     def forget_neighbours(self) -> None:
-        """Stale ARP entries have a test of their own. The others need not wait for them."""
+        """Empty the ARP cache. Stale entries have a test of their own."""
         self.run("ip", "neigh", "flush", "dev", self.nic().name)

@@ -82,7 +82,7 @@ class Vm(Guest):
             raise AssertionError(f"{error}{blame if pins else ''}") from None
 
     def log_in_after_boot(self) -> None:
-        """An image that keeps nothing on its disk has a new host key."""
+        """Log in again, and accept the new host key of an image that keeps nothing on its disk."""
         self.shell.close()
         self.shell = open_shell(self._access)
         self.log_in()

@@ -61,7 +61,7 @@ class Cases(base.PortUpdateTest):
         return port
 
     def set_profile(self, port: Json, profile: Json, host: str = "") -> Json:
-        """By default only the service role may write a profile."""
+        """Set the binding's profile as the service role, which by default alone may."""
         self.caller_with("service").update_port(port, {PROFILE: profile, HOST: host})
         return self.current(port)
 
@@ -172,7 +172,7 @@ class Cases(base.PortUpdateTest):
     @classmethod
     @functools.cache
     def bound_baremetal_port(cls) -> Json | None:
-        """Bound by the configured switch; or else by OVN, which binds a card in switchdev mode."""
+        """A bare-metal port, bound by the configured switch or else by OVN. None if OVN won't."""
         if _has_switch_port():
             return cls._bind_to_the_switch()
         port = cls._bind_in_switchdev_mode()

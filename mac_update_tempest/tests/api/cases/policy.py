@@ -61,7 +61,10 @@ def _why_no_operator_policy(_: type["Cases"]) -> str | None:
 
 
 class Cases(base.PortUpdateTest):
-    """The member, the manager and the reader share the project that owns the network."""
+    """Who may update a MAC.
+
+    The member, the manager and the reader share the project that owns the network.
+    """
 
     features = {
         "manager-role": Feature(lambda test: test.why_no_role("manager")),

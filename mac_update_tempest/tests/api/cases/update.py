@@ -126,7 +126,7 @@ class Cases(RouterMixin, base.PortUpdateTest):
     @classmethod
     @functools.cache
     def port_with_default_pair(cls) -> Json:
-        """With port security and no security group, which no other test's port has."""
+        """A port whose pair took its MAC, with port security and no security group."""
         no_groups: Json = {"security_groups": []} if "security_groups" in cls.other_port else {}
         pairs: Json = {PAIRS: [DEFAULT_PAIR, *EXPLICIT_PAIRS]}
         return cls.create(
@@ -155,7 +155,7 @@ class Cases(RouterMixin, base.PortUpdateTest):
         self._assert_pair_sent_again_moves()
 
     def _assert_pair_sent_again_moves(self) -> None:
-        """This is the workaround for a pair that keeps the old MAC."""
+        """A pair that is sent beside the MAC moves, which is the deviation's workaround."""
         mac = new_mac()
         request = {"mac_address": mac, PAIRS: [DEFAULT_PAIR, *EXPLICIT_PAIRS]}
         moved = [{**DEFAULT_PAIR, "mac_address": mac}, *EXPLICIT_PAIRS]
@@ -201,7 +201,7 @@ class Cases(RouterMixin, base.PortUpdateTest):
             self.assert_no(rule.differences(path, resource, self.admin.get(path), ignored), "PUT")
 
     def _wait_for_the_next_second(self, port: Json) -> None:
-        """Timestamps have whole seconds, and only the server's clock counts."""
+        """Wait until the server's clock is past the port's updated_at, which has whole seconds."""
         stamp = datetime.fromisoformat(port["updated_at"].replace("Z", "+00:00"))
 
         def passed() -> bool:

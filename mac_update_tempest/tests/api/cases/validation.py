@@ -34,7 +34,7 @@ INVALID = (
 
 
 def spellings(mac: str) -> list[str]:
-    """Upper case, then dashes, dots and no separator."""
+    """The MAC in upper case, and then with dashes, dots and no separator."""
     digits = mac.replace(":", "")
     dotted = ".".join(digits[start : start + 4] for start in (0, 4, 8))
     return [mac.upper(), mac.replace(":", "-"), dotted, digits]

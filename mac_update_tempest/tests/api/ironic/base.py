@@ -93,7 +93,7 @@ class IronicTest(base.PortUpdateTest):
     @classmethod
     @functools.cache
     def active_node(cls) -> str:
-        """In maintenance, as for a repair. Each test gives it NICs of its own."""
+        """An active node in maintenance, as for a repair. Each test gives it ports of its own."""
         node = cls.create_node(cls.addClassResourceCleanup)
         for verb, state in (("manage", "manageable"), ("adopt", "active")):
             cls.ironic().set_provision_state(node, verb)
@@ -177,7 +177,7 @@ class IronicTest(base.PortUpdateTest):
         self.assert_no(rule.differences("Ironic's NIC", patch.before, patch.after), "the refusal")
 
     def assert_neutron_as_before(self, patch: Patch) -> None:
-        """Ironic may unbind the port and bind it again, so its revision may have moved."""
+        """The port is as it was, but for its revision: Ironic may have unbound and bound it."""
         self.assert_stored(patch.neutron, {"mac_address": patch.neutron.before["mac_address"]})
 
     def assert_neutron_untouched(self, patch: Patch) -> None:

@@ -24,7 +24,7 @@ class ModelTest(base.PortUpdateTest):
 
     @classmethod
     def set_up_network(cls) -> None:
-        """Each test sets its stage, so that one which skips makes nothing."""
+        """Make no network. Each test sets its stage, so that one which skips makes nothing."""
         cls.network_ids = []
 
     @classmethod
@@ -64,7 +64,10 @@ class ModelTest(base.PortUpdateTest):
         sequence_for: Callable[[int], list[Step]],
         making: Mapping[str, str],
     ) -> None:
-        """`making` has the commands that give a value to names outside the stage."""
+        """Run the sequence of each seed, and fail with the first that fails, shrunk.
+
+        `making` has the commands that give a value to names outside the stage.
+        """
         options, tolerance = CONF.mac_update, self.tolerance()
 
         def run(steps: list[Step]) -> search.Trial:

@@ -18,7 +18,7 @@ Item = TypeVar("Item")
 
 
 class SequenceBuilder:
-    """What a move works with. The model is up to date whenever a move resumes."""
+    """Gives a move its names, MACs and random choices, and a model that is up to date."""
 
     def __init__(self, stage: Stage, seed: int) -> None:
         self.stage = stage
@@ -34,7 +34,7 @@ class SequenceBuilder:
         return f"${kind}{next(self._serial)}"
 
     def draw(self, topic: str, items: Iterable[Item]) -> Item:
-        """One of them at random, but none twice before all have had their turn."""
+        """One of the items at random, but none twice for a topic before all have been drawn."""
         if not self._unused.get(topic):
             self._unused[topic] = list(items)
             self.random.shuffle(self._unused[topic])
@@ -68,7 +68,7 @@ def build_sequence(
     moves: Sequence[Move],
     later: Sequence[Move] = (),
 ) -> list[Step]:
-    """The opening, then the whole moves for each round. `later` joins it after the first."""
+    """The opening, then all the moves for each round. `later` joins them after the first."""
     builder, steps = SequenceBuilder(stage, seed), []
     for number in range(rounds):
         order = [*moves, *later] if number else list(moves)

@@ -34,7 +34,10 @@ def differences(expected: Resources, seen: Resources) -> Iterator[str]:
 
 
 def versions(before: Reading, after: Reading, touched: Collection[str]) -> Iterator[str]:
-    """A new MAC is a new revision with a new date, and an untouched port has neither."""
+    """Complain of wrong revisions and dates.
+
+    A new MAC is a new revision with a new date, and an untouched port has neither.
+    """
     for name in sorted(before.resources.keys() & after.resources.keys()):
         old, new = before.resources[name], after.resources[name]
         if not name.startswith("$port") or "revision_number" not in old:
@@ -50,7 +53,10 @@ def versions(before: Reading, after: Reading, touched: Collection[str]) -> Itera
 
 
 def response(expected: list[Resource], body: Any) -> Iterator[str]:
-    """Policy may hide attributes from a caller, but never the MAC or the addresses."""
+    """Complain of what a response has wrong.
+
+    Policy may hide attributes from a caller, but never the MAC or the addresses.
+    """
     answered = body if isinstance(body, list) else [body]
     if len(answered) != len(expected):
         yield f"the response has {len(answered)} ports, not {len(expected)}"

@@ -78,7 +78,7 @@ def there_and_back(builder: SequenceBuilder) -> Steps:
 
 
 def refused(builder: SequenceBuilder) -> Steps:
-    """By Ironic itself, and by Neutron."""
+    """Changes of address that Ironic itself refuses, and that Neutron does."""
     nic, holder = (yield from _plugged_nic(builder)), (yield from _free_port(builder))
     yield Readdress(nic, builder.draw("invalid", forms.INVALID), {"serial": "refused"})
     yield Readdress(nic, MacOf(holder), {"serial": "refused"})
@@ -111,7 +111,7 @@ def next_tenant(builder: SequenceBuilder) -> Steps:
 
 
 def bond(builder: SequenceBuilder) -> Steps:
-    """It starts without an address, then takes its member's, and keeps that when the card goes."""
+    """A bond starts without an address, takes its member's, and keeps it when the card goes."""
     group, member = builder.name("bond"), builder.name("nic")
     yield Enrol(group, {"address": None})
     yield Enrol(member, {"address": builder.mac(), "portgroup_uuid": group})

@@ -52,7 +52,7 @@ class Enrol(Step):
 
         words = f"{noun} create --node $node" + (f" --port-group {bond}" if bond else "")
         if address:
-            words += " " * (collection == "ports") or " --address "
+            words += " " if collection == "ports" else " --address "
             words += fields["address"]
         return Plan(
             IronicCall(
@@ -66,7 +66,7 @@ class Enrol(Step):
 
 @dataclass(frozen=True)
 class Readdress(Step):
-    """Both services take the new address, or neither does."""
+    """Change an address in Ironic. Both services take it, or neither does."""
 
     name: str
     address: Any
@@ -120,7 +120,7 @@ class Readdress(Step):
 
 @dataclass(frozen=True)
 class Attach(Step):
-    """The VIF takes the address of its NIC or bond, if that has one."""
+    """Attach a VIF, which takes the address of its NIC or bond, if that has one."""
 
     port: str
     name: str
@@ -153,7 +153,7 @@ class Attach(Step):
 
 @dataclass(frozen=True)
 class Detach(Step):
-    """The VIF is unbound, and gives the card's MAC back."""
+    """Detach a VIF, which is unbound and gives the card's MAC back."""
 
     port: str
 
@@ -208,7 +208,10 @@ class Maintenance(Step):
 
 
 def _is_taken(model: Model, name: str, address: str | None) -> bool:
-    """Ports and port groups are counted apart: a bond usually has its first member's address."""
+    """Whether another of its kind has the address.
+
+    Ports and port groups are counted apart: a bond usually has its first member's address.
+    """
     others = model.all(name.strip("$0123456789")).items()
     return bool(address) and any(key != name and one["address"] == address for key, one in others)
 

@@ -29,7 +29,10 @@ _CLOCK_SKEW = timedelta(seconds=1)
 
 
 class LiveNeutron:
-    """`known` gives the value of each name that the stage has. `caller` logs in with a role."""
+    """Sends the model's calls to Neutron, and reads the result.
+
+    `known` gives the value of each name that the stage has. `caller` logs in with a role.
+    """
 
     def __init__(
         self, stage: Stage, known: Mapping[str, str], caller: Callable[[str], Neutron]
@@ -182,7 +185,10 @@ class LiveIronic(LiveNeutron):
 
 
 def _is_ours(port: Resource) -> bool:
-    """Agents add ports of their own. Any other that the sequence did not make is a finding."""
+    """Whether the model must account for the port.
+
+    Agents add ports of their own. Any other that the sequence did not make is a finding.
+    """
     named = port["id"].startswith("$")
     return port["id"] != SUBPORT and (named or not spec.is_networks_own(port))
 
@@ -192,7 +198,7 @@ def _without(resource: Resource, keys: Collection[str]) -> Resource:
 
 
 def _subport(port: Resource) -> Resource:
-    """Its binding and owner follow its trunk."""
+    """What must not change of the subport. Its binding and owner follow its trunk."""
     return {key: port[key] for key in (spec.MAC, "fixed_ips")}
 
 

@@ -74,7 +74,7 @@ def some_port(
 def change(
     builder: SequenceBuilder, port: str, beside: Resource | None = None, **how: Any
 ) -> Update:
-    """A new MAC in some spelling. Unless told what goes with it, every other one has company."""
+    """An update to a new MAC. Unless `beside` is given, every other one has more attributes."""
     if beside is None:
         beside = forms.other_attributes(builder) if builder.draw("company", [True, False]) else {}
     return Update(
@@ -138,7 +138,7 @@ def invalid_macs(builder: SequenceBuilder) -> Steps:
 
 @move
 def duplicates(builder: SequenceBuilder) -> Steps:
-    """Of another project's port or of any, by an update and in a bulk request."""
+    """Ask for another port's MAC, by an update and in a bulk request."""
     port = yield from some_port(builder, AWAY)
     foreign = builder.pick("port", lambda one: one["project_id"] != "$project")
     yield Update(port, {MAC: MacOf(foreign or port), **forms.other_attributes(builder)})
@@ -212,7 +212,7 @@ def bound(builder: SequenceBuilder) -> Steps:
 
 @move
 def bare_metal(builder: SequenceBuilder) -> Steps:
-    """As Ironic leaves a port that no driver binds."""
+    """Update a port that no driver binds, as Ironic leaves it."""
     kind = {VNIC_TYPE: "baremetal", "device_owner": "baremetal:none"}
     port = yield from some_port(builder, AWAY, lambda one: one[VNIC_TYPE] == "baremetal", kind)
     if builder.has("service"):
@@ -261,7 +261,7 @@ def conditional(builder: SequenceBuilder) -> Steps:
 
 @move
 def addresses_beside_the_mac(builder: SequenceBuilder) -> Steps:
-    """Without their subnets, without their addresses, and another port's."""
+    """Send addresses without their subnets, subnets alone, and another port's address."""
     port = yield from some_port(builder, HOME)
     other = yield from some_port(builder, HOME, lambda one: one["id"] != port)
     for keys in (("subnet_id",), ("ip_address",)):
@@ -310,7 +310,7 @@ def end_of_life(builder: SequenceBuilder) -> Steps:
 
 @move
 def physical_function(builder: SequenceBuilder) -> Steps:
-    """Nova attaches and detaches it."""
+    """Attach and detach a direct-physical port, as Nova does."""
     attached = {"device_id": forms.OTHER_DEVICE, "device_owner": "compute:mac-update"}
     port = yield from some_port(builder, AWAY, _is_plain)
     yield change(builder, port, {VNIC_TYPE: "direct-physical", **attached})
@@ -333,7 +333,7 @@ def floating_ip(builder: SequenceBuilder) -> Steps:
 
 @later
 def edits(builder: SequenceBuilder) -> Steps:
-    """Whatever comes, with and without a MAC."""
+    """Make random updates, with and without a MAC."""
     for _ in range(6):
         port = yield from some_port(builder)
         request = {**forms.other_attributes(builder), **forms.other_attributes(builder)}
@@ -342,7 +342,7 @@ def edits(builder: SequenceBuilder) -> Steps:
 
 @later
 def new_address(builder: SequenceBuilder) -> Steps:
-    """It is traded in with the MAC, and the old one goes to a new port."""
+    """Change the address along with the MAC, and give the old one to a new port."""
     port = yield from some_port(builder, HOME)
     old = [one for one in builder.model[port]["fixed_ips"] if one["subnet_id"] == "$ipv4"]
     condition = "current" if builder.has("revision-if-match") else None

@@ -25,7 +25,7 @@ from mac_update_tempest.tests.api.neutron import Answer
 
 
 class Cloud(Protocol):
-    """It speaks in the model's names."""
+    """What a sequence runs on. It speaks in the model's names."""
 
     stage: Stage
 
@@ -55,7 +55,7 @@ class Trial:
 
 
 def run(cloud: Cloud, steps: Sequence[Step], tolerated: Callable[[str], bool]) -> Trial:
-    """Stop after the first step at which the cloud and the model part."""
+    """Send the steps, up to the first at which the cloud differs from the model."""
     result, model = Trial(), Model(cloud.stage)
     try:
         stage, before = cloud.read_stage(), cloud.read()
@@ -120,7 +120,7 @@ def _remark(answer: Answer) -> str:
 
 
 def _guesses(failed: Trial) -> Iterator[list[Step]]:
-    """A replay is slow, so first try the steps that make, or else name, what the failure names."""
+    """Shorter sequences to try first: the steps that make, or name, what the failure names."""
     named = set(re.findall(r"\$([a-z]+\d+)", " ".join([*failed.commands[-1:], *failed.complaints])))
     earlier = list(zip(failed.steps, failed.commands, strict=True))[:-1]
     for pattern in (r"(?m)^(\w+)=", r"\b[a-z]+\d+\b"):
@@ -157,5 +157,6 @@ def shrink(failed: Trial, replay: Callable[[list[Step]], Trial], seconds: float)
         while index < len(best.steps):
             steps = best.steps
             variants = ([*steps[:index], s, *steps[index + 1 :]] for s in steps[index].simpler())
-            index += not any(map(fails, variants))
+            if not any(map(fails, variants)):
+                index += 1
     return best

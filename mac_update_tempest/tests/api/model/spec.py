@@ -71,7 +71,10 @@ def conflicts(model: Model, name: str, port: Resource, request: Resource) -> Ite
 
 
 def is_released(port: Resource, request: Resource) -> bool:
-    """A direct-physical port has borrowed its card's MAC, and gives it back with the device."""
+    """Whether the request detaches a direct-physical port.
+
+    A direct-physical port has borrowed its card's MAC, and gives it back with the device.
+    """
     leaves = request.get("device_id") == request.get("device_owner") == "" != port["device_id"]
     return leaves and port.get(VNIC_TYPE) == "direct-physical"
 

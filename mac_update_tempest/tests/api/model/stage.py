@@ -35,7 +35,10 @@ class Subnet:
 
 
 def subnets(ipv4: Iterator[str], ipv6: Iterator[str]) -> dict[str, Subnet]:
-    """Each takes the next block of its family, if there is one. "$tiny" has room for one port."""
+    """The stage's subnets.
+
+    Each takes the next block of its family, if there is one. "$tiny" has room for one port.
+    """
     first, second = next(ipv4), next(ipv4)
     modes = {"$slaac": "slaac", "$stateless": "dhcpv6-stateless", "$stateful": "dhcpv6-stateful"}
     return {
@@ -93,7 +96,10 @@ class Stage:
             )
 
     def _groups(self) -> Iterator[Fixture]:
-        """The second admits the first's members, and an address group of the ports' subnet."""
+        """Two security groups.
+
+        The second admits the first's members, and an address group of the ports' subnet.
+        """
         remotes = {"remote_group_id": ("$group_a", "--remote-group")}
         if "security-groups-remote-address-group" in self.features:
             cidr = self.subnets["$ipv4"].cidr

@@ -127,7 +127,7 @@ class Step:
     prepares: ClassVar[bool] = False
 
     def plan(self, model: Model) -> Plan:
-        """Raises Inapplicable, and the step is then left out. It changes nothing."""
+        """What to send and expect in this state. Raise Inapplicable to be left out."""
         raise NotImplementedError
 
     def simpler(self) -> Iterator["Step"]:

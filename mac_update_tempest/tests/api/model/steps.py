@@ -44,7 +44,7 @@ _ESSENTIAL = ("network_id", "project_id", "fixed_ips", MAC)
 
 @dataclass(frozen=True)
 class Create(Step):
-    """One port, or several in one bulk request, of which all are made or none."""
+    """Create one port, or several in one bulk request, of which all are made or none."""
 
     prepares = True
 
@@ -111,7 +111,7 @@ class Update(Step):
         if self.if_match:
             # An agent may raise the revision of a port that has a host at any moment.
             require(changes and not port.get(HOST))
-            revision = port["revision_number"] - (self.if_match == "stale")
+            revision = port["revision_number"] - (1 if self.if_match == "stale" else 0)
             headers["If-Match"] = f"revision_number={revision}"
             if self.if_match == "stale":
                 refusals.add((412, "RevisionNumberConstraintFailed"))
@@ -146,7 +146,7 @@ class Update(Step):
 
 @dataclass(frozen=True)
 class Delete(Step):
-    """A port, a trunk or a floating IP."""
+    """Delete a port, a trunk or a floating IP."""
 
     name: str
 

@@ -43,7 +43,10 @@ def _why_no_firewall(test: "type[HostsTest]") -> str | None:
 
 
 class HostsTest(DataPlaneTest):
-    """Guests are plugged in like VMs. `MetalTest` has them plugged in like servers."""
+    """The base of the tests with guests on the cloud's hosts.
+
+    Guests are plugged in like VMs. `MetalTest` has them plugged in like servers.
+    """
 
     kind: ClassVar[type[NamespaceGuest]] = VirtualGuest
     features: ClassVar[Features] = {
@@ -180,7 +183,10 @@ class MetalTest(HostsTest):
 
     @classmethod
     def new_network(cls, **attributes: Any) -> Json:
-        """Neutron picks the VLAN, so it is one that the operator has set aside for Neutron."""
+        """Create a provider network.
+
+        Neutron picks the VLAN, so it is one that the operator has set aside for Neutron.
+        """
         provider = {
             "provider:network_type": "vlan",
             "provider:physical_network": cls.home().physical_network,

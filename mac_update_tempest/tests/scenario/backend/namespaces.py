@@ -46,7 +46,7 @@ echo "$1" > bound; echo "$2" > renew; shift 2
 
 
 class NamespaceGuest(Guest):
-    """It sends no ARP unless it is told to, and never releases a lease."""
+    """A guest in a network namespace. It sends no ARP unasked, and never releases a lease."""
 
     toolbox = ("busybox",)
     port_attributes: ClassVar[Json]
@@ -216,7 +216,7 @@ class VirtualGuest(NamespaceGuest):
         super().boot()
 
     def _repeat_lost_reports(self) -> None:
-        """The workaround for `reports-lost`."""
+        """Rename a port that has a lease and is down: the workaround for `reports-lost`."""
         timeout = CONF.mac_update.dataplane_timeout
         down = f"Port {self.port['id']} was not ACTIVE {timeout} s after it was plugged in"
         # A rename would also cure agents that were never told. A lease shows that both were.

@@ -33,7 +33,7 @@ class AnnouncementChecks(HostsTest):
                 event
                 for event in observer.events()
                 if event.kind.startswith("arp-")
-                and (event.mac, event.address, event.target) == (mac, *[guest.address] * 2)
+                and (event.mac, event.address, event.target) == (mac, guest.address, guest.address)
             ]
 
         old = self.replace_nic(guest)

@@ -27,7 +27,7 @@ class DhcpChecks(HostsTest):
         return cls.new_network(ipv6_mode=None if cls.lacks("ipv6") else "dhcpv6-stateful")
 
     def start_client(self, **options: Any) -> NamespaceGuest:
-        """Without anti-spoofing, which would hide what the DHCP server offers to the old MAC."""
+        """Start a guest without anti-spoofing, which would hide an offer to the old MAC."""
         if self.has_extension("port-security"):
             options.update(port_security_enabled=False, security_groups=[])
         return self.start_guest(self.network(), **options)

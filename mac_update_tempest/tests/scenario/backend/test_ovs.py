@@ -121,7 +121,7 @@ class DvrTest(OvsTest):
     @classmethod
     @shared
     def far_guests(cls) -> list[NamespaceGuest]:
-        """They keep an instance of the router on each host while the port is unbound."""
+        """Guests that keep an instance of the router on each host while the port is unbound."""
         network = cls.new_network(router=cls.router())
         hosts = {host.name: host for host in (cls.peer_host(), cls.home())}
         return [cls.start_peer(network, host) for host in hosts.values()]

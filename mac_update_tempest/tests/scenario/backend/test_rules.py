@@ -25,7 +25,7 @@ _NOBODY = "02:00:5e:00:53:00"
 
 
 def _not_with_ovs(shortfall: str) -> Check:
-    """For what the agent's firewall does for no port, whether or not its MAC has changed."""
+    """A check that skips with ML2/OVS, whose firewall does this for no port at all."""
     reason = f"the Open vSwitch firewall {shortfall}"
     return lambda test: reason if test.backend() in ("ovs", "ovs-dvr") else None
 
@@ -53,13 +53,13 @@ class _RulesTest(HostsTest):
     @classmethod
     @shared
     def stranger(cls) -> NamespaceGuest:
-        """It lets everything in too, but is in another group than the peer."""
+        """A guest that lets everything in too, but is in another group than the peer."""
         group = cls.for_class.security_group({"ethertype": "IPv4"}, {"ethertype": "IPv6"})
         return cls._with_ipv6(cls.start_peer(cls.network(), security_groups=[group]))
 
     @classmethod
     def _with_ipv6(cls, guest: NamespaceGuest) -> NamespaceGuest:
-        """The network has no router to advertise its prefix."""
+        """Give the guest its IPv6 address, since no router advertises the prefix."""
         if not cls.lacks("ipv6"):
             guest.add_address(guest.address6)
         return guest
