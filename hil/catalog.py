@@ -115,7 +115,7 @@ class Tolerance:
 
 
 def release_name(text: str) -> str:
-    """The type of a `--release` flag. It may be one that this plugin does not know."""
+    """Check the value of a `--release` flag. It may be one that this plugin does not know."""
     if not re.fullmatch(_RELEASE, text):
         raise InputError(f"{text!r} is no OpenStack release; write it like {RELEASES[-1]}")
     return text

@@ -55,17 +55,34 @@ def test_a_fault_fails_the_certificate_and_leaves_nothing_behind(lab, inject, te
 
 
 @contextlib.contextmanager
-def port_status(lab, expression):
-    """Neutron's database stores this SQL expression as the status of each port that is updated."""
+def trigger(lab, event, action):
+    """Neutron's database takes this action for each row of the event."""
 
     def sql(statement):
         lab.run("mariadb", "-S", "/run/mariadb-core.sock", "neutron", "-e", statement, check=True)
 
-    sql(f"CREATE TRIGGER race BEFORE UPDATE ON ports FOR EACH ROW SET NEW.status = {expression}")
+    sql(f"CREATE TRIGGER race {event} FOR EACH ROW {action}")
     try:
         yield
     finally:
         sql("DROP TRIGGER race")
+
+
+def port_status(lab, expression):
+    """Neutron's database stores this SQL expression as the status of each port that is updated."""
+    return trigger(lab, "BEFORE UPDATE ON ports", f"SET NEW.status = {expression}")
+
+
+@pytest.mark.slow
+def test_a_cloud_that_cannot_create_trunks_fails_no_requirement_and_does_not_pass(lab, tmp_path):
+    with trigger(lab, "BEFORE INSERT ON trunks", "SIGNAL SQLSTATE '45000'"):
+        run = lab.tempest(f"{API_TESTS}.*(needs-trunk|NeutronModelTest)", 2)
+
+    assert list(run.statuses.values()) == ["fail", "fail"]
+    status, record = run.certified(tmp_path)
+    messages = [one["message"] for one in record["results"] if one["attempts"]]
+    assert all(text.startswith("It could not be set up.") for text in messages), messages
+    assert status == 3
 
 
 @pytest.fixture
