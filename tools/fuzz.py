@@ -57,8 +57,7 @@ def fuzz_guest(data: bytes) -> None:
         links.find_interface(links.parse_interfaces(text), MAC)
     with contextlib.suppress(HilError):
         finder.parse_pins(text, MAC)
-    with contextlib.suppress(HilError):
-        dhcp_client.choose_renewal(text, "eth0")
+    dhcp_client.client_of(text, "eth0")
 
 
 def files(*patterns: str) -> list[bytes]:
@@ -78,7 +77,7 @@ LEASES = [
 ANSWERS = [
     f"2: eth0@if3: <UP> mtu 9\\ link/ether {MAC} brd\n2: eth0  inet6 fe80::1/64 scope\n".encode(),
     f"kind udev\nfile /etc/a\n3:mac={MAC} # c\nunread /etc/b\n".encode(),
-    b"7 busybox\tudhcpc\t-i\teth0\t\n8 dhclient\t-pf\tp\teth0\n9 dhcpcd: eth0 [ip4]\n",
+    b"process udhcpc\t-i\teth0\t\nprocess dhclient\t-pf\tp\teth0\nprocess dhcpcd: eth0 [ip4]\n",
 ]
 TARGETS = {
     "inventory": (fuzz_inventory, [SMALL_INVENTORY.encode(), *files("etc/inventory.yaml.sample")]),

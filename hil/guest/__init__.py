@@ -3,7 +3,7 @@
 from hil.guest.addresses import addressing
 from hil.guest.announcement import announce
 from hil.guest.console import console_blame, console_lines
-from hil.guest.dhcp_client import renew_lease, renew_lease_when_plugged
+from hil.guest.dhcp_client import renew_lease_when_plugged
 from hil.guest.links import Interface, find_card_port, find_interface, interfaces
 from hil.guest.pins.backup import Edit, forget_backup, restore_pins
 from hil.guest.pins.finder import Pin, card_demand, find_pins
@@ -27,7 +27,6 @@ __all__ = [
     "forget_backup",
     "interfaces",
     "plan_unpin",
-    "renew_lease",
     "renew_lease_when_plugged",
     "restore_pins",
     "unpin",

@@ -1,7 +1,6 @@
 """How the guest got each of its addresses, in this boot."""
 
 import calendar
-import contextlib
 import ipaddress
 import re
 import time
@@ -10,7 +9,7 @@ from dataclasses import dataclass
 
 import netaddr
 
-from hil.guest.dhcp_client import choose_renewal, survey_clients
+from hil.guest.dhcp_client import client_of, survey_clients
 from hil.guest.leases import parse_client_lease
 from hil.guest.links import Interface
 from hil.guest.pins import places
@@ -61,18 +60,15 @@ class _Signs:
 
 
 def addressing(shell: Shell, interface: Interface) -> Mapping[str, str]:
-    """For each address: "dhcp", "dhcp6", "slaac", "static" or "unknown".
+    """How the guest got each address: "dhcp", "dhcp6", "slaac", "static" or "unknown".
 
     A client that fell back on a lease from before the boot has "unknown": no server answered it.
     """
     survey = survey_clients(shell, interface.name)
-    client = None
-    with contextlib.suppress(GuestError):
-        client = choose_renewal(survey, interface.name).client
     lease_files = " ".join(re.findall(r"\t-lf\t(/\S+)", survey))
     args = interface.name, lease_files, *interface.addresses
     said = run_script(shell, "say how it got its addresses", HEX_OF + _SCRIPT, *args, root=True)
-    return parse_addressing(said, interface, client)
+    return parse_addressing(said, interface, client_of(survey, interface.name))
 
 
 def parse_addressing(output: str, interface: Interface, client: str | None) -> dict[str, str]:

@@ -1,10 +1,8 @@
-"""Make the DHCP client that a guest really runs ask for its address again."""
+"""Which DHCP client a guest runs, and starting one on a NIC that is plugged in later."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
 
-from hil.guest.script import NEEDS_ROOT, GuestError, run_script
+from hil.guest.script import NEEDS_ROOT, run_script
 from hil.model import Mac
 from hil.protocols import Shell
 
@@ -18,26 +16,18 @@ for process in /proc/[0-9]*; do
     # A container's client has an eth0 of its own.
     there=$(readlink "$process/ns/net" 2>/dev/null)
     [ "${there:-$here}" = "$here" ] || continue
-    echo "${process#/proc/} $(tr '\0\n' '\t ' <"$process/cmdline")"
+    echo "process $(tr '\0\n' '\t ' <"$process/cmdline")"
 done
 case $(nmcli -g IP4.ADDRESS,GENERAL.STATE,DHCP4.OPTION device show "$1" 2>/dev/null) in
     *ip_address*|*"getting IP"*) echo NetworkManager ;;
 esac
 index=$(ip -o link show "$1")
 index=${index%%:*}
-if [ -e "/run/systemd/netif/leases/$index" ]; then
-    echo networkd renew
-elif grep -q ADMIN_STATE=configuring "/run/systemd/netif/links/$index" 2>/dev/null; then
-    echo networkd reconfigure
+if [ -e "/run/systemd/netif/leases/$index" ] ||
+    grep -qs ADMIN_STATE=configuring "/run/systemd/netif/links/$index"
+then
+    echo networkd
 fi
-"""
-# dhclient takes no signal to renew. Killed, it leaves the address, and so our session, alone.
-_RESTART = """
-old=$1
-shift
-kill -KILL "$old" || exit
-trap '' HUP
-"$@" </dev/null >/dev/null 2>&1 &
 """
 # Most guests configure a new NIC by themselves, so they get some seconds to do that first.
 _WHEN_PLUGGED = """
@@ -71,25 +61,8 @@ watch </dev/null >/dev/null 2>&1 &
 PLUG_PATIENCE = 600
 
 
-@dataclass(frozen=True)
-class Renewal:
-    client: str
-    script: str
-    args: Sequence[str]
-
-
-def renew_lease(shell: Shell, interface_name: str) -> str:
-    """Ask for a renewal of the IPv4 lease, and return the client's name.
-
-    The exchange follows in its own time: watch the wire, or the interface, for the result.
-    """
-    renewal = choose_renewal(survey_clients(shell, interface_name), interface_name)
-    purpose = f"make {renewal.client} renew (which takes root, or sudo without a password)"
-    run_script(shell, purpose, renewal.script, *renewal.args, root=True)
-    return renewal.client
-
-
 def survey_clients(shell: Shell, interface_name: str) -> str:
+    """List the DHCP clients that run in the guest, for `client_of`."""
     return run_script(shell, "find its DHCP client", _SURVEY, interface_name, root=True)
 
 
@@ -102,38 +75,29 @@ def renew_lease_when_plugged(shell: Shell, mac: str, grace: int = 10) -> None:
     run_script(shell, "watch for its next NIC", NEEDS_ROOT + _WHEN_PLUGGED, *args, root=True)
 
 
-def choose_renewal(survey: str, interface: str) -> Renewal:
+def client_of(survey: str, interface: str) -> str | None:
+    """The name of the interface's DHCPv4 client, if it has one."""
     lines = survey.split("\n")
     # A manager comes first, because it may run one of the other clients as its child.
-    if "NetworkManager" in lines:
-        return Renewal("NetworkManager", 'nmcli --wait 0 device connect "$1"', [interface])
-    for verb in ("renew", "reconfigure"):
-        if f"networkd {verb}" in lines:
-            return Renewal("networkd", 'networkctl "$@"', [verb, interface])
-    found = [renewal for line in lines if (renewal := _renewal_by_process(line, interface))]
-    if not found:
-        raise GuestError(
-            f"no DHCP client runs on the guest's {interface}: "
-            "looked for udhcpc, dhcpcd, dhclient, networkd and NetworkManager"
-        )
-    # A client that names the interface is a better bet than one that serves them all.
-    return min(found, key=lambda renewal: renewal.client == "dhcpcd")
+    for manager in ("NetworkManager", "networkd"):
+        if manager in lines:
+            return manager
+    commands = re.findall(r"^process (.*?)\t*$", survey, re.MULTILINE)
+    found = [name for one in commands if (name := _client_in(one.split("\t"), interface))]
+    # A client that names the interface is a better bet than dhcpcd, which may serve them all.
+    return min(found, key=lambda name: name == "dhcpcd", default=None)
 
 
-def _renewal_by_process(line: str, interface: str) -> Renewal | None:
-    pid, _, command = line.partition(" ")
-    argv = command.rstrip("\t").split("\t")
+def _client_in(argv: list[str], interface: str) -> str | None:
     if argv[0].endswith("busybox"):
         argv = argv[1:]
-    if not argv or not re.fullmatch("[1-9][0-9]*", pid):
-        return None
-    program = argv[0].rpartition("/")[2]
+    program = argv[0].rpartition("/")[2] if argv else ""
     if program == "udhcpc" and _udhcpc_interface(argv) == interface:
-        return Renewal("udhcpc", 'kill -USR1 "$1"', [pid])
+        return "udhcpc"
     if program == "dhclient" and "-6" not in argv and _dhclient_serves(argv, interface):
-        return Renewal("dhclient", _RESTART, [pid, *argv])
-    if program.startswith("dhcpcd"):
-        return _dhcpcd_renewal(" ".join(argv), interface)
+        return "dhclient"
+    if program.startswith("dhcpcd") and _dhcpcd_serves(" ".join(argv), interface):
+        return "dhcpcd"
     return None
 
 
@@ -149,16 +113,7 @@ def _dhclient_serves(argv: list[str], interface: str) -> bool:
     return interface in named or not named
 
 
-def _dhcpcd_renewal(command: str, interface: str) -> Renewal | None:
+def _dhcpcd_serves(command: str, interface: str) -> bool:
     # From version 9 it shows a title such as "dhcpcd: eth0 [ip4]" in place of its arguments.
     title = re.match(r"dhcpcd: (\S+)", command)
-    if title and (title[1] not in (interface, "[manager]", "[master]") or "[ip4]" not in command):
-        return None
-    words = command.split()
-    if interface not in words:
-        # Without an interface this is a signal. With one it goes through the control socket,
-        # where version 9.4 (CirrOS 0.6, Debian 12) drops all commands but the first in silence.
-        return Renewal("dhcpcd", 'dhcpcd "$@"', ["--rebind"])
-    # Started for one family, it has another pid file; asked wrongly, a second dhcpcd starts.
-    family = ["-4"] if ("[ip6]" not in words if title else "-4" in words) else []
-    return Renewal("dhcpcd", 'dhcpcd "$@"', [*family, "--rebind", interface])
+    return not title or (title[1] in (interface, "[manager]", "[master]") and "[ip4]" in command)

@@ -7,7 +7,7 @@ from support import debian_tools
 from support.guest_box import open_box
 
 from hil import guest
-from hil.guest import GuestError, leases
+from hil.guest import GuestError, dhcp_client, leases
 
 OLD, NEW = "02:00:5e:10:00:01", "02:00:5e:10:00:02"
 ADDRESS, SERVER = "192.0.2.10", "192.0.2.1"
@@ -51,6 +51,10 @@ def acks(box):
 
 def addressed(shell, mac=OLD):
     return ADDRESS in guest.find_interface(guest.interfaces(shell), mac).addresses
+
+
+def client_of(shell, interface="eth0"):
+    return dhcp_client.client_of(dhcp_client.survey_clients(shell, interface), interface)
 
 
 def start_udhcpc(box):
@@ -99,7 +103,7 @@ CLIENTS = [
 
 
 @pytest.mark.parametrize(("name", "start", "lease_file", "server", "tools"), CLIENTS)
-def test_the_running_client_is_found_and_renews(box, name, start, lease_file, server):
+def test_the_running_client_is_found(box, name, start, lease_file, server):
     serve(box)
     start(box)
     box.wait_for("the first lease", lambda: addressed(box))
@@ -108,23 +112,16 @@ def test_the_running_client_is_found_and_renews(box, name, start, lease_file, se
         assert saved == leases.ClientLease(ADDRESS, server)
     interface = guest.find_interface(guest.interfaces(box), OLD)
     assert guest.addressing(box, interface)[ADDRESS] == "dhcp"
-
-    pid_files = box.sh("find /run -name '*pid' | sort")
-    for shell in (box, box.as_user(sudo=True)):
-        before = acks(box)
-        assert guest.renew_lease(shell, "eth0") == name
-        box.wait_for("another exchange", lambda before=before: acks(box) > before)
-        box.wait_for("the address", lambda: addressed(box))
-    assert box.sh("find /run -name '*pid' | sort") == pid_files, "a second client was started"
+    assert client_of(box) == client_of(box.as_user(sudo=True)) == name
 
 
-def test_renewal_needs_nothing_but_busybox(box):
+def test_finding_the_client_needs_nothing_but_busybox(box):
     serve(box)
     shell = box.busybox()
     start_udhcpc(box)
     box.wait_for("the first lease", lambda: addressed(shell))
-    assert guest.renew_lease(shell, "eth0") == "udhcpc"
-    box.wait_for("another exchange", lambda: acks(box) == 2)
+    assert client_of(shell) == "udhcpc"
+    assert client_of(shell, "lo") is None
 
 
 @pytest.mark.parametrize("only_busybox", [True, False])
@@ -139,27 +136,16 @@ def test_a_nic_that_is_plugged_in_later_gets_its_lease(box, only_busybox):
     assert acks(box)
 
 
-def test_a_renewal_that_cannot_happen_is_an_error(box):
-    serve(box)
-    start_udhcpc(box)
-    box.wait_for("the first lease", lambda: addressed(box))
-    with pytest.raises(GuestError, match=r"takes root.*not permitted"):
-        guest.renew_lease(box.as_user(sudo=False), "eth0")
-    with pytest.raises(GuestError, match="no DHCP client runs on the guest's lo"):
-        guest.renew_lease(box, "lo")
+def test_waiting_for_a_nic_takes_root(box):
     with pytest.raises(GuestError, match="takes root"):
         guest.renew_lease_when_plugged(box.as_user(sudo=False), NEW)
-    with pytest.raises(GuestError, match="eth7"):
-        guest.renew_lease(box, "eth7")
-    assert acks(box) == 1
 
 
 def test_the_client_of_a_container_is_left_alone(box):
     serve(box)
     box.start("ip netns exec lan busybox udhcpc -f -s /bin/true -i lo -p /run/pid")
     box.wait_for("the container's client", lambda: box.read("/run/pid"))
-    with pytest.raises(GuestError, match="no DHCP client"):
-        guest.renew_lease(box, "lo")
+    assert client_of(box, "lo") is None
 
 
 def ask_once(box, *options):

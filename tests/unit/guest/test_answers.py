@@ -6,7 +6,7 @@ from support.pinned_files import OLD
 from hil import guest
 from hil.drivers.local import LocalShell
 from hil.guest import GuestError
-from hil.guest.dhcp_client import choose_renewal
+from hil.guest.dhcp_client import client_of
 from hil.guest.script import run_script
 from hil.model import CommandResult
 
@@ -65,24 +65,18 @@ def test_arguments_stay_text():
 
 
 @pytest.mark.parametrize(
-    ("survey", "client", "args"),
+    ("commands", "client"),
     [
-        ("7 udhcpc\t-p\t/var/run/udhcpc.eth0.pid\t-R\t-n\t", "udhcpc", ["7"]),
-        ("7 udhcpc\t-fi\teth1\t\n8 udhcpc\t--interface=eth0\t", "udhcpc", ["8"]),
-        ("7 /sbin/dhcpcd\t-q\t-w\t", "dhcpcd", ["--rebind"]),
-        ("7 dhcpcd: [master] [ip4] [ip6]", "dhcpcd", ["--rebind"]),
-        ("7 dhclient\t-6\teth0\t\n8 dhclient\teth0\t", "dhclient", ["8", "dhclient", "eth0"]),
-        ("7 dhclient\teth0\t\nNetworkManager", "NetworkManager", ["eth0"]),
+        (["udhcpc -p /var/run/udhcpc.eth0.pid -R -n"], "udhcpc"),
+        (["udhcpc -fi eth1", "busybox udhcpc --interface=eth0"], "udhcpc"),
+        (["/sbin/dhcpcd -q -w"], "dhcpcd"),
+        (["dhcpcd: [master] [ip4] [ip6]"], "dhcpcd"),
+        (["dhcpcd -q", "dhclient eth0"], "dhclient"),
+        (["dhclient -6 eth0"], None),
+        (["dhclient eth1", "udhcpc -fi eth1", "dhcpcd: eth1 [ip4]", "busybox sh", "busybox"], None),
     ],
 )
-def test_the_client_that_serves_the_interface_is_chosen(survey, client, args):
-    renewal = choose_renewal(survey, "eth0")
-    assert (renewal.client, renewal.args) == (client, args)
-
-
-@pytest.mark.parametrize(
-    "survey", ["7 dhclient\teth1\t", "7 dhcpcd: eth1 [ip4]", "7 busybox\tsh\t", "0 udhcpc\t"]
-)
-def test_another_interfaces_client_is_not(survey):
-    with pytest.raises(GuestError, match="no DHCP client"):
-        choose_renewal(survey, "eth0")
+def test_the_client_that_serves_the_interface_is_named(commands, client):
+    survey = "".join("process " + "\t".join(one.split()) + "\t\n" for one in commands)
+    assert client_of(survey, "eth0") == client
+    assert client_of(survey + "NetworkManager\n", "eth0") == "NetworkManager"
