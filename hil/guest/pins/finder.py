@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field, replace
 
 from hil.guest.pins import cloud_init, naming_rules, nics, places, spellings
-from hil.guest.pins.editors.settings import read_ini
+from hil.guest.pins.editors.change import read_ini
 from hil.guest.pins.files import read_file
 from hil.guest.script import GuestError, run_script
 from hil.model import Mac

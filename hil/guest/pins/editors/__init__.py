@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from hil.errors import Refused
 from hil.guest.pins import spellings
-from hil.guest.pins.editors import ifcfg, keyfile, netplan, networkd, one_line, udev
+from hil.guest.pins.editors import ifcfg, keyfile, netplan, networkd, one_line
 from hil.guest.pins.editors.change import Change, Port, Unsafe
 
 EDITORS: dict[str, Callable[[str, str, Sequence[Port]], Iterable[Change]]] = {
@@ -15,7 +15,7 @@ EDITORS: dict[str, Callable[[str, str, Sequence[Port]], Iterable[Change]]] = {
     "networkd": networkd.changes,
     "NetworkManager": keyfile.changes,
     "os-net-config": one_line.os_net_config_changes,
-    "udev": udev.changes,
+    "udev": one_line.udev_changes,
 }
 
 

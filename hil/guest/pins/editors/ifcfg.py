@@ -7,13 +7,14 @@ from dataclasses import replace
 from hil.guest.pins.editors.change import (
     Change,
     Port,
+    Setting,
     Unsafe,
     by_name,
     port_of,
+    read_ini,
     stop_matching,
     stop_setting,
 )
-from hil.guest.pins.editors.settings import Setting, read_ini
 
 _WORD = re.compile(r"""(["']?)([^\s"'\\$`;]*)\1(\s+#.*)?""")
 _BOND_OR_BRIDGE = re.compile(r"TYPE=(bond|bridge|team|ovs\w+)|(BONDING_MASTER|BRIDGE)=yes", re.I)

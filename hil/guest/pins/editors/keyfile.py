@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from hil.guest.pins.editors.change import (
     Change,
     Port,
+    Setting,
     Unsafe,
     by_name,
     port_of,
+    read_ini,
     stop_matching,
     stop_setting,
 )
-from hil.guest.pins.editors.settings import Setting, read_ini
 
 _ETHERNET = ("ethernet", "802-3-ethernet")
 

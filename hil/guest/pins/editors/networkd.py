@@ -7,13 +7,14 @@ from fnmatch import fnmatchcase
 from hil.guest.pins.editors.change import (
     Change,
     Port,
+    Setting,
     Unsafe,
     by_name,
     port_of,
+    read_ini,
     stop_matching,
     stop_setting,
 )
-from hil.guest.pins.editors.settings import Setting, read_ini
 from hil.guest.pins.nics import GIVE_THE_MAC
 from hil.guest.pins.spellings import spells
 
