@@ -1,4 +1,4 @@
-"""Telling the guest's neighbours its MAC, from inside the guest and with what it has."""
+"""Tell the guest's neighbours its MAC, from inside the guest and with what it has."""
 
 from hil.guest.links import Interface
 from hil.guest.script import NEEDS_ROOT, GuestError, run_script

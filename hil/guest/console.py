@@ -49,7 +49,7 @@ _DID_ITS_PART = re.compile(
 
 
 def console_blame(text: str) -> str | None:
-    """One sentence if the console shows that the guest is at fault in its last boot."""
+    """Say in one sentence how the guest failed in its last boot, if the console shows that."""
     boot = _BOOT.split(_ESCAPES.sub("", text))[-1]
     for sign, meaning in _SIGNS:
         if re.search(sign, boot, re.MULTILINE):

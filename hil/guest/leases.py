@@ -18,7 +18,7 @@ _PAD, _SERVER_IDENTIFIER, _END = 0, 54, 255
 
 
 class LeaseFileError(HilError):
-    """A line is damaged. Skipping it could hide the very lease that a check looks for."""
+    """A line of a lease file is damaged. Skipping it could hide the lease that a check seeks."""
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ def _setting(text: str, names: str) -> str | None:
 
 
 def _parse_packet(packet: bytes) -> ClientLease:
-    """dhcpcd keeps the server's answer as it came."""
+    """The lease in a DHCP server's answer, which dhcpcd keeps as it came."""
     address = str(ipaddress.IPv4Address(packet[_BOOTP_YOUR_ADDRESS]))
     at = _BOOTP_COOKIE.stop
     while at + 6 <= len(packet) and packet[at] != _END:

@@ -45,7 +45,11 @@ def run_script(
     stdin: str = "",
     secret_output: bool = False,
 ) -> str:
-    """The script's output. With `root`, it goes through sudo or doas if they need no password."""
+    """Run the script in the guest, and return its output.
+
+    With `root`, it goes through sudo or doas if they need no password. `purpose` completes "the
+    guest could not ...". With `secret_output`, an error never quotes the output.
+    """
     # Not `( ... ) || exit`, which would switch off a `set -e` in the script.
     whole = f"{_SET_UP}\necho\necho {_BEGIN}\n(\n{script}\n)\n{_PASS_ON_FAILURE}\necho {_END}"
     argv = ["sh", "-c", whole, "sh", *args]

@@ -1,4 +1,4 @@
-"""Changing a guest's files so that they can be put back, whenever either side is killed.
+"""Change a guest's files so that they can be put back, whenever either side is killed.
 
 The backup is a folder in the guest with an entry for each file. An entry appears whole, reaches
 the disk before its file changes, and is never overwritten.
@@ -48,7 +48,7 @@ done
 # A plain sync also waits for every other disk of a busy server.
 flush() {{ sync -f "$1" 2>/dev/null || sync; }}
 {HEX_OF}
-print_of() {{ echo "x$(hex_of "$1")"; }}
+fingerprint() {{ echo "x$(hex_of "$1")"; }}
 # No program reads a hidden file whose name ends in a tilde.
 draft_of() {{ draft=${{1%/*}}/.${{1##*/}}.mac-update~; }}
 tidy() {{
@@ -77,7 +77,7 @@ keep() {
     printf '%s\\n' "$3" >"$entry.part/summary"
     if [ -e "$1" ]; then
         cp -a "$1" "$entry.part/original"
-        print_of "$1" >"$entry.part/known"
+        fingerprint "$1" >"$entry.part/known"
     fi
     folder=${1%/*}
     while [ ! -e "$folder/" ]; do
@@ -93,7 +93,7 @@ stage() {
     rm -f "$draft"
     [ ! -e "$1" ] || cp -a "$1" "$draft"
     printf "$3" >"$draft"
-    print_of "$draft" >>"$backup/$2.entry/known"
+    fingerprint "$draft" >>"$backup/$2.entry/known"
     flush "$backup"
     flush "$draft"
 }
@@ -110,7 +110,7 @@ _IF_KEPT = """
 _RESTORE = """
 for entry in "$backup"/*.entry; do
     [ -d "$entry" ] && path=$(cat "$entry/path") && [ -f "$path" ] || continue
-    print_of "$path" | grep -qsxF -f "$entry/known" && continue
+    fingerprint "$path" | grep -qsxF -f "$entry/known" && continue
     [ -d "$backup,displaced" ] || mkdir -m 700 "$backup,displaced"
     mkdir -p "$backup,displaced${path%/*}"
     cp -a "$path" "$backup,displaced$path"
@@ -161,6 +161,8 @@ class Edit:
 
 @dataclass(frozen=True)
 class Rewrite:
+    """A file as it was read, and the text that is to replace it."""
+
     before: GuestFile
     text: str = field(repr=False)
     summary: str
@@ -177,11 +179,13 @@ def write_files(shell: Shell, rewrites: Sequence[Rewrite], run_id: str) -> list[
     purpose = "edit its network settings"
     said = run_script(shell, purpose, script, check_run_id(run_id), root=True, stdin=changes)
     lines = said.split("\n")
-    kept = {path: Edit(path, summary) for path, summary in zip(*[iter(lines)] * 2, strict=False)}
+    paths, summaries = lines[0::2], lines[1::2]
+    kept = {path: Edit(path, summary) for path, summary in zip(paths, summaries, strict=False)}
     return sorted((kept | {one.edit.path: one.edit for one in rewrites}).values(), key=str)
 
 
 def _calls(rewrites: Sequence[Rewrite]) -> list[list[str]]:
+    """The calls of `_WRITE`'s functions. No file changes before all are backed up and drafted."""
     checks, backups, drafts, commits = [], [], [], []
     for one in rewrites:
         path, before = one.before.path, one.before.text
@@ -214,12 +218,13 @@ def restore_pins(
 
 
 def forget_backup(shell: Shell, run_id: str) -> None:
-    """Keep the run's edits for good."""
+    """Remove the run's backup, so that its edits stay for good."""
     script = _PLACE + _IF_KEPT + _TAKE_TURN + _FORGET
     run_script(shell, "remove the backup of its settings", script, check_run_id(run_id), root=True)
 
 
 def check_run_id(run_id: str) -> str:
+    """Return the id, or refuse one that could lead out of the folder of backups."""
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.:+@-]{0,199}", run_id):
         raise InputError(f"{run_id!r} cannot name a backup: use letters, digits, dots and dashes")
     return run_id

@@ -1,4 +1,4 @@
-"""Reading one of the guest's files, byte for byte."""
+"""Read one of the guest's files, byte for byte."""
 
 from dataclasses import dataclass, field
 
@@ -60,6 +60,7 @@ class GuestFile:
 
 
 def read_file(shell: Shell, path: str) -> GuestFile:
+    """Read a file as root if that is allowed, and learn whether it can be edited."""
     said = run_script(shell, f"read {path}", _READ, path, root=True, secret_output=True)
     try:
         real, access, digits = said.split("\n")[:3]

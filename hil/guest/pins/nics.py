@@ -118,9 +118,7 @@ class Hardware:
                 f"cannot rename a NIC that is up to {nic.name}"
             )
         if not (next_mac_known or nic.position):
-            return f"{nic.name} has no PCI address of its own to know its successor by; " + (
-                GIVE_THE_MAC
-            )
+            return f"{nic.name} has no PCI address to know its successor by; {GIVE_THE_MAC}"
         return None
 
 

@@ -103,6 +103,7 @@ def is_inert(path: str) -> bool:
 
 
 def globs(folder: str, files: str) -> str:
+    """Shell patterns for these files in the folder."""
     return " ".join(f"{folder}/{one}" for one in files.split())
 
 

@@ -26,6 +26,7 @@ def pattern(mac: Mac) -> str:
 
 
 def spells(text: str, mac: Mac) -> bool:
+    """Whether the whole text is the MAC, in any spelling."""
     return bool(re.fullmatch(f"(?:{pattern(mac)});?", text, re.IGNORECASE))
 
 

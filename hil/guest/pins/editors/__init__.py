@@ -1,4 +1,4 @@
-"""One editor for each format. An editor changes what it understands; the rest is refused here."""
+"""Edit a file of settings with its format's editor, and refuse any use of the MAC that is left."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field

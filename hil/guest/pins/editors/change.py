@@ -1,4 +1,4 @@
-"""What an editor is given, and what it answers."""
+"""What the editors share: the port, a file's settings, and the changes that they answer with."""
 
 import re
 from collections.abc import Sequence
@@ -32,7 +32,7 @@ class Port:
     other_macs: frozenset[Mac] = frozenset()  # of the guest's other interfaces
 
     def lasting_name(self, at: int) -> str:
-        """Its name, if the new card can be counted on to get it too."""
+        """The port's name, or `Unsafe` if the new card may not get it."""
         if not self.name:
             raise Unsafe(at, f"the guest has no NIC with the MAC {self.old}")
         if self.name_problem:
@@ -116,7 +116,10 @@ class Setting:
 
 
 def read_ini(text: str) -> list[Setting]:
-    """A line that continues another is no setting, and one that is continued keeps its mark."""
+    """The KEY=VALUE lines of a file, each with its section and position.
+
+    A line that continues another is no setting, and one that is continued keeps its backslash.
+    """
     settings, section, continued = [], "", False
     for found in _LINE.finditer(text):
         line = found[0].rstrip()

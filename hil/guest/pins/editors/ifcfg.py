@@ -1,4 +1,4 @@
-"""The ifcfg files of Red Hat's and SUSE's families. HWADDR selects a NIC; the others set a MAC."""
+"""Edit Red Hat's and SUSE's ifcfg files. HWADDR selects a NIC, and the other keys set its MAC."""
 
 import re
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""NetworkManager's connection profiles. A profile takes one MAC."""
+"""Edit NetworkManager's connection profiles. A profile takes one MAC."""
 
 from collections.abc import Iterator, Sequence
 

@@ -1,4 +1,4 @@
-"""netplan's YAML, edited in place so that comments and layout stay. A match takes one MAC."""
+"""Edit netplan's YAML in place, so that comments and layout stay. A match takes one MAC."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -123,7 +123,7 @@ def _spans(text: str, mapping: yaml.Node, names: list[str]) -> Iterator[tuple[st
 
 
 def _end_of(node: yaml.Node) -> int:
-    """A block's own end mark lies at the next key, beyond any comments between."""
+    """Where the node's last value ends. A block's own end mark lies beyond following comments."""
     if isinstance(node, yaml.CollectionNode) and not node.flow_style:
         last = node.value[-1]
         return _end_of(last[1] if isinstance(last, tuple) else last)

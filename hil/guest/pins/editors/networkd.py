@@ -1,4 +1,4 @@
-"""systemd's .network, .link and .netdev files. A match takes a list of MACs."""
+"""Edit systemd's .network, .link and .netdev files. A match takes a list of MACs."""
 
 import re
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""Formats in which we edit only one kind of line."""
+"""Edit the formats in which only one kind of line changes: ifupdown, os-net-config and udev."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -19,7 +19,7 @@ def ifupdown_changes(path: str, text: str, ports: Sequence[Port]) -> Iterator[Ch
 
 
 def os_net_config_changes(path: str, text: str, ports: Sequence[Port]) -> Iterator[Change]:
-    """Its mapping file takes an interface's name wherever it takes a MAC."""
+    """Put the interface's name in the MAC's place in a mapping file, which takes either."""
     if re.findall(r"^(\w+):", text, re.MULTILINE) != ["interface_mapping"]:
         return
     for line in _MAPPED.finditer(text):
