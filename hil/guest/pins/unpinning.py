@@ -24,7 +24,7 @@ for file in /lib/netplan/*.yaml /etc/netplan/*.yaml; do [ ! -f "$file" ] || echo
 
 
 def plan_unpin(shell: Shell, macs: Mapping[Mac, Mac | None]) -> list[Edit]:
-    """The edits that `unpin` would make. `macs` maps each old MAC to the new one, where that is known."""
+    """The edits that `unpin` would make. `macs` maps each old MAC to the new one, or to None."""
     return sorted((rewrite.edit for rewrite in _plan(shell, macs)), key=str)
 
 

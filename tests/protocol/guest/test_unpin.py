@@ -94,6 +94,31 @@ def test_a_forgotten_backup_restores_nothing_and_the_next_swap_builds_on_the_edi
     assert f'"{OLD2}|{NEW2}", NAME:="lan1"' in text_of(box, NAMING_RULES)
 
 
+def test_a_guest_is_readied_for_any_card_until_that_is_undone(box, shell):
+    pin(box, NETPLAN)
+    box.fit("lan1", OLD2, pci="0000:00:04.0")
+    box.write(NETWORK, FILES[NETWORK].replace(OLD, OLD2))
+    before, plan = box.snapshot(), guest.plan_ready(shell)
+    assert guest.ready(shell) == plan
+    assert not any(one.cuts_off for mac in (OLD, OLD2) for one in guest.find_pins(shell, mac, NEW))
+    assert guest.plan_ready(shell) == []
+    assert guest.ready(shell) == plan
+    assert guest.undo_ready(shell, pytest.fail) == sorted([NETPLAN, NETWORK, NAMING_RULES])
+    assert box.snapshot() == before
+    assert guest.undo_ready(shell, pytest.fail) == []
+
+
+def test_readying_is_not_undone_once_the_card_has_changed(box):
+    pin(box, NETPLAN)
+    guest.ready(box)
+    box.remove_cards()
+    box.fit("lan0", NEW)
+    before = box.snapshot()
+    with pytest.raises(Refused, match="cards have changed"):
+        guest.undo_ready(box, pytest.fail)
+    assert box.snapshot() == before
+
+
 def test_a_link_stays_a_link_and_odd_bytes_stay(box, shell):
     pin(box)
     box.sh(rf"""
