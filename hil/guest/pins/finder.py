@@ -176,10 +176,14 @@ def _fits(shell: Shell, pin: Pin, mac: Mac, new: Mac | None) -> bool:
         return True
     if not (name := name_at_stake(shell, pin, mac)):
         return pin.path == naming_rules.PATH
-    nic = nics.survey(shell).nic_with(mac)
+    hardware = nics.survey(shell)
+    nic = hardware.nic_with(mac)
+    ours = naming_rules.Rules.parse(read_file(shell, naming_rules.PATH).text)
+    if not nic and name in ours.any_card and mac in ours.macs.get(name, []):
+        return True  # the guest was readied, and the card has died since
     if nic and nic.name == name:
-        ours = naming_rules.Rules.parse(read_file(shell, naming_rules.PATH).text)
-        if name == nic.udev_name or ours.names_successor(nic, new):
+        from_kernel = not hardware.has_udev and not hardware.why_name_cannot_last(nic, True)
+        if from_kernel or name == nic.udev_name or ours.names_successor(nic, new):
             return True
     return not is_used(shell, name, pin, mac)
 

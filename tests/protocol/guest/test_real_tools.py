@@ -72,15 +72,22 @@ for link in /sys/class/net/*; do
     echo 4 >$new/name_assign_type
 done
 """
-# networkd would wait for a router before it calls a link configured.
 CONNECT = """
 umount /sys
-echo 1 >/proc/sys/net/ipv6/conf/all/disable_ipv6
 for far in $(ip -o link | grep -o ' far[0-9a-f]*'); do ip link set $far up; done
+"""
+# networkd would wait for a router before it calls a link configured.
+NO_IPV6 = """
+for file in /etc/systemd/network/*.network /run/systemd/network/*.network; do
+    folder=/run/systemd/network/${file##*/}.d
+    mkdir -p "$folder"
+    printf '[Network]\\nIPv6AcceptRA=no\\nLinkLocalAddressing=no\\n' >"$folder/box.conf"
+done
 """
 
 
 def networkd(box):
+    box.sh(NO_IPV6)
     box.start_networkd()
 
     def decided():

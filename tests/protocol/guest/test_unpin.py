@@ -108,6 +108,13 @@ def test_a_guest_is_readied_for_any_card_until_that_is_undone(box, shell):
     assert guest.undo_ready(shell, pytest.fail) == []
 
 
+def test_a_readied_guest_is_not_pinned_to_a_card_that_has_vanished(box):
+    pin(box, NETPLAN, RULES)
+    guest.ready(box)
+    box.remove_cards()
+    assert [one.cuts_off for one in guest.find_pins(box, OLD, NEW)] == [False, False]
+
+
 def test_readying_is_not_undone_once_the_card_has_changed(box):
     pin(box, NETPLAN)
     guest.ready(box)
