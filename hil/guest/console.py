@@ -71,7 +71,6 @@ def console_lines(macs: Mapping[Mac, Mac]) -> list[str]:
     return [
         f"remac() {{ {files} | while read -r f; do {edit}; done; }}",
         *(f"remac {Mac(old)} {Mac(new)}" for old, new in macs.items()),
-        f"[ -d /etc/cloud ] && echo 'network: {{config: disabled}}' >{cloud_init.SETTING}",
-        f"[ -d /etc/cloud ] && touch {cloud_init.MARKER}",
+        f"[ -d /var/lib/cloud ] && touch {cloud_init.MARKER}",
         "reboot",
     ]
