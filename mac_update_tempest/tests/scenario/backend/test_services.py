@@ -114,7 +114,7 @@ def _burst(source: NamespaceGuest, target: NamespaceGuest) -> int:
 def _tagged_ping(source: Json, target: Json) -> bytes:
     """Send a ping with a VLAN tag.
 
-    Made by hand, since a host's kernel need not have VLAN interfaces.
+    It is made by hand, since a host's kernel need not have VLAN interfaces.
     """
     ends = [netaddr.IPAddress(snapshot.addresses_of(port)[0]).packed for port in (source, target)]
     echo = struct.pack("!BBHI", 8, 0, 0xF7FF, 0)
