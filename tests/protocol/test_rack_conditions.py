@@ -1,9 +1,11 @@
-"""What makes the virtual rack as hard as a real one: its switch, firmware and logins."""
+"""What makes the virtual rack as hard as a real one: its switch, firmware, logins and cards."""
 
 import contextlib
 import dataclasses
+import re
 import select
 import socket
+import subprocess
 import sys
 
 import pytest
@@ -14,8 +16,8 @@ from support.rack import PATIENCE, address_of, running_rack
 
 from hil.clock import CLOCK
 from hil.drivers import open_shell
-from hil.errors import ShellError
-from hil.lab.rack import host
+from hil.errors import HilError, ShellError
+from hil.lab.rack import bond, host
 from hil.model import Power
 
 ETH_P_ALL = 3
@@ -128,8 +130,9 @@ def test_a_sudo_login_is_an_ordinary_user_and_root_is_kept_out(servers, tmp_path
             bench.shell(username="root").run(["true"], 30)
 
 
-def test_a_server_sees_that_its_cable_is_pulled(tmp_path):
-    with running_rack(tmp_path / "rack", servers="namespace", bonded=True) as (bench,):
+@pytest.mark.parametrize("servers", SERVERS)
+def test_a_server_sees_that_its_cable_is_pulled(servers, tmp_path):
+    with running_rack(tmp_path / "rack", servers=servers, bonded=True) as (bench,):
         bench.boot()
         shell = bench.shell()
         for state, carrier in (("down", "0\n"), ("up", "1\n")):
@@ -139,3 +142,71 @@ def test_a_server_sees_that_its_cable_is_pulled(tmp_path):
                 return shell.run(["cat", "/sys/class/net/eth1/carrier"], 30).stdout == carrier
 
             assert CLOCK.wait_for(f"the carrier to go {state}", follows, 30)
+
+
+def by_hand(bench, *arguments):
+    return host.run(*host.rack_command(bench.real.directory.parent, *arguments))
+
+
+@pytest.mark.parametrize("servers", SERVERS)
+def test_a_dead_card_stays_dead_and_a_new_one_works(servers, tmp_path):
+    def answers():
+        ping = ["ping", "-c1", "-W1", address_of(node)]
+        return subprocess.run(ping, capture_output=True, timeout=30).returncode == 0
+
+    def starts():
+        console = node.console_file.read_text()
+        return console.count("is up after") + console.count("Not backgrounding")
+
+    with running_rack(tmp_path / "rack", servers=servers) as (bench,):
+        node = bench.real
+        bench.boot()
+        by_hand(bench, "kill-card", node.name)
+        CLOCK.wait_for("the server to go silent", lambda: not answers(), 30)
+        assert bench.bmc().power() is Power.ON
+
+        by_hand(bench, "replace-card", node.name)
+        assert bench.boot() == node.spare_mac
+
+        wire = Listener(bench, "probe")
+        by_hand(bench, "replace-card", node.name, node.macs[0])
+        CLOCK.wait_for("the third start", lambda: starts() == 3, PATIENCE)
+        assert not CLOCK.settle(lambda: wire.dhcp(node.macs[0], DISCOVER), bool, 3)
+
+
+@pytest.mark.slow
+def test_a_card_keeps_its_model_and_slot_whenever_it_is_fitted(tmp_path):
+    def device():
+        path = "/sys/class/net/eth0/device"
+        return bench.shell().run(["realpath", path, f"{path}/driver"], 30).stdout
+
+    with running_rack(tmp_path / "rack") as (bench,):
+        node = bench.real
+        by_hand(bench, "fit", node.name, node.spare_mac, "--model", "vmxnet3", "--pci-slot", "17")
+        assert bench.boot() == node.spare_mac
+        assert re.search(r":11\.0\n.*/vmxnet3\n", device())
+
+        by_hand(bench, "replace-card", node.name, node.macs[0])
+        assert bench.boot() == node.macs[0]
+        assert re.search(r":02\.0/.*\n.*/virtio_net\n", device())
+
+
+def test_a_namespace_server_refuses_another_model_and_keeps_its_card(tmp_path):
+    with running_rack(tmp_path / "rack", servers="namespace") as (bench,):
+        with pytest.raises(HilError, match="need a QEMU server"):
+            by_hand(bench, "replace-card", "node-0", "--model", "vmxnet3")
+        assert (bench.real.fitted(), bench.real.commands("power")) == (bench.real.macs, [])
+
+
+@pytest.mark.slow
+@pytest.mark.debian
+def test_debian_bonds_its_nics_from_the_racks_own_config_drive(tmp_path):
+    with running_rack(tmp_path / "rack", labs_switch=True, guest="debian", bonded=True) as (bench,):
+        bench.switch(Power.ON)
+        on_the_vlan = bench.shell(address=bond.vlan_address(0))
+        status = ["cat", "/proc/net/bonding/bond0"]
+        shown = CLOCK.wait_for("SSH", lambda: on_the_vlan.run(status, 60), 600).stdout
+        assert "802.3ad" in shown
+        assert set(re.findall(r"Permanent HW addr: (\S+)", shown)) == set(bench.real.macs)
+        assert "lacp_status: negotiated" in host.run("ovs-appctl", "bond/show")
+        assert CLOCK.wait_for("a lease", lambda: bench.shell().run(["true"], 60), 600).status == 0

@@ -73,7 +73,11 @@ def build(cache: Path, progress: Callable[[str], None]) -> DebianImage:
         BOOTSTRAP_TIMEOUT,
     )
     kernel = cloud_kernel.fetch(cache.absolute() / "guest")
-    early = {**rootfs.drivers(kernel), **rootfs.busybox(), "init": _shipped("init.sh")}
+    early = {
+        **rootfs.drivers(kernel, *cloud_kernel.MODULES),
+        **rootfs.busybox(),
+        "init": _shipped("init.sh"),
+    }
     settings = {path: _shipped(name) for path, name in SETTINGS.items()}
 
     def write(directory: Path) -> None:

@@ -31,15 +31,21 @@ def contents(kernel: Path) -> dict[str, bytes]:
     files = {path: (scripts / name).read_bytes() for path, name in SCRIPTS.items()}
     files["etc/passwd"] = b"root:x:0:0:root:/root:/bin/sh\n"
     files["etc/group"] = b"root:x:0:\n"
-    return {**files, **busybox(), **_program("dropbear", "sbin"), **drivers(kernel)}
+    return {
+        **files,
+        **busybox(),
+        **_program("dropbear", "sbin"),
+        **drivers(kernel, "base", "cdrom"),
+    }
 
 
 def busybox() -> dict[str, bytes]:
     return _program("busybox", "bin")
 
 
-def drivers(kernel: Path) -> dict[str, bytes]:
-    modules = sorted(kernel.glob("modules/*/*.ko"))
+def drivers(kernel: Path, *groups: str) -> dict[str, bytes]:
+    """The kernel's modules of these groups, by their paths in the guest."""
+    modules = sorted(module for group in groups for module in kernel.glob(f"modules/{group}/*.ko"))
     return {str(module.relative_to(kernel)): module.read_bytes() for module in modules}
 
 

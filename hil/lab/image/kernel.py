@@ -12,7 +12,7 @@ from hil.lab.image.tools import cached, run
 METAPACKAGE = "linux-image-cloud-amd64"
 
 # In the order of loading. The guest loads `cdrom` only under Nova, for the config drive, and
-# only the Debian guest has a disk.
+# only the Debian guest has a disk, a bond and VLANs.
 MODULES = {
     "base": [
         "virtio_ring",
@@ -23,11 +23,13 @@ MODULES = {
         "failover",
         "net_failover",
         "virtio_net",
+        "vmxnet3",
         "evdev",
         "button",
     ],
     "cdrom": ["scsi_common", "scsi_mod", "libata", "ata_piix", "cdrom", "sr_mod", "isofs"],
     "disk": ["virtio_blk"],
+    "bond": ["tls", "bonding", "llc", "stp", "garp", "mrp", "8021q"],
 }
 
 

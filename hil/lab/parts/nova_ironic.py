@@ -58,9 +58,8 @@ def _offers_nodes(count: int, context: Context) -> bool:
 
 def _deploy(rack: RackOptions, context: Context) -> None:
     network = context[servers_network(context.options.rack)]
-    ports = len(rack.vif_slots)
     sessions = context.session(TENANT), context.session("service")
-    deployment.deploy(*sessions, context[IMAGE_ID], network, rack.nodes, ports)
+    deployment.deploy(*sessions, context[IMAGE_ID], network, rack)
 
 
 def nova_ironic_part(rack: RackOptions) -> Part:

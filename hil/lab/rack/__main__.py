@@ -10,7 +10,7 @@ from pathlib import Path
 
 from hil.errors import HilError, InputError, missing_extra
 from hil.lab.rack import host
-from hil.lab.rack.node import RackNode, card_with, load_nodes
+from hil.lab.rack.node import FREE_PCI_SLOTS, NIC_MODELS, RackNode, card_with, load_nodes
 from hil.model import Mac, Power
 
 BMC_MOODS = ("away", "back", "ignore-writes")
@@ -45,12 +45,22 @@ def fit(args: argparse.Namespace) -> None:
     which = "OLD" if os.environ.get("MAC_UPDATE_ACTION") == "revert" else "NEW"
     macs = [Mac(text) for text in args.mac or [_fact(f"{which}_MAC")]]
     if slot >= node.card_ports and len(macs) == 1:
+        _describe(node, macs, args)
         return node.fit(slot, macs[0])
     if not args.mac:
         whole = [Mac(text) for text in os.environ.get(f"MAC_UPDATE_{which}_MACS", "").split()]
         if len(whole) == node.card_ports and whole[slot] == macs[0]:
             macs = whole
-    return node.fit_card(_card(node, slot, macs))
+    card = _card(node, slot, macs)
+    node.check_card(card)
+    _describe(node, card, args)
+    return node.fit_card(card)
+
+
+def _describe(node: RackNode, macs: list[Mac], args: argparse.Namespace) -> None:
+    # A server that is on refuses the card, and then nothing may be noted of it.
+    with node.power_lock():
+        node.describe_card(macs, args.model, args.pci_slot)
 
 
 def replace_card(args: argparse.Namespace) -> None:
@@ -61,6 +71,7 @@ def replace_card(args: argparse.Namespace) -> None:
     node = _node(args)
     card = _card(node, 0, [Mac(text) for text in args.mac] or node.spare_card)
     node.check_card(card)
+    node.describe_card(card, args.model, args.pci_slot)
     with contextlib.closing(open_bmc(bmc_access(node))) as power:
 
         def switch(state: Power) -> None:
@@ -72,6 +83,14 @@ def replace_card(args: argparse.Namespace) -> None:
         if not args.leave_off:
             switch(Power.ON)
     print(*card)
+
+
+def kill_card(args: argparse.Namespace) -> None:
+    node = _node(args)
+    node.kill_card()
+    # The daemon keeps a virtual machine's links in step by itself.
+    if node.machine == "namespace":
+        host.ip([f"link set eth{slot} down" for slot in range(node.card_ports)], node.name)
 
 
 def _card(node: RackNode, slot: int, macs: list[Mac]) -> list[Mac]:
@@ -134,6 +153,7 @@ def _parser() -> argparse.ArgumentParser:
     for name, action, summary in (
         ("fit", fit, "put another card into a server that is off"),
         ("replace-card", replace_card, "cut a server's power, fit a card and switch it on again"),
+        ("kill-card", kill_card, "make a server's card die: it never has a link again"),
         ("show", show, "print the MAC of a fitted NIC"),
         ("bmc", bmc, "take a BMC away, make it ignore writes to MACs, or bring it back"),
         ("switch-port", switch_port, "the standby swapper's command for the rack's switch"),
@@ -141,8 +161,18 @@ def _parser() -> argparse.ArgumentParser:
     ):
         command = commands.add_parser(name, help=summary, description=summary)
         command.set_defaults(action=action)
-        if action in (fit, replace_card, show, bmc):
+        if action in (fit, replace_card, kill_card, show, bmc):
             command.add_argument("node")
+        if action in (fit, replace_card):
+            add = command.add_argument
+            add("--model", choices=NIC_MODELS, help="of the new card (default: virtio)")
+            add(
+                "--pci-slot",
+                type=int,
+                choices=FREE_PCI_SLOTS,
+                metavar="N",
+                help=f"from {FREE_PCI_SLOTS[0]} to {FREE_PCI_SLOTS[-1]} (default: the old card's)",
+            )
         if action in (fit, show):
             command.add_argument("--nic", default=os.environ.get("MAC_UPDATE_NIC", "nic0"))
     commands.choices["fit"].add_argument("mac", nargs="*", help="default: as the swapper says")

@@ -6,8 +6,9 @@ import json
 import tempfile
 import uuid
 from pathlib import Path
+from typing import Any
 
-from hil.lab.rack import host
+from hil.lab.rack import bond, host
 from hil.lab.rack.node import RackNode
 
 FILE = "config-drive.iso"
@@ -17,13 +18,23 @@ IRONIC_DATABASE = ("mariadb", "--no-defaults", "--socket=/run/mariadb-core.sock"
 
 def write(node: RackNode) -> None:
     """Make a drive of the form that Nova's has, for a server that Nova does not deploy."""
-    links = [
+    links: list[dict[str, Any]] = [
         {"id": f"nic{slot}", "type": "phy", "mtu": 1500, "ethernet_mac_address": mac}
-        for slot, mac in enumerate(node.macs[: node.card_ports])
+        for slot, mac in enumerate(node.macs)
     ]
+    addressed = links[: node.card_ports]
+    if node.lacp:
+        members = [link["id"] for link in links[:2]]
+        bonded = {**links[0], "id": "bond", "type": "bond", "bond_links": members}
+        for name, value in {"mode": bond.MODE, **bond.PROPERTIES}.items():
+            bonded[f"bond_{name}"] = value
+        addressed[:2] = [bonded]
+        links.append(bonded)
+    else:
+        links = addressed
     networks = [
         {"id": f"network{slot}", "link": link["id"], "type": "ipv4_dhcp"}
-        for slot, link in enumerate(links)
+        for slot, link in enumerate(addressed)
     ]
     documents = {
         # On bare metal an instance's UUID is not the machine's, so cloud-init does not trust its
@@ -36,6 +47,8 @@ def write(node: RackNode) -> None:
         folder.mkdir(parents=True)
         for name, document in documents.items():
             (folder / name).write_text(json.dumps(document))
+        if node.lacp:
+            (folder / "user_data").write_bytes(bond.user_data(node.number))
         host.run(
             "genisoimage", "-quiet", "-J", "-r", "-V", "config-2", "-o", node.directory / FILE, root
         )

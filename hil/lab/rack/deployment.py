@@ -1,20 +1,21 @@
 """A tenant who has Nova deploy the rack's servers."""
 
+import base64
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from hil.clock import CLOCK
 from hil.errors import CloudError
+from hil.lab.rack import bond
 from hil.lab.rack.api import Api, address_pairs
+from hil.lab.rack.options import RackOptions
 
 FLAVOR = "metal"
 AT_ONCE = 8
 TIMEOUT = 900
 
 
-def deploy(
-    tenant: Any, admin: Any, image_id: str, network_id: str, servers: int, ports: int
-) -> None:
+def deploy(tenant: Any, admin: Any, image_id: str, network_id: str, rack: RackOptions) -> None:
     """Have Nova deploy an instance on each server, and wait for them.
 
     Nova makes the ports, and its scheduler chooses which node each instance gets.
@@ -24,21 +25,26 @@ def deploy(
         "flavorRef": FLAVOR,
         "imageRef": image_id,
         "config_drive": True,
-        "networks": [{"uuid": network_id}] * ports,
+        "networks": [{"uuid": network_id}] * len(rack.vif_slots),
         "security_groups": [{"name": api.security_group()}],
     }
 
     def create(number: int) -> None:
         body = {"server": {"name": f"server-{number}", **request}}
+        if rack.lacp:
+            body["server"]["user_data"] = base64.b64encode(bond.user_data(number)).decode()
         instance = api.request("compute", "POST", "/servers", body)["server"]["id"]
         CLOCK.wait_for(f"Nova to deploy {instance}", lambda: _is_active(api, instance), TIMEOUT, 1)
-        for port in api.ports(f"device_id={instance}"):
+        for port in Api(admin).ports(f"device_id={instance}"):
             pairs = {"port": {"allowed_address_pairs": address_pairs(number)}}
             # Only the network's owner may give a port an address pair.
             Api(admin).request("network", "PUT", f"/v2.0/ports/{port['id']}", pairs)
+            # Ironic names both members' switch ports in the binding of a port group's port.
+            if rack.lacp and len(port["binding:profile"]["local_link_information"]) > 1:
+                bond.add_trunk(Api(admin), port["id"], number)
 
     with ThreadPoolExecutor(AT_ONCE) as pool:
-        list(pool.map(create, range(servers)))
+        list(pool.map(create, range(rack.nodes)))
 
 
 def _is_active(api: Api, instance: str) -> bool:

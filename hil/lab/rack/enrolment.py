@@ -7,13 +7,13 @@ from typing import Any
 from hil.clock import CLOCK
 from hil.drivers import open_bmc
 from hil.errors import CloudError
+from hil.lab.rack import bond
 from hil.lab.rack.api import TIMEOUT, Api, address_pairs
 from hil.lab.rack.keys import CERTIFICATE
-from hil.lab.rack.node import BMC_ADDRESS, BMC_USER, REAL_SWITCH, RackNode
+from hil.lab.rack.node import BMC_ADDRESS, BMC_USER, PHYSICAL_NETWORK, REAL_SWITCH, RackNode
 from hil.model import BmcAccess, Power
 from hil.secret import Secret
 
-PHYSICAL_NETWORK = "physnet1"
 AT_ONCE = 8
 # How Nova finds the nodes that are its to deploy, and what Placement calls one.
 SHARD = "rack"
@@ -32,6 +32,8 @@ class Enrolment:
 
     def enrol(self, nodes: list[RackNode]) -> None:
         group = self._api.security_group()
+        if any(node.lacp for node in nodes):
+            bond.create_network(self._api)
         with ThreadPoolExecutor(AT_ONCE) as pool:
             list(pool.map(lambda node: self._enrol(node, group), nodes))
 
@@ -50,6 +52,8 @@ class Enrolment:
         for slot, carrier in carriers.items():
             vif = self._create_vif(node, slot, security_group)
             self._api.ironic("POST", f"nodes/{node.uuid}/vifs", {"id": vif, **carrier})
+            if node.lacp and slot == 0:
+                bond.add_trunk(self._api, vif, node.number)
 
     def _register(self, node: RackNode, deploy_interface: str) -> dict[int, dict[str, str]]:
         """Register the node, and return what can hold a VIF, by the slot whose MAC that has."""
@@ -70,20 +74,22 @@ class Enrolment:
             fields |= {"shard": SHARD, "resource_class": RESOURCE_CLASS.removeprefix("CUSTOM_")}
         self._api.ironic("POST", "nodes", fields)
         carriers = {}
-        bond = [0, 1] if self._bonded and node.machine != "netboot" else []
-        if bond:
+        members = [0, 1] if self._bonded and node.machine != "netboot" else []
+        if members:
             # Like a Linux bond, the group has the MAC of its first member.
             group = {"node_uuid": node.uuid, "name": f"{node.name}-bond0", "address": node.macs[0]}
-            created = self._api.ironic("POST", "portgroups", {**group, "mode": "active-backup"})
+            lacp = {"mode": bond.MODE, "properties": bond.PROPERTIES}
+            mode = lacp if node.lacp else {"mode": "active-backup"}
+            created = self._api.ironic("POST", "portgroups", {**group, **mode})
             carriers[0] = {"portgroup_uuid": created["uuid"]}
-        for slot in range(max(node.card_ports, len(bond))):
+        for slot in range(max(node.card_ports, len(members))):
             port = {
                 "node_uuid": node.uuid,
                 "physical_network": PHYSICAL_NETWORK,
                 "address": node.macs[slot],
                 "local_link_connection": node.link(slot),
             }
-            if slot in bond:
+            if slot in members:
                 self._api.ironic("POST", "ports", {**port, **carriers[0]})
             else:
                 carriers[slot] = {"port_uuid": self._api.ironic("POST", "ports", port)["uuid"]}

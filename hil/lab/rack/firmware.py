@@ -36,18 +36,20 @@ def command(node: RackNode, macs: list[str]) -> list[str]:
 
 def try_pxe(node: RackNode, macs: list[str], deadline: float) -> None:
     """Ask for an address on every NIC, once or until the deadline, and take no offer."""
-    frames = [_discover(mac) for mac in macs]
     with contextlib.ExitStack() as stack:
-        if node.machine == "namespace":
-            nics = [_veth(f"eth{slot}", mac) for slot, mac in enumerate(macs)]
-        else:
-            nics = [_tap(cable) for cable in node.cables]
-        senders = [stack.enter_context(nic) for nic in nics]
+        senders = []
+        for slot, mac in enumerate(macs):
+            if node.is_dead(mac):
+                continue
+            nic = (
+                _veth(f"eth{slot}", mac) if node.machine == "namespace" else _tap(node.cables[slot])
+            )
+            senders.append((stack.enter_context(nic), _discover(mac)))
         pauses = iter(PAUSES)
         CLOCK.sleep(FIRST_PAUSE)
         while True:
             print("firmware: trying PXE", flush=True)
-            for send, frame in zip(senders, frames, strict=True):
+            for send, frame in senders:
                 # A NIC whose cable is out refuses the frame.
                 with contextlib.suppress(OSError):
                     send(frame)

@@ -1,19 +1,26 @@
 """What runs while a server is on: QEMU, or the same guest's programs in namespaces."""
 
 import contextlib
+import fcntl
+import socket
+import struct
 import subprocess
+import threading
 import zlib
 from pathlib import Path
 from typing import IO, Any, Protocol
 
+from hil.clock import CLOCK
 from hil.lab.rack import config_drive, host
-from hil.lab.rack.node import RackNode
+from hil.lab.rack.node import NIC_MODELS, RackNode
 
 MEMORY_MB = 128
 # iPXE holds the kernel and the initrd in memory while the kernel unpacks them.
 NETBOOT_MEMORY_MB = 192
 DEBIAN_MEMORY_MB = 512
 DISK = "disk.qcow2"
+LINK_INTERVAL = 0.2
+SIOCGIFFLAGS, IFF_UP = 0x8913, 0x1
 
 
 class Machine(Protocol):
@@ -68,10 +75,7 @@ class QemuMachine(ProcessMachine):
         argv += ["-nodefaults", "-display", "none", "-monitor", "stdio"]
         argv += ["-chardev", "file,id=console,path=console.log,append=on"]
         argv += ["-serial", "chardev:console"]
-        for cable, mac in zip(node.cables, node.fitted(), strict=True):
-            argv += ["-netdev", f"tap,id={cable},ifname={cable},script=no,downscript=no"]
-            rom = "" if netboot else ",romfile="
-            argv += ["-device", f"virtio-net-pci,netdev={cable},mac={mac}{rom}"]
+        argv += self._nics()
         if debian:
             argv += self._disks()
         if netboot:
@@ -86,6 +90,33 @@ class QemuMachine(ProcessMachine):
             stdout=subprocess.DEVNULL,
             pass_fds=[power_lock.fileno()],
         )
+        threading.Thread(target=self._follow_links, args=[self._process], daemon=True).start()
+
+    def _nics(self) -> list[str]:
+        node, argv = self._node, []
+        rom = "" if node.machine == "netboot" else ",romfile="
+        for slot, (cable, mac) in enumerate(zip(node.cables, node.fitted(), strict=True)):
+            model, pci_slot = node.hardware(slot)
+            # Without the header, QEMU finishes the checksums that Open vSwitch would not.
+            header = "" if model == "virtio" else ",vnet_hdr=off"
+            argv += ["-netdev", f"tap,id={cable},ifname={cable},script=no,downscript=no{header}"]
+            device = f"{NIC_MODELS[model]},addr={pci_slot:#x}"
+            argv += ["-device", f"{device},netdev={cable},mac={mac}{rom}"]
+        return argv
+
+    def _follow_links(self, qemu: subprocess.Popen[bytes]) -> None:
+        """Take a NIC's link away while its cable is out or it is dead. A tap would not show it."""
+        nics = dict(zip(self._node.cables, self._node.fitted(), strict=True))
+        shown = dict.fromkeys(nics, True)
+        # The taps go when the lab does.
+        with contextlib.suppress(OSError):
+            while qemu.poll() is None:
+                for cable, mac in nics.items():
+                    has_link = _is_up(cable) and not self._node.is_dead(mac)
+                    if has_link != shown[cable]:
+                        _tell_monitor(qemu, f"set_link {cable} {'on' if has_link else 'off'}")
+                        shown[cable] = has_link
+                CLOCK.sleep(LINK_INTERVAL)
 
     def _disks(self) -> list[str]:
         if self._node.deployer == "nova":
@@ -96,9 +127,20 @@ class QemuMachine(ProcessMachine):
         return [word for drive in drives for word in ("-drive", f"{drive},if=virtio")]
 
     def press_power_button(self) -> None:
-        if self._process and self._process.stdin:
-            with contextlib.suppress(BrokenPipeError):
-                self._process.stdin.write(b"system_powerdown\n")
+        if self._process:
+            _tell_monitor(self._process, "system_powerdown")
+
+
+def _tell_monitor(qemu: subprocess.Popen[bytes], command: str) -> None:
+    assert qemu.stdin
+    with contextlib.suppress(BrokenPipeError):
+        qemu.stdin.write(f"{command}\n".encode())
+
+
+def _is_up(interface: str) -> bool:
+    with socket.socket() as any_socket:
+        answer = fcntl.ioctl(any_socket, SIOCGIFFLAGS, struct.pack("16s24x", interface.encode()))
+    return bool(struct.unpack_from("H", answer, 16)[0] & IFF_UP)
 
 
 class NamespaceMachine(ProcessMachine):
@@ -110,7 +152,8 @@ class NamespaceMachine(ProcessMachine):
     def start(self, power_lock: IO[str]) -> None:
         node = self._node
         enter = ["nsenter", f"--net={node.namespace}"]
-        guest = guest_command(node.directory / "root", ":22", *node.fitted())
+        macs = ["dead" if node.is_dead(mac) else mac for mac in node.fitted()]
+        guest = guest_command(node.directory / "root", ":22", *macs)
         self._launch([*enter, *guest], stdin=power_lock)
 
     def cut_power(self) -> None:

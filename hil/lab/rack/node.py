@@ -20,6 +20,12 @@ SPEC_VERSION = 1
 # The switches, by their names in Neutron's settings, and the harness's port on the real one's VLAN.
 FAKE_SWITCH, REAL_SWITCH = "sw", "ovs"
 VLAN_PROBE = "probe-vlan"
+PHYSICAL_NETWORK = "physnet1"
+# QEMU's device for each model of NIC. LACP takes only members of one known speed.
+NIC_MODELS = {"virtio": "virtio-net-pci,speed=1000,duplex=full", "vmxnet3": "vmxnet3"}
+# The NICs that a server is built with are in a row from the first slot. Each port takes a slot.
+FIRST_PCI_SLOT = 2
+FREE_PCI_SLOTS = range(16, 25)
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,7 @@ class RackNode:
     switch: str = FAKE_SWITCH
     firmware: str = "disk"
     firmware_delay: float = 0
+    lacp: bool = False  # the first two NICs are a real bond
 
     @classmethod
     def load(cls, directory: Path) -> "RackNode":
@@ -115,6 +122,32 @@ class RackNode:
         self.check_card(macs)
         self._write(0, macs)
 
+    def hardware(self, slot: int) -> tuple[str, int]:
+        """The model and the PCI slot of the NIC that is fitted on that cable."""
+        record = self._hardware_file(self.fitted()[slot])
+        noted = json.loads(record.read_text()) if record.exists() else {}
+        return noted.get("model") or "virtio", noted.get("pci_slot") or FIRST_PCI_SLOT + slot
+
+    def describe_card(self, macs: Sequence[Mac], model: str | None, pci_slot: int | None) -> None:
+        """Say what the card with these MACs is, and where it goes, whenever it is fitted."""
+        if model is None and pci_slot is None:
+            return
+        if self.machine != "qemu":
+            raise InputError(f"--model and --pci-slot need a QEMU server, and {self.name} is none")
+        for port, mac in enumerate(macs):
+            noted = {"model": model, "pci_slot": None if pci_slot is None else pci_slot + port}
+            write_durably(self._hardware_file(mac), json.dumps(noted).encode())
+
+    def kill_card(self) -> None:
+        """Take the links of the fitted card away for good, also if it is fitted again later."""
+        if self.machine == "libvirt":
+            raise InputError(f"libvirt runs the NICs of {self.name}: use virsh domif-setlink")
+        for mac in self.fitted()[: self.card_ports]:
+            self.set_flag(f"dead-{mac}", True)
+
+    def is_dead(self, mac: str) -> bool:
+        return self.flag(f"dead-{mac}")
+
     def check_card(self, macs: Sequence[Mac]) -> None:
         if not len(set(macs)) == len(macs) == self.card_ports:
             raise InputError(
@@ -143,7 +176,7 @@ class RackNode:
         return lock
 
     def flag(self, name: str) -> bool:
-        """Whether a flag is raised: bmc-away, bmc-ignores-writes or locator."""
+        """Whether a flag is raised: bmc-away, bmc-ignores-writes, locator or dead-MAC."""
         return (self.directory / name).exists()
 
     def set_flag(self, name: str, raised: bool) -> None:
@@ -162,6 +195,9 @@ class RackNode:
         with contextlib.suppress(FileNotFoundError):
             lines = (self.directory / "bmc.log").read_text().splitlines()
         return [command for line in lines if (command := line.partition(" ")[2]).startswith(prefix)]
+
+    def _hardware_file(self, mac: Mac) -> Path:
+        return self.directory / f"hardware-{mac}.json"
 
     def _slot_file(self, slot: int) -> Path:
         return self.directory / f"nic{slot}.mac"

@@ -61,7 +61,9 @@ class RackOptions:
                 standby and self.card_ports > 1
             ),
             "--guest debian needs --servers qemu": debian and not qemu,
-            "--guest debian has no bonding driver: leave out --bonded": debian and self.bonded,
+            "--switch netmiko cannot configure the link aggregation of --guest debian --bonded": (
+                self.lacp and self.switch == "netmiko"
+            ),
             "--guest debian does not run under libvirt: choose another --swapper": (
                 debian and libvirt
             ),
@@ -72,6 +74,11 @@ class RackOptions:
                 harder != ("runner", "disk", 0, "root") and not self.nodes
             ),
         }
+
+    @property
+    def lacp(self) -> bool:
+        """Whether the servers really bond their NICs. The small guest's are only a port group."""
+        return self.bonded and self.guest == "debian"
 
     @property
     def vif_slots(self) -> list[int]:
@@ -108,7 +115,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SECONDS",
         help="how long a server stays off after its BMC accepts a power-on",
     )
-    add("--bonded", action="store_true", help="give each server two NICs in a port group")
+    add(
+        "--bonded",
+        action="store_true",
+        help="give each server two NICs in a port group; Debian adds LACP and a VLAN",
+    )
     add("--jump-host", action="store_true", help="reach the servers' SSH through a jump host")
     add("--netboot", action="store_true", help="add an undeployed server that boots over iPXE")
     add(

@@ -18,7 +18,7 @@ from hil.clock import CLOCK
 from hil.files import write_durably
 from hil.lab.image import GuestImage
 from hil.lab.image.debian import DebianImage
-from hil.lab.rack import capture, config_drive, host, inventory, keys, libvirt, machines
+from hil.lab.rack import bond, capture, config_drive, host, inventory, keys, libvirt, machines
 from hil.lab.rack.api import Api
 from hil.lab.rack.enrolment import Enrolment
 from hil.lab.rack.node import (
@@ -71,11 +71,15 @@ class Rack:
         additions = []
         for node in self.nodes:
             machines.make_cables(node)
-            for cable in node.cables:
+            if node.lacp:
+                additions += bond.switch_arguments(bridge, node)
+            for cable in node.cables[2:] if node.lacp else node.cables:
                 additions += ["--", "add-port", bridge, cable]
         if additions:
             host.run("ovs-vsctl", *additions)
             capture.plug_in(self._options.capture, bridge, self._servers_interface)
+        if self._options.lacp:
+            bond.join_vlan(bridge)
 
     @property
     def _servers_interface(self) -> str:
@@ -121,7 +125,9 @@ class Rack:
         """Wait for the servers that start slowly. A swap expects a running one to answer."""
         for node in self.nodes:
             if node.guest == "debian" or node.firmware == "pxe" or node.firmware_delay:
-                [port] = Api(session).ports(f"mac_address={node.macs[0]}")
+                # A trunk's subport has the same MAC.
+                ports = Api(session).ports(f"mac_address={node.macs[0]}")
+                [port] = [each for each in ports if each["name"] != bond.VLAN_NETWORK]
                 answers = partial(_has_ssh, port["fixed_ips"][0]["ip_address"])
                 timeout = FIRST_BOOT_TIMEOUT + node.firmware_delay
                 CLOCK.wait_for(f"{node.name} to start", answers, timeout, 1)
@@ -224,6 +230,7 @@ class Rack:
             switch=REAL_SWITCH if options.switch == "netmiko" else FAKE_SWITCH,
             firmware=options.firmware,
             firmware_delay=options.firmware_delay,
+            lacp=options.lacp,
         )
         if debian:
             machines.make_disk(node, debian.disk)

@@ -122,6 +122,7 @@ def test_each_demo_has_a_profile_that_exists(options):
         ("lab up --card-ports 2 --swapper standby", "leave out --card-ports"),
         ("lab up --guest debian --servers namespace", "--guest debian needs --servers qemu"),
         ("lab up --deployer nova --nodes 0", "need a server"),
+        ("lab up --guest debian --bonded --switch netmiko", "cannot configure the link aggreg"),
         ("lab up --login sudo --nodes 0", "need a server"),
         ("lab up --firmware-delay -1", "--firmware-delay must be from 0"),
         ("lab up --switch netmiko --no-ironic", "--no-ironic"),

@@ -4,10 +4,12 @@ set -e
 /bin/busybox mkdir -p /sbin /disk
 /bin/busybox --install -s
 mount -t devtmpfs devtmpfs /dev
-for module in /modules/base/*.ko /modules/disk/*.ko /modules/cdrom/*-cdrom.ko /modules/cdrom/*-isofs.ko; do
+for module in /modules/base/*.ko /modules/disk/*.ko /modules/bond/*.ko \
+    /modules/cdrom/*-cdrom.ko /modules/cdrom/*-isofs.ko; do
     case $module in
         # Open vSwitch's userspace datapath forwards unfinished checksums, which breaks TCP.
         *virtio_net.ko) insmod "$module" csum=0 gso=0 ;;
+        *bonding.ko) insmod "$module" max_bonds=0 ;;
         *) insmod "$module" ;;
     esac
 done

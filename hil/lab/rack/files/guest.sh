@@ -1,5 +1,6 @@
 #!/bin/sh
 # guest.sh ROOT [ADDRESS]:PORT [MAC...]
+# A NIC that has died is given as "dead".
 # Process 1 of a namespace server. The guest's own init would load modules into the host's kernel.
 set -e
 exec < /dev/null
@@ -30,9 +31,11 @@ exec chroot "$root" /bin/busybox sh -ec '
     for mac; do
         ip link set lo up
         ip link set eth$slot down
-        ip link set eth$slot address "$mac" up
-        udhcpc -f -B -i eth$slot -p /var/run/udhcpc.eth$slot.pid -s /etc/udhcpc/default.script \
-            -O mtu -T 1 -t 5 -A 1 > /dev/null 2>&1 &
+        if [ "$mac" != dead ]; then
+            ip link set eth$slot address "$mac" up
+            udhcpc -f -B -i eth$slot -p /var/run/udhcpc.eth$slot.pid \
+                -s /etc/udhcpc/default.script -O mtu -T 1 -t 5 -A 1 > /dev/null 2>&1 &
+        fi
         slot=$((slot + 1))
     done
     dropbear -F -E -s -p "$0" &
