@@ -1,17 +1,16 @@
 """What a run changes: each NIC of one card, with its Ironic port and its VIF."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 from hil.model import Mac
-from hil.record import CheckResult, check_from_json
+from hil.record import CheckResult
 from hil.snapshot import (
     BINDING,
     BOOKKEEPING,
     PAIRS,
-    IronicNic,
+    IronicPort,
     Port,
+    addresses_of,
     mac_of,
     pairs_of,
     renumbering,
@@ -36,6 +35,8 @@ class Vif:
     in_use: dict[str, str] | None = None
     answering: list[str] = field(default_factory=list)  # the addresses that answered ping
     on_wire: bool = False  # whether the capture host is known to be on its network
+    dhcp_server: str | None = None  # who offered a probe the port's address before the swap
+    dhcp_delay: float = 0  # how long that offer took
 
     @property
     def id(self) -> str:
@@ -44,6 +45,11 @@ class Vif:
     @property
     def own_macs(self) -> set[Mac]:
         return {mac_of(self.port), *self.written}
+
+    @property
+    def present_addresses(self) -> list[str]:
+        """What the port had when it was last read, whoever has changed that."""
+        return addresses_of(self.seen or self.port)
 
     def notice(self, now: Port) -> list[str]:
         """Take in what others changed since the last read, and name those attributes.
@@ -60,10 +66,7 @@ class Vif:
                 picture["dns_assignment"] = now.get("dns_assignment")
             if subports_of(seen).keys() != subports_of(now).keys():
                 picture["trunk_details"] = now.get("trunk_details")
-            added = [entry for entry in now["fixed_ips"] if entry not in seen["fixed_ips"]]
-            # An address that goes once the MAC has changed may be the cloud's late doing.
-            kept = self.port["fixed_ips"] + added if self.written else now["fixed_ips"]
-            picture["fixed_ips"] = kept
+            picture["fixed_ips"] = self._addresses_noticed(seen, now)
         changed = [key for key in picture if differs(picture[key], self.port.get(key))]
         self.port = picture
         return sorted(changed)
@@ -76,6 +79,21 @@ class Vif:
         present = pairs_of(now)
         following = {(ip, own) for ip, own in present if ip in followers and own in self.own_macs}
         return (present - (following - explicit)) | {(ip, mac) for ip, _ in following}
+
+    def _addresses_noticed(self, seen: Port, now: Port) -> list[dict[str, str]]:
+        added = [entry for entry in now["fixed_ips"] if entry not in seen["fixed_ips"]]
+        gone = [entry for entry in seen["fixed_ips"] if entry not in now["fixed_ips"]]
+        successors = {one["subnet_id"]: one["ip_address"] for one in added}
+        replaced = [
+            one for one in gone if one["subnet_id"] in successors and ":" not in one["ip_address"]
+        ]
+        for entry in replaced:
+            if self.in_use and self.in_use.get(entry["ip_address"]) == "dhcp":
+                self.in_use[successors[entry["subnet_id"]]] = self.in_use.pop(entry["ip_address"])
+        if not self.written:
+            return list(now["fixed_ips"])
+        # Any other address that goes once the MAC has changed may be the cloud's late doing.
+        return [entry for entry in self.port["fixed_ips"] if entry not in replaced] + added
 
     def _pairs_noticed(self, seen: Port | None, now: Port) -> Port:
         found, pairs = mac_of(self.port), pairs_of(self.port)
@@ -91,10 +109,6 @@ class Vif:
             return {}
         return {PAIRS: [{"ip_address": ip, "mac_address": mac} for ip, mac in sorted(pairs)]}
 
-    @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> "Vif":
-        return cls(**{**data, "written": [Mac(mac) for mac in data["written"]]})
-
 
 @dataclass
 class NicChange:
@@ -103,21 +117,35 @@ class NicChange:
     name: str
     old: Mac
     spare: Mac | None = None  # the new MAC, where it is known beforehand
-    nic: IronicNic | None = None  # as it was found; None if Ironic has no port for this NIC
+    ironic_port: IronicPort | None = None  # as it was found; None if Ironic has none for this NIC
     vif: Vif | None = None  # of the members of a port group, only one has the group's
-    new: Mac | None = None  # None until the swapper reports, and again once it has reverted
+    stated: Mac | None = None  # what the swapper, the technician or the adopter said last
+    new: Mac | None = None  # what the run takes to be fitted, unless that is the old MAC
     link: dict[str, str] = field(default_factory=dict)  # set if that is on another switch port
     link_moved: bool = False  # whether Ironic may have been given another switch port
     moving_vif: bool = False  # whether the VIF may be detached by our own doing
     written: list[Mac] = field(default_factory=list)  # the MACs that we may have given Ironic
     subports: dict[str, Vif] = field(default_factory=dict)  # those that had the VIF's MAC
-    interface: str | None = None  # its name in the guest beforehand
+    # How the guest had it beforehand. `interface` is None if the guest was not seen to have it.
+    interface: str | None = None
+    place: str | None = None
+    had_carrier: bool = False
+    master: str | None = None
     # The results that only the update itself can show, by check. A resumed run keeps them.
     judged: dict[str, CheckResult] = field(default_factory=dict)
 
     @property
     def fitted(self) -> Mac:
         return self.new or self.old
+
+    def fit(self, mac: Mac) -> None:
+        """Take this MAC to be the one in the server."""
+        self.new = None if mac == self.old else mac
+        self.link = self.link if self.new else {}
+
+    @property
+    def bonded(self) -> bool:
+        return bool(self.ironic_port and self.ironic_port.group)
 
     @property
     def leads(self) -> bool:
@@ -137,21 +165,9 @@ class NicChange:
         """For each address that the VIF had, the one that it should have now."""
         return renumbering(self.vif.port, self.port_mac) if self.vif else {}
 
-    @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> "NicChange":
-        typed = {
-            **{key: data[key] and Mac(data[key]) for key in ("old", "spare", "new")},
-            "nic": data["nic"] and IronicNic(**data["nic"]),
-            "vif": data["vif"] and Vif.from_json(data["vif"]),
-            "written": [Mac(mac) for mac in data["written"]],
-            "subports": {key: Vif.from_json(vif) for key, vif in data["subports"].items()},
-            "judged": {name: check_from_json(one) for name, one in data["judged"].items()},
-        }
-        return cls(**{**data, **typed})
-
 
 def differs(one: object, other: object) -> bool:
-    # Neutron returns its lists in no fixed order.
+    """Compare two of Neutron's values, whose lists come in no fixed order."""
     if isinstance(one, list) and isinstance(other, list):
         return sorted(one, key=repr) != sorted(other, key=repr)
     return one != other

@@ -10,7 +10,8 @@ from hil.errors import DeadlineExceeded, Unavailable
 
 T = TypeVar("T")
 
-_HEED_INTERVAL = 0.2
+_CHECK_INTERVAL = 0.2
+_EPOCH = time.time() - time.monotonic()
 
 
 class Clock:
@@ -18,8 +19,8 @@ class Clock:
         return time.monotonic()
 
     def wall(self) -> float:
-        """Seconds since the epoch, for records. Deadlines use `monotonic`."""
-        return time.time()
+        """Seconds since the epoch, for records. Setting the system's clock does not move it."""
+        return _EPOCH + time.monotonic()
 
     def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
@@ -28,11 +29,11 @@ class Clock:
         """Make a call that changes nothing. A clock that can be stopped does not wait for it."""
         return call()
 
-    def beside(self, call: Callable[[], T], heed: Callable[[], None]) -> T:
-        """Make the call in a thread. If `heed` raises meanwhile, the call is left to end alone."""
+    def in_background(self, call: Callable[[], T], check: Callable[[], None]) -> T:
+        """Make the call in a thread. If `check` raises meanwhile, the call is left to end alone."""
         outcome = background.start(call)
-        while not futures.wait([outcome], _HEED_INTERVAL).done:
-            heed()
+        while not futures.wait([outcome], _CHECK_INTERVAL).done:
+            check()
         return outcome.result()
 
     def attempts(self, timeout: float, interval: float = 0.2) -> Iterator[None]:

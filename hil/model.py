@@ -1,7 +1,7 @@
 """What a rack is made of, and what its parts report."""
 
-import contextlib
 import enum
+import re
 import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -13,6 +13,8 @@ import netaddr
 from hil.errors import InputError
 from hil.secret import Secret
 
+TECHNICIAN = "technician"
+
 
 class Mac(str):
     """A 48-bit address. Made from any usual spelling, it is the text `aa:bb:cc:dd:ee:ff`."""
@@ -22,12 +24,21 @@ class Mac(str):
     def __new__(cls, text: str) -> "Mac":
         if not isinstance(text, str):
             raise InputError(f"{text!r} is not a MAC address: write it as quoted text")
+        # The cloud's own spelling, which is most of what is read, needs no parser.
+        if re.fullmatch("([0-9a-f]{2}:){5}[0-9a-f]{2}", text):
+            return super().__new__(cls, text)
         spelling = ":".join(text.split())
         # netaddr also takes 11 bare digits, and a dropped digit must not make another address.
         truncated = spelling.isalnum() and len(spelling) != 12
         if truncated or not netaddr.valid_mac(spelling):
             raise InputError(f"{text!r} is not a MAC address: expected six hexadecimal octets")
         return super().__new__(cls, str(netaddr.EUI(spelling, dialect=netaddr.mac_unix_expanded)))
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> Any:
+        from pydantic_core import core_schema
+
+        return core_schema.no_info_after_validator_function(cls, core_schema.str_schema())
 
     @classmethod
     def random(cls, prefix: str = "02") -> "Mac":
@@ -131,6 +142,11 @@ class SwapperChoice:
     driver: str
     options: Mapping[str, Any] = field(default_factory=dict)  # the driver validates them
 
+    @property
+    def by_hand(self) -> bool:
+        """Whether a person changes the card, whom the swap itself asks."""
+        return self.driver == TECHNICIAN
+
 
 @dataclass(frozen=True)
 class Node:
@@ -214,9 +230,6 @@ class WireEvent:
     target: str | None = None  # ARP and ND: the address asked about
     transaction: int | None = None
     client_id: str | None = None
-    probe: bool = False  # part of an exchange that the observer itself began
-
-    def __post_init__(self) -> None:
-        # Another package's observer may know more kinds than ours. Those stay text.
-        with contextlib.suppress(ValueError):
-            object.__setattr__(self, "kind", WireKind(self.kind))
+    probe: bool = False  # the capture host sent it, or it answers one of our DHCP probes
+    server: str | None = None  # DHCP: the server's identifier
+    firmware: bool = False  # DHCP: a card's firmware asks, to boot from the network

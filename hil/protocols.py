@@ -1,9 +1,9 @@
 """What the swap needs from the world. Every call ends within a limit and raises only `HilError`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol
 
 from hil.clock import Clock
 from hil.model import (
@@ -17,7 +17,7 @@ from hil.model import (
     Power,
     WireEvent,
 )
-from hil.snapshot import Instance, IronicNic, IronicNode, Port, Rights
+from hil.snapshot import Instance, IronicNode, IronicPort, Port, Rights
 
 
 class Bmc(Protocol):
@@ -39,11 +39,17 @@ class Bmc(Protocol):
     def host_macs(self) -> tuple[Mac, ...]:
         """The server's own MACs, freshly read. Empty where the BMC cannot tell, as over IPMI."""
 
+    def obstacles(self, cut_power: bool = False) -> Sequence[str]:
+        """Say what would stop a swap halfway. `cut_power` is the scenario's. Changes nothing."""
+
+    def console(self) -> "Console":
+        """Begin to record the serial console, or raise `BmcError`."""
+
     def close(self) -> None: ...
 
 
 class Console(Protocol):
-    """A serial console that is being recorded. A `Bmc` that has one opens it with `console()`."""
+    """A serial console that is being recorded."""
 
     @property
     def text(self) -> str: ...
@@ -94,7 +100,8 @@ class NicSwapper(Protocol):
     """`apply` and `revert` are called with the server off, and again after a crash.
 
     They are called once for each NIC of the card. A swapper that cannot put the old NIC back says
-    so with the attribute `reverts = False`, and no server is shut down for it to try.
+    so with the attribute `reverts = False`, and no server is shut down for it to try. One whose
+    new NIC is on another switch port says so with `moves_switch_port = True`.
     """
 
     @property
@@ -121,8 +128,19 @@ class Observer(Protocol):
     def events(self) -> Sequence[WireEvent]:
         """Everything seen since `start`, oldest first."""
 
-    def probe_dhcp(self, mac: Mac, timeout: float) -> str | None:
-        """Send a DHCP discover as that MAC, and return the address offered. Takes no lease."""
+    def probe_dhcp(
+        self, mac: Mac, timeout: float, forge: bool, counts: Callable[[WireEvent], bool]
+    ) -> WireEvent | None:
+        """Send a DHCP discover for that MAC, and return the first offer that counts.
+
+        With `forge` the frame comes from that MAC, and not from the capture host's own.
+        """
+
+    def ask_for(self, address: str) -> None:
+        """Ask by ARP or neighbour discovery who has the address. The answer is among the events."""
+
+    def announce(self, mac: Mac, addresses: Iterable[str]) -> None:
+        """Tell the network's hosts that the addresses are now at that MAC."""
 
     def pcap(self) -> bytes: ...
 
@@ -130,11 +148,11 @@ class Observer(Protocol):
 
 
 class Cloud(Protocol):
-    """Ironic and Neutron. A service that is down or busy raises `CloudUnavailable`."""
+    """Ironic, Neutron and Nova. A service that is down or busy raises `CloudUnavailable`."""
 
     def node(self, name_or_uuid: str) -> IronicNode: ...
 
-    def nics(self, node: str) -> Sequence[IronicNic]: ...
+    def ironic_ports(self, node: str) -> Sequence[IronicPort]: ...
 
     def port(self, port_id: str) -> Port: ...
 
@@ -144,22 +162,21 @@ class Cloud(Protocol):
     def set_maintenance(self, node: str, reason: str | None) -> None:
         """None ends the maintenance."""
 
+    def set_mark(self, node: str, mark: Mapping[str, Any] | None) -> None:
+        """Write `IronicNode.mark`. None removes one that is there."""
+
+    def dead_agents(self, host: str) -> Sequence[str]:
+        """Name Neutron's agents for this host that are not alive."""
+
     def set_nic_mac(self, nic: str, mac: Mac) -> None: ...
 
     def set_group_mac(self, group: str, mac: Mac) -> None: ...
 
     def set_nic_link(self, nic: str, link: Mapping[str, str]) -> None: ...
 
-    def attach_vif(self, node: str, vif: str, nic: IronicNic) -> None: ...
+    def attach_vif(self, node: str, vif: str, nic: IronicPort) -> None: ...
 
     def detach_vif(self, node: str, vif: str) -> None: ...
-
-    def update_port(self, port_id: str, changes: Port) -> None: ...
-
-
-@runtime_checkable
-class WholeCloud(Cloud, Protocol):
-    """What a swap uses besides, where its `Cloud` offers all of it."""
 
     def update_port(self, port_id: str, changes: Port, revision: int | None = None) -> None:
         """Raise `PortChanged` if the port is no longer at that revision."""

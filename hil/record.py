@@ -6,10 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from hil import stored
 from hil.errors import InputError
 from hil.model import Fidelity
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 WITNESSES = ("bmc", "guest", "ironic", "neutron", "wire")
 # Ironic and Neutron only repeat the MAC that they were given.
 OUTSIDE_WITNESSES = ("guest", "wire", "bmc")
@@ -76,6 +77,7 @@ class ChangeRecord:
     old_mac: str
     new_mac: str | None = None
     witnesses: list[str] = field(default_factory=list)  # who saw the new MAC, outside the cloud
+    fitted_mac: str | None = None  # the one that the run left the cloud with
 
 
 @dataclass(frozen=True)
@@ -118,6 +120,8 @@ class SwapRecord:
     virtual_because: str | None = None
     warnings: list[str] = field(default_factory=list)
     inapplicable: dict[str, str] = field(default_factory=dict)  # check -> why it does not apply
+    rerun: bool = False  # an earlier attempt of this run failed; the warnings say how
+    stale_inventory: bool = False  # the new MACs should have been written there, and could not be
 
     @property
     def verdict(self) -> Verdict:
@@ -130,13 +134,15 @@ class SwapRecord:
     def shortfalls(self) -> list[str]:
         """What stands between the swap and a pass, besides its failures."""
         unmeasured = [c.name for c in self.checks if c.outcome is Outcome.NOT_RUN and not c.skipped]
-        unseen = [f"the new MAC of {one.nic}" for one in self.changes if not one.witnesses]
+        changed = [one for one in self.changes if one.new_mac] or self.changes
+        unseen = [f"the new MAC of {one.nic}" for one in changed if not one.witnesses]
         seen = {self.after[name].mac for name in OUTSIDE_WITNESSES if name in self.after}
         if not self.changes and self.new_mac not in seen:
             unseen.append("the new MAC")
         reasons = {
             "The run was interrupted.": self.interrupted,
             "The node has not been handed back.": self.held,
+            "The inventory could not be updated.": self.stale_inventory,
             "No check was run.": not self.checks,
             f"These checks were not measured: {', '.join(unmeasured)}.": unmeasured,
             f"Nothing outside the cloud's records showed {' or '.join(unseen)}.": (
@@ -150,26 +156,12 @@ class SwapRecord:
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "SwapRecord":
+        """Read a record of any released version. Later versions have only added keys."""
         try:
-            fields = dict(data)
-            if (version := fields.pop("version")) not in (1, FORMAT_VERSION):
+            if (version := data["version"]) not in range(1, FORMAT_VERSION + 1):
                 raise InputError(f"swap record version {version!r} needs a newer mac-update")
             if version == 1:
-                fields["held"] = data["node_state"].startswith(_HELD_STATES)
-            fields["fidelity"] = Fidelity(data["fidelity"])
-            if declared := data.get("declared_fidelity"):
-                fields["declared_fidelity"] = Fidelity(declared)
-            fields["steps"] = [StepRecord(**step) for step in data["steps"]]
-            fields["checks"] = [check_from_json(check) for check in data["checks"]]
-            fields["changes"] = [ChangeRecord(**change) for change in data.get("changes", ())]
-            for moment in ("before", "after"):
-                fields[moment] = {name: Sighting(**seen) for name, seen in data[moment].items()}
-            fields["outage"] = Outage(**data["outage"]) if data["outage"] else None
-            return cls(**fields)
+                data = {**data, "held": data["node_state"].startswith(_HELD_STATES)}
+            return stored.decode(cls, data)
         except (AttributeError, KeyError, TypeError, ValueError) as error:
-            raise InputError(f"damaged swap record: {error!r}") from None
-
-
-def check_from_json(data: Mapping[str, Any]) -> CheckResult:
-    blame = Blame(data["blame"]) if data["blame"] else None
-    return CheckResult(**{**data, "outcome": Outcome(data["outcome"]), "blame": blame})
+            raise InputError(f"damaged swap record: {error}") from None

@@ -1,6 +1,7 @@
 """References to secrets. The value is fetched when needed and is never part of the object."""
 
 import os
+import re
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 from hil.errors import InputError
 
 COMMAND_TIMEOUT = 20
-# Replacing anything shorter would garble ordinary text, and reveal the secret by the gaps.
+# Replacing anything shorter in our own sentences would reveal the secret by the gaps.
 SHORTEST_REDACTED = 6
 
 _revealed: set[str] = set()
@@ -62,9 +63,14 @@ def mask(value: str) -> str:
     return value
 
 
-def redact(text: str) -> str:
-    """Blank out the secrets revealed so far, in text that came from another program."""
+def redact(text: str, foreign: bool = False) -> str:
+    """Blank out the secrets known so far. `foreign` text is all another program's output."""
     for value in sorted(_revealed, key=len, reverse=True):
-        if len(value) >= SHORTEST_REDACTED:
+        if foreign and len(value) < SHORTEST_REDACTED:
+            text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", "***", text)
+        elif not foreign and re.fullmatch("[a-z]+", value) and len(value) >= SHORTEST_REDACTED:
+            # Our own names are made of ordinary words, as in ironic-bound-port and mac-update.
+            text = re.sub(rf"(?<![a-z]-){value}(?![a-z]*-[a-z])", "***", text)
+        elif len(value) >= SHORTEST_REDACTED:
             text = text.replace(value, "***")
     return text

@@ -19,6 +19,7 @@ VIF_TYPE = "binding:vif_type"
 BINDING = (HOST, VIF_TYPE, "binding:vnic_type", "binding:vif_details", PROFILE)
 # Any update changes these.
 BOOKKEEPING = ("revision_number", "updated_at")
+DEPLOYED_STATES = ("active", "rescue")
 
 
 @dataclass(frozen=True)
@@ -37,11 +38,19 @@ class IronicNode:
     always_on: bool = False  # disable_power_off
     owner: str | None = None
     lessee: str | None = None
+    name: str | None = None
+    mark: Mapping[str, Any] | None = None  # see `hil.swap.mark`
+    netboots: bool = False  # it boots from the network at every start
+    sets_boot_device: bool = False  # Ironic chooses the boot device anew at each power-on
+
+    @property
+    def deployed(self) -> bool:
+        return self.provision_state in DEPLOYED_STATES
 
 
 @dataclass(frozen=True)
-class IronicNic:
-    """An Ironic port. In a port group, `vif` is the group's."""
+class IronicPort:
+    """One NIC, as Ironic has it. In a port group, `vif` is the group's."""
 
     uuid: str
     mac: str

@@ -18,17 +18,15 @@ from hil import bmc_address
 from hil.clock import CLOCK
 from hil.errors import CloudError, CloudUnavailable, HilError, InputError, PortChanged
 from hil.model import Mac, Power
-from hil.snapshot import Instance, IronicNic, IronicNode, Port, Rights
+from hil.snapshot import Instance, IronicNode, IronicPort, Port, Rights
 from mac_update_tempest import release
-from mac_update_tempest.services.ironic import IronicClient, Resource, fault_string
+from mac_update_tempest.services.ironic import IronicClient, Resource, fault_string, is_node_locked
 
-IPMI_PORT = 623
-HTTPS_PORT = 443
 GATEWAY_ERRORS = (502, 503, 504)
 # With those, a request timeout and a rate limit.
 PASSING_STATUSES = (408, 429, *GATEWAY_ERRORS)
 # Ironic's words for a node that it will be able to work on shortly.
-PASSING_TROUBLES = ("is locked by host", "No conductor service", "free conductor workers")
+PASSING_TROUBLES = ("No conductor service", "free conductor workers")
 # The first to show both disable_power_off (1.95) and dynamic port groups.
 _IRONIC_MICROVERSION = "1.111"
 # The first with a reason for a lock.
@@ -36,12 +34,13 @@ _NOVA_HEADERS = {"X-OpenStack-Nova-API-Version": "2.73", "Content-Type": "applic
 # A longer wait is the run's, which can be stopped and looks at its claims again before it writes.
 _NODE_LOCK_TIMEOUT = 2
 _GONE_AFTER = 10
+_MARK = "mac_update"  # the key in a node's `extra`
 _POWER = {"power on": Power.ON, "power off": Power.OFF}
 
 
 @dataclass(frozen=True)
 class OpenStack:
-    """Implements `hil.protocols.WholeCloud`."""
+    """Implements `hil.protocols.Cloud`."""
 
     ironic: IronicClient
     ports: PortsClient
@@ -113,19 +112,25 @@ class OpenStack:
             always_on=bool(node.get("disable_power_off")),
             owner=node.get("owner"),
             lessee=node.get("lessee"),
+            name=node.get("name"),
+            mark=mark if isinstance(mark := (node.get("extra") or {}).get(_MARK), dict) else None,
+            netboots=_netboots(node),
+            sets_boot_device=_sets_boot_device(node),
         )
 
-    def nics(self, node: str) -> list[IronicNic]:
+    def ironic_ports(self, node: str) -> list[IronicPort]:
         with asking("Ironic", f"list the ports of node {node}"):
-            return [self._nic(port) for port in self._ironic.list_resources("ports", node=node)]
+            return [
+                self._ironic_port(port) for port in self._ironic.list_resources("ports", node=node)
+            ]
 
-    def _nic(self, port: Resource) -> IronicNic:
+    def _ironic_port(self, port: Resource) -> IronicPort:
         group_id = port["portgroup_uuid"]
         group = self._ironic.show_resource("portgroups", group_id) if group_id else None
         # A member of a group may still be used on its own.
         if group and not _vif(group):
             group = None
-        return IronicNic(
+        return IronicPort(
             uuid=port["uuid"],
             mac=Mac(port["address"]),
             link=port["local_link_connection"] or {},
@@ -177,6 +182,15 @@ class OpenStack:
             else:
                 self._ironic.set_maintenance(node, reason)
 
+    def set_mark(self, node: str, mark: Mapping[str, Any] | None) -> None:
+        with asking("Ironic", f"change extra/{_MARK} of node {node}"):
+            self._ironic.update_resource("nodes", node, **{f"extra/{_MARK}": mark})
+
+    def dead_agents(self, host: str) -> list[str]:
+        with asking("Neutron", f"list the agents of {host}"):
+            agents = self.ports.list_resources("/agents", host=host)["agents"]
+        return [agent["binary"] for agent in agents if not agent["alive"]]
+
     def set_nic_mac(self, nic: str, mac: Mac) -> None:
         with asking("Ironic", f"give port {nic} the address {mac}"):
             self._ironic.update_resource("ports", nic, address=mac)
@@ -189,7 +203,7 @@ class OpenStack:
         with asking("Ironic", f"change the switch port of port {nic}"):
             self._ironic.update_resource("ports", nic, local_link_connection=dict(link))
 
-    def attach_vif(self, node: str, vif: str, nic: IronicNic) -> None:
+    def attach_vif(self, node: str, vif: str, nic: IronicPort) -> None:
         placement = {"portgroup_uuid": nic.group} if nic.group else {"port_uuid": nic.uuid}
         with asking("Ironic", f"attach VIF {vif}"):
             self._ironic.attach_vif(node, vif, **placement)
@@ -243,6 +257,18 @@ class OpenStack:
         return dict(json.loads(answer or "{}"))
 
 
+def _netboots(node: Resource) -> bool:
+    from_volume = node.get("storage_interface", "noop") != "noop" and not (
+        node.get("instance_info") or {}
+    ).get("image_source")
+    return node.get("deploy_interface") == "ramdisk" or from_volume
+
+
+def _sets_boot_device(node: Resource) -> bool:
+    forced = str(node["driver_info"].get("ipmi_force_boot_device")).lower() == "true"
+    return forced or "redfish_boot_device" in (node.get("driver_internal_info") or {})
+
+
 def _vif(holder: Resource) -> str | None:
     vif = holder["internal_info"].get("tenant_vif_port_id")
     return str(vif) if vif else None
@@ -257,7 +283,8 @@ def asking(service: str, request: str) -> Iterator[None]:
         response = getattr(error, "resp", None)
         status = int(response.status) if response else None
         words = _words(error)
-        passing = status in PASSING_STATUSES or any(text in words for text in PASSING_TROUBLES)
+        busy = is_node_locked(words) or any(text in words for text in PASSING_TROUBLES)
+        passing = busy or status in PASSING_STATUSES
         kind = PortChanged if status == 412 else CloudUnavailable if passing else CloudError
         raise kind(f"{service} would not {request}: {status} {words}", status) from None
     except json.JSONDecodeError:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import urllib.parse
 from typing import Any, TypeVar
 
@@ -13,6 +14,7 @@ from tempest.lib.common import rest_client
 from tempest.lib.services.network import PortsClient
 
 from hil.errors import CloudError, CloudUnavailable, InputError
+from hil.secret import mask
 from hil.snapshot import Rights
 from mac_update_tempest.cloud import PASSING_STATUSES, OpenStack
 from mac_update_tempest.services.ironic import IronicClient
@@ -20,15 +22,16 @@ from mac_update_tempest.services.ironic import IronicClient
 # Binding a port can include a login to a physical switch.
 REQUEST_TIMEOUT = 180
 
+_SECRET_NAME = re.compile("(password|secret|token|passcode)$", re.IGNORECASE)
 _LOG = logging.getLogger(__name__)
 
 Client = TypeVar("Client", bound=rest_client.RestClient)
 
 
 def connect(name: str | None = None, ironic_name: str | None = None) -> OpenStack:
-    """`ironic_name` is a second cloud entry, where Ironic needs a system-scoped token."""
-    region = _load(name)
-    ironic_region = _load(ironic_name) if ironic_name else region
+    """Make the clients. `ironic_name` is a second entry, for a system-scoped token."""
+    region = load_region(name)
+    ironic_region = load_region(ironic_name) if ironic_name else region
     return OpenStack(
         _client(IronicClient, ironic_region, "baremetal"),
         _client(PortsClient, region, "network"),
@@ -45,7 +48,7 @@ def _identity(region: Any, ironic_region: Any) -> dict[str, str]:
     return {"endpoint": endpoint} | ({"region": region.region_name} if region.region_name else {})
 
 
-def _load(name: str | None) -> Any:
+def load_region(name: str | None) -> Any:
     try:
         # The loader reads OS_REGION_NAME only for the cloud that OS_* variables make up.
         region = sdk_config.OpenStackConfig().get_one(
@@ -53,6 +56,7 @@ def _load(name: str | None) -> Any:
             region_name=os.environ.get("OS_REGION_NAME", ""),
             api_timeout=REQUEST_TIMEOUT,
         )
+        _mask_secrets(region.config.get("auth") or {})
         region.get_session()
     except yaml.YAMLError as error:
         # The error's own text quotes the line, which may hold the password.
@@ -65,6 +69,14 @@ def _load(name: str | None) -> Any:
             "with --os-cloud or OS_CLOUD, or set OS_AUTH_URL and the other OS_* variables"
         ) from None
     return region
+
+
+def _mask_secrets(auth: dict[str, Any]) -> None:
+    """Keep the login out of every output. A swapper's command inherits the variables too."""
+    variables = {name: value for name, value in os.environ.items() if name.startswith("OS_")}
+    for name, value in (*auth.items(), *variables.items()):
+        if value and _SECRET_NAME.search(name):
+            mask(str(value))
 
 
 def _client(kind: type[Client], region: Any, service: str) -> Client:

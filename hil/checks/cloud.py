@@ -1,11 +1,9 @@
 """Judge what Ironic and Neutron say after a swap."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
 
 from hil.catalog import Tolerance
 from hil.change import NicChange, Vif, differs
-from hil.checks import results
 from hil.checks.observed import Observed
 from hil.checks.results import Check, worst
 from hil.model import Mac
@@ -15,7 +13,7 @@ from hil.snapshot import (
     BOOKKEEPING,
     PAIRS,
     PROFILE,
-    IronicNic,
+    IronicPort,
     Port,
     addresses_after,
     addresses_of,
@@ -26,11 +24,13 @@ from hil.snapshot import (
 )
 
 JUDGED_APART = ("mac_address", "fixed_ips", "dns_assignment", "status", PAIRS, *BINDING)
+# Neutron stores these when it binds, so a newer driver writes others than the port had.
+DETAILS = "binding:vif_details"
 NO_VIF = "the card has no VIF"
 
 
-def ironic_mac(before: IronicNic, after: IronicNic, mac: Mac) -> CheckResult:
-    check = results.IRONIC_MAC
+def ironic_mac(before: IronicPort, after: IronicPort, mac: Mac) -> CheckResult:
+    check = IRONIC_MAC
     if after.mac != mac:
         return check.failed(Blame.CLOUD, f"Ironic's port has {after.mac}, not {mac}")
     if before.group_mac == before.mac and after.group_mac != mac:
@@ -42,8 +42,8 @@ def ironic_mac(before: IronicNic, after: IronicNic, mac: Mac) -> CheckResult:
 
 def neutron_mac(after: Port, mac: Mac) -> CheckResult:
     if mac_of(after) != mac:
-        return results.NEUTRON_MAC.failed(Blame.CLOUD, f"Neutron has {mac_of(after)}, not {mac}")
-    return results.NEUTRON_MAC.passed(f"Neutron has {mac}")
+        return NEUTRON_MAC.failed(Blame.CLOUD, f"Neutron has {mac_of(after)}, not {mac}")
+    return NEUTRON_MAC.passed(f"Neutron has {mac}")
 
 
 def port_kept(before: Port, after: Port, mac: Mac) -> CheckResult:
@@ -62,28 +62,28 @@ def port_kept(before: Port, after: Port, mac: Mac) -> CheckResult:
             f"not {_pairs(pairs_after(before, mac))}"
         )
     if changes:
-        return results.PORT_KEPT.failed(Blame.CLOUD, f"on the port, {'; '.join(changes)}")
-    return results.PORT_KEPT.passed(f"port {after['id']} keeps {', '.join(found)} and all else")
+        return PORT_KEPT.failed(Blame.CLOUD, f"on the port, {'; '.join(changes)}")
+    return PORT_KEPT.passed(f"port {after['id']} keeps {', '.join(found)} and all else")
 
 
 def binding_kept(before: Port, after: Port, new_link: Mapping[str, str]) -> CheckResult:
-    """`new_link` is the new NIC's switch port, if it is another than the old one's."""
-    changes = _changes(before, after, [key for key in BINDING if key != PROFILE or not new_link])
+    """Judge the binding. `new_link` is the new NIC's switch port, if that is another one."""
+    free = (DETAILS, PROFILE) if new_link else (DETAILS,)
+    changes = _changes(before, after, [key for key in BINDING if key not in free])
     links = after.get(PROFILE, {}).get("local_link_information", [])
     if new_link and before[PROFILE].get("local_link_information") and new_link not in links:
         changes.append(f"the profile names the switch ports {links}, not {dict(new_link)}")
     if before["status"] == "ACTIVE":
         changes += _changes(before, after, ["status"])
     if changes:
-        return results.BINDING_KEPT.failed(Blame.CLOUD, f"on the port, {'; '.join(changes)}")
-    return results.BINDING_KEPT.passed(
-        f"the binding is as before: vif_type {after['binding:vif_type']}, {after['status']}"
-    )
+        return BINDING_KEPT.failed(Blame.CLOUD, f"on the port, {'; '.join(changes)}")
+    kept = f"the binding is as before: vif_type {after['binding:vif_type']}, {after['status']}"
+    return BINDING_KEPT.passed("; ".join([kept, *_changes(before, after, [DETAILS])]))
 
 
 def address_pairs(before: Port, after: Port, mac: Mac, tolerance: Tolerance) -> CheckResult:
     """Judge the pairs as the update left them, before any repair."""
-    check = results.ADDRESS_PAIRS
+    check = ADDRESS_PAIRS
     wanted, found = pairs_after(before, mac), pairs_of(after)
     if found == wanted:
         return check.passed(f"the pairs are {_pairs(found)}")
@@ -116,62 +116,76 @@ def _has_vif(seen: Observed) -> str | None:
 
 
 def _to_update(seen: Observed) -> list[NicChange]:
-    return [one for one in seen.changes if one.nic and one.nic.mac == one.old]
+    changed = [one for one in seen.changes if one.new] or seen.changes
+    return [one for one in changed if one.ironic_port and one.ironic_port.mac == one.old]
 
 
 def _with_pairs(seen: Observed) -> list[NicChange]:
-    """A pair that someone adds after the update shows nothing about it."""
+    """The NICs whose port had a pair at the update. One that is added later shows nothing."""
     return [
         change
         for change, vif in seen.vifs
-        if results.ADDRESS_PAIRS.name in change.judged or (pairs_of(vif.port) and not seen.ports)
+        if ADDRESS_PAIRS.name in change.judged or (pairs_of(vif.port) and not seen.ports)
     ]
 
 
 def _judged_by_the_update(
-    check: Check, which: Callable[[Observed], list[NicChange]], otherwise: str
+    name: str, requirement: str, which: Callable[[Observed], list[NicChange]], otherwise: str
 ) -> Check:
-    return replace(
-        check,
+    """Declare a check that only the moment of the update can show, so that step judges it."""
+    return Check(
+        name,
+        requirement,
         applies=lambda seen: None if which(seen) else otherwise,
-        judge=lambda seen: worst(change.judged.get(check.name) for change in which(seen)),
+        judge=lambda seen: worst(change.judged.get(name) for change in which(seen)),
     )
 
 
 def _for_each_vif(
-    check: Check, judge: Callable[[NicChange, Vif, Port], CheckResult], vital: bool = False
-) -> Check:
+    judge: Callable[[NicChange, Vif, Port], CheckResult],
+) -> Callable[[Observed], CheckResult | None]:
     def judge_all(seen: Observed) -> CheckResult | None:
         if not seen.ports:
             return None
         return worst(judge(change, vif, seen.ports[vif.id]) for change, vif in seen.vifs)
 
-    return replace(check, applies=_has_vif, vital=vital, judge=judge_all)
+    return judge_all
 
 
 def _judge_ironic(seen: Observed) -> CheckResult | None:
-    if not seen.nics:
+    if not seen.ironic_ports:
         return None
     return worst(
-        ironic_mac(change.nic, seen.nics[change.nic.uuid], change.fitted)
+        ironic_mac(change.ironic_port, seen.ironic_ports[change.ironic_port.uuid], change.fitted)
         for change in seen.changes
-        if change.nic
+        if change.ironic_port
     )
 
 
-CHECKS = (
-    _judged_by_the_update(results.IRONIC_UPDATE, _to_update, "Ironic had the new MAC already"),
-    _judged_by_the_update(results.ADDRESS_PAIRS, _with_pairs, "no port has an address pair"),
-    replace(results.IRONIC_MAC, vital=True, judge=_judge_ironic),
-    _for_each_vif(
-        results.NEUTRON_MAC, lambda change, _, port: neutron_mac(port, change.port_mac), vital=True
-    ),
-    _for_each_vif(
-        results.PORT_KEPT, lambda change, vif, port: port_kept(vif.port, port, change.port_mac)
-    ),
-    _for_each_vif(
-        results.BINDING_KEPT,
-        lambda change, vif, port: binding_kept(vif.port, port, change.link),
-        vital=True,
-    ),
+IRONIC_UPDATE = _judged_by_the_update(
+    "ironic-update", "nic-replacement", _to_update, "Ironic had the new MAC already"
 )
+ADDRESS_PAIRS = _judged_by_the_update(
+    "address-pairs", "address-pairs", _with_pairs, "no port has an address pair"
+)
+IRONIC_MAC = Check("ironic-mac", "nic-replacement", vital=True, judge=_judge_ironic)
+NEUTRON_MAC = Check(
+    "neutron-mac",
+    "update",
+    _has_vif,
+    vital=True,
+    judge=_for_each_vif(lambda change, _, port: neutron_mac(port, change.port_mac)),
+)
+PORT_KEPT = Check(
+    "port-kept",
+    "update",
+    _has_vif,
+    judge=_for_each_vif(lambda change, vif, port: port_kept(vif.port, port, change.port_mac)),
+)
+BINDING_KEPT = Check(
+    "binding-kept",
+    "nic-replacement",
+    _has_vif,
+    judge=_for_each_vif(lambda change, vif, port: binding_kept(vif.port, port, change.link)),
+)
+CHECKS = (IRONIC_UPDATE, ADDRESS_PAIRS, IRONIC_MAC, NEUTRON_MAC, PORT_KEPT, BINDING_KEPT)

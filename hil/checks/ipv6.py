@@ -33,11 +33,11 @@ def _judge(seen: Observed) -> CheckResult | None:
 
 def _judge_address(seen: Observed, address: str, method: str) -> CheckResult:
     if seen.interfaces is None:
-        if address in seen.silent or address not in seen.pinged_addresses():
+        if address not in seen.pinged:
             return IPV6.not_run(f"neither ping nor the guest showed {address}")
         return IPV6.passed(f"{address} answers ping")
     if address not in seen.guest_addresses:
-        blame = Blame.GUEST if method == "static" or seen.pins else Blame.CLOUD
+        blame = Blame.GUEST if method == "static" or seen.baseline.pins else Blame.CLOUD
         return IPV6.failed(blame, f"the guest does not have {address}")
     how = seen.addressing.get(address, "unknown")
     return IPV6.passed(f"the guest has {address}" + ("" if how == "unknown" else f" ({how})"))

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from importlib import metadata
 
 from hil import catalog
-from hil.checks import cloud, guest, ipv6, new_mac, other_nics, reach, reboot, subports, wire
+from hil.checks import cloud, guest, ipv6, new_mac, reach, reboot, subports, wire
 from hil.checks.observed import Observed
 from hil.checks.results import Check
 from hil.errors import InputError
@@ -14,7 +14,7 @@ from hil.record import Blame, CheckResult
 PLUGIN_GROUP = "mac_update.checks"
 NOT_REACHED = "the swap did not get that far"
 
-_BUILT_IN = (
+BUILT_IN = (
     *cloud.CHECKS,
     *subports.CHECKS,
     *wire.CHECKS,
@@ -22,7 +22,6 @@ _BUILT_IN = (
     *reach.CHECKS,
     *guest.CHECKS,
     *new_mac.CHECKS,
-    *other_nics.CHECKS,
     *reboot.CHECKS,
 )
 
@@ -30,7 +29,7 @@ _BUILT_IN = (
 @functools.cache
 def all_checks() -> Sequence[Check]:
     """The built-in checks, then those of installed packages."""
-    checks = {check.name: check for check in _BUILT_IN}
+    checks = {check.name: check for check in BUILT_IN}
     for entry in metadata.entry_points(group=PLUGIN_GROUP):
         what = f"the check {entry.name!r} ({entry.value})"
         try:

@@ -1,4 +1,4 @@
-"""What a check is, the four ways in which one can end, and the names of the first ones."""
+"""What a check is, and the ways in which one can end."""
 
 import dataclasses
 from collections.abc import Callable, Iterable
@@ -15,7 +15,7 @@ class Check:
     requirement: str
     # Why it does not apply to this run, or None if it does.
     applies: Callable[[Observed], str | None] = field(default=lambda seen: None, compare=False)
-    vital: bool = field(default=False, compare=False)  # if it fails, the node is not handed back
+    vital: bool = field(default=False, compare=False)  # if it fails, the node is held for a person
     # None while what it needs has not been observed.
     judge: Callable[[Observed], CheckResult | None] = field(
         default=lambda seen: None, compare=False
@@ -47,7 +47,7 @@ class Check:
 
 
 def worst(parts: Iterable[CheckResult | None]) -> CheckResult | None:
-    """One result for a card, from one for each of its NICs. None if any is still missing."""
+    """Make one result for a card from one for each of its NICs. None if any is still missing."""
     found = list(parts)
     known = [part for part in found if part]
     if not known or len(known) < len(found):
@@ -62,35 +62,3 @@ def worst(parts: Iterable[CheckResult | None]) -> CheckResult | None:
     first = max(known, key=gravity)
     alike = [part.message for part in known if gravity(part) == gravity(first)]
     return dataclasses.replace(first, message="; ".join(dict.fromkeys(alike)))
-
-
-IRONIC_UPDATE = Check("ironic-update", "nic-replacement")
-ADDRESS_PAIRS = Check("address-pairs", "address-pairs")
-IRONIC_MAC = Check("ironic-mac", "nic-replacement")
-NEUTRON_MAC = Check("neutron-mac", "update")
-PORT_KEPT = Check("port-kept", "update")
-BINDING_KEPT = Check("binding-kept", "nic-replacement")
-DHCP_LEASE = Check("dhcp-lease", "dhcp")
-OLD_MAC_REFUSED = Check("old-mac-refused", "dhcp")
-WIRE_MAC = Check("wire-mac", "nic-replacement")
-PING = Check("ping", "nic-replacement")
-SAME_MACHINE = Check("same-machine", "nic-replacement")
-GUEST_MAC = Check("guest-mac", "nic-replacement")
-OUTAGE = Check("outage", "nic-replacement")
-
-# `hil.checks.registry` has every check, with when it applies and how it is judged.
-ALL = (
-    IRONIC_UPDATE,
-    ADDRESS_PAIRS,
-    IRONIC_MAC,
-    NEUTRON_MAC,
-    PORT_KEPT,
-    BINDING_KEPT,
-    DHCP_LEASE,
-    OLD_MAC_REFUSED,
-    WIRE_MAC,
-    PING,
-    SAME_MACHINE,
-    GUEST_MAC,
-    OUTAGE,
-)

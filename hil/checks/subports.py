@@ -21,7 +21,7 @@ def _judge(seen: Observed) -> CheckResult | None:
         SUBPORTS.failed(Blame.CLOUD, f"the subport {port_id} still has {mac}")
         for change, vif in seen.vifs
         for port_id, mac in subports_of(seen.ports[vif.id]).items()
-        if mac == change.old
+        if mac == change.old != change.port_mac
     ]
     for change in seen.changes:
         for port_id in change.subports.keys() & seen.ports.keys():

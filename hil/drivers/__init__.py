@@ -1,14 +1,14 @@
 """Ways to reach a BMC or a shell, and to swap a NIC. A driver's library is imported on demand."""
 
+from dataclasses import dataclass
 from importlib import metadata
 
 from hil.errors import HilError, InputError, missing_extra
-from hil.model import BmcAccess, Fidelity, SshAccess, SwapperChoice
+from hil.model import TECHNICIAN, BmcAccess, Fidelity, SshAccess, SwapperChoice
 from hil.protocols import Bmc, NicSwapper, Shell
 
 SWAPPER_GROUP = "mac_update.swappers"
 _SWAPPERS = {
-    "technician": "hil.drivers.technician:TechnicianSwapper",
     "standby": "hil.drivers.standby:StandbySwapper",
     "redfish": "hil.drivers.redfish_swapper:RedfishSwapper",
     "libvirt": "hil.drivers.libvirt:LibvirtSwapper",
@@ -18,14 +18,14 @@ _BMCS = {"ipmi": "hil.drivers.ipmi.bmc:IpmiBmc", "redfish": "hil.drivers.redfish
 
 
 def open_bmc(access: BmcAccess) -> Bmc:
-    """Nothing is sent until the first call."""
+    """Load the protocol's driver. Nothing is sent until the first call."""
     if access.protocol not in _BMCS:
         raise InputError(f"unknown BMC protocol {access.protocol!r}: use {' or '.join(_BMCS)}")
     return _built_in(_BMCS[access.protocol])(access)
 
 
 def open_shell(access: SshAccess | None) -> Shell:
-    """None is this machine. SSH connects on first use, and again after a drop."""
+    """Open a shell, with None on this machine. SSH connects on first use, and after a drop."""
     if access is None:
         from hil.drivers.local import LocalShell
 
@@ -35,14 +35,40 @@ def open_shell(access: SshAccess | None) -> Shell:
     return SshShell(access)
 
 
+@dataclass(frozen=True)
+class Swapper:
+    """Whoever changes a card, and what they can do."""
+
+    driver: NicSwapper | None  # None for a technician, whom the swap itself asks
+    fidelity: Fidelity
+    reverts: bool = False
+    moves_switch_port: bool = False
+
+    @classmethod
+    def of(cls, driver: NicSwapper) -> "Swapper":
+        """Describe a driver, with the defaults of the two attributes that it may leave out."""
+        moves = getattr(driver, "moves_switch_port", driver.fidelity is Fidelity.OTHER_NIC)
+        return cls(driver, driver.fidelity, getattr(driver, "reverts", True), moves)
+
+
+def choose_swapper(choice: SwapperChoice) -> Swapper:
+    """Check the options of a technician or a driver, and say what it can do."""
+    if not choice.by_hand:
+        return Swapper.of(open_swapper(choice))
+    from hil.drivers.hooks import FIDELITY, check_options
+
+    check_options(TECHNICIAN, choice.options, {"fidelity": FIDELITY})
+    return Swapper(None, Fidelity(choice.options.get("fidelity", Fidelity.PHYSICAL)))
+
+
 def open_swapper(choice: SwapperChoice) -> NicSwapper:
-    """A built-in name always means the built-in driver, whatever else is installed."""
+    """Load a driver. A built-in name always means the built-in one, whatever else is installed."""
     if choice.driver in _SWAPPERS:
         return _built_in(_SWAPPERS[choice.driver])(choice.options)
     installed = metadata.entry_points(group=SWAPPER_GROUP)
     matches = {entry.value: entry for entry in installed if entry.name == choice.driver}
     if not matches:
-        known = ", ".join(sorted({*_SWAPPERS, *installed.names}))
+        known = ", ".join(sorted({TECHNICIAN, *_SWAPPERS, *installed.names}))
         raise InputError(f"unknown swapper {choice.driver!r}: the installed ones are {known}")
     if len(matches) > 1:
         raise InputError(

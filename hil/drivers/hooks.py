@@ -11,6 +11,7 @@ import jsonschema
 
 from hil.drivers import local
 from hil.errors import DeadlineExceeded, InputError, ShellError, SwapperError
+from hil.files import try_lock
 from hil.model import Fidelity, Mac
 from hil.protocols import SwapJob
 from hil.secret import redact
@@ -88,7 +89,7 @@ def run_hook(
         except ShellError as error:
             raise SwapperError(f"the {action} command failed: {error}") from None
     if done.status:
-        said = redact(done.stderr.strip() or done.stdout.strip())[-QUOTED_OUTPUT:]
+        said = redact(done.stderr.strip() or done.stdout.strip(), foreign=True)[-QUOTED_OUTPUT:]
         raise SwapperError(
             f"the {action} command {argv[0]} ended with status {done.status}: {said or 'no output'}"
         )
@@ -102,17 +103,11 @@ def _turn(job: SwapJob) -> Iterator[Sequence[int]]:
         yield ()
         return
     with (job.directory / "command.lock").open("a") as lock:
-
-        def take() -> bool:
-            with contextlib.suppress(BlockingIOError):
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                return True
-            return False
-
         try:
-            if not take():
+            if not try_lock(lock):
                 job.say("waiting for the command of an interrupted run to end")
-                job.clock.wait_for("an interrupted run's command to end", take, job.timeout)
+                what = "an interrupted run's command to end"
+                job.clock.wait_for(what, lambda: try_lock(lock), job.timeout)
         except DeadlineExceeded as error:
             raise SwapperError(f"{error}; it holds {lock.name}") from None
         try:

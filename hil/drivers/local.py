@@ -54,7 +54,7 @@ def run(
             status = NOT_FOUND if isinstance(error, FileNotFoundError) else NOT_EXECUTABLE
             return CommandResult(status, "", f"{argv[0]}: {error.strerror}\n")
         try:
-            CLOCK.beside(lambda: child.communicate(stdin.encode(), timeout), heed)
+            CLOCK.in_background(lambda: child.communicate(stdin.encode(), timeout), heed)
         except subprocess.TimeoutExpired:
             raise ShellError(f"{argv[0]} did not finish within {timeout:g} s") from None
         finally:

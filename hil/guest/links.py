@@ -17,6 +17,8 @@ ip -o link show && ip -o addr show || exit
 for link in /sys/class/net/*; do
     { read -r index <"$link/ifindex"; } 2>/dev/null || continue
     [ -e "$link/device" ] && echo "hardware $index ${link##*/}"
+    [ -e "$link/device" ] && echo "place $index ${link##*/}" \\
+        "$(readlink -f "$link/device")" "$(cat "$link/dev_port" 2>/dev/null)"
     { read -r own <"$link/bonding_slave/perm_hwaddr"; } 2>/dev/null &&
         echo "member $index ${link##*/} permaddr $own"
 done
@@ -27,7 +29,8 @@ _LINK = re.compile(r"(\d+): ([^\s@]+)(?:@(\S+))?: <([^>]*)>")
 _ETHER = re.compile(rf"\blink/ether {_MAC}")
 _PERMANENT = re.compile(rf"\bpermaddr {_MAC}")
 _MASTER = re.compile(r"[^\\]* master ([^\s\\]+)")
-_SYSFS = re.compile(r"(hardware|member) (\d+) (\S+)")
+_SYSFS = re.compile(r"(hardware|member|place) (\d+) (\S+)")
+_PCI = re.compile(r"/([0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7])(?=[/ ])")
 _ADDRESS = re.compile(r"(\d+): \S+\s+inet6? ([^\s/]+)(.*)")
 
 
@@ -41,6 +44,11 @@ class Interface:
     master: str | None = None  # its bond or bridge
     parent: str | None = None  # the interface whose MAC it has inherited, as a VLAN does
     software: bool = False  # it has no device behind it, in a guest where others have
+    place: str | None = None  # its PCI function, and its port there: the same for the same socket
+
+    @property
+    def own_mac(self) -> Mac:
+        return self.permanent_mac or self.mac
 
 
 def interfaces(shell: Shell) -> list[Interface]:
@@ -60,17 +68,22 @@ def find_interface(candidates: Iterable[Interface], mac: str) -> Interface | Non
     return max(matches, key=lambda match: (_is_addressed(match), match.up), default=None)
 
 
+def card_ports(candidates: Iterable[Interface]) -> list[Interface]:
+    """The NICs themselves, without the bonds, bridges and VLANs above them."""
+    present = list(candidates)
+    masters = {one.master for one in present}
+    return [one for one in present if not (one.name in masters or one.parent or one.software)]
+
+
 def find_card_port(candidates: Iterable[Interface], mac: str) -> Interface | None:
     """The NIC whose own MAC that is, and never a bond, bridge or VLAN that has taken it."""
-    wanted, present = Mac(mac), list(candidates)
-    masters = {one.master for one in present}
-    matches = [
-        one
-        for one in present
-        if (one.permanent_mac or one.mac) == wanted
-        if not (one.name in masters or one.parent or one.software)
-    ]
+    matches = [one for one in card_ports(candidates) if one.own_mac == Mac(mac)]
     return max(matches, key=lambda match: bool(match.master), default=None)
+
+
+def _place(line: str) -> str | None:
+    functions = _PCI.findall(line)
+    return f"{functions[-1]}/{line.rpartition(' ')[2].strip() or 0}" if functions else None
 
 
 def _is_addressed(interface: Interface) -> bool:
@@ -101,6 +114,7 @@ def parse_interfaces(output: str) -> list[Interface]:
             _interface(link, macs, sysfs.get(("member", index, link[2]), "")),
             addresses=tuple(addresses[index]),
             software=bool(hardware) and index not in hardware,
+            place=_place(sysfs.get(("place", index, link[2]), "")),
         )
         for index, link in links.items()
         if link[2] in macs

@@ -23,19 +23,26 @@ def write_macs(path: Path, node: str, macs: Mapping[str, Mac]) -> None:
     A spare that has been fitted is dropped. Where software made the swap and can make it again,
     the old MAC becomes the spare.
     """
-    rewrite.replace(path, lambda raw: _updated(raw, path, node, macs))
+    rewrite.replace(path, lambda raw: _updated(raw, path, {node: macs}))
 
 
-def check_writable(path: Path, node: str, nics: Sequence[str]) -> None:
-    """Raise the `InputError` that `write_macs` would, without changing the file."""
+def check_writable(path: Path, cards: Mapping[str, Sequence[str]]) -> None:
+    """Raise what `write_macs` would for these nodes' NICs, without changing the file."""
 
     def rehearsal(raw: bytes) -> bytes:
         _, inventory = _read(raw, path)
-        entry = inventory.nodes[_position(inventory, path, node, nics)]
-        spares = {nic.name: nic.spare_mac for nic in entry.nics if nic.name in nics}
-        if known := {name: spare for name, spare in spares.items() if spare}:
-            _updated(raw, path, node, known)
-        return _updated(raw, path, node, {name: Mac.random() for name in nics})
+        spares = {
+            node.name: {
+                nic.name: nic.spare_mac
+                for nic in node.nics
+                if nic.spare_mac and nic.name in cards[node.name]
+            }
+            for node in inventory.nodes
+            if node.name in cards
+        }
+        _updated(raw, path, spares)
+        unknown = {node: {name: Mac.random() for name in nics} for node, nics in cards.items()}
+        return _updated(raw, path, unknown)
 
     rewrite.replace(path, rehearsal, rehearse=True)
 
@@ -45,19 +52,16 @@ def _read(raw: bytes, path: Path) -> tuple[userfile.Document, Inventory]:
     return document, reader.build(document, Path())
 
 
-def _position(inventory: Inventory, path: Path, node: str, nics: Sequence[str]) -> int:
-    for position, entry in enumerate(inventory.nodes):
-        if entry.name == node:
-            if unknown := set(nics) - {nic.name for nic in entry.nics}:
-                raise InputError(f"cannot update {path}: {node} has no NIC {min(unknown)}")
-            return position
-    raise InputError(f"cannot update {path}: it has no node {node}")
-
-
-def _updated(raw: bytes, path: Path, node: str, macs: Mapping[str, Mac]) -> bytes:
+def _updated(raw: bytes, path: Path, macs: Mapping[str, Mapping[str, Mac]]) -> bytes:
+    """Edit the file for any number of nodes at once. `macs` are by node, and then by NIC."""
     document, inventory = _read(raw, path)
-    position = _position(inventory, path, node, list(macs))
-    changes = dict(_changes(document.data, inventory, position, macs))
+    known = {node.name: {nic.name for nic in node.nics} for node in inventory.nodes}
+    for node, nics in macs.items():
+        if node not in known:
+            raise InputError(f"cannot update {path}: it has no node {node}")
+        if unknown := nics.keys() - known[node]:
+            raise InputError(f"cannot update {path}: {node} has no NIC {min(unknown)}")
+    changes = dict(_changes(document.data, inventory, macs))
     if not changes:
         return raw
     wanted = copy.deepcopy(document.data)
@@ -73,6 +77,7 @@ def _updated(raw: bytes, path: Path, node: str, macs: Mapping[str, Mac]) -> byte
     except InputError as error:
         raise InputError(f"cannot update {path}, which would then be invalid: {error}") from None
     if reread.data["nodes"] != wanted["nodes"]:
+        position = next(at for at, node in enumerate(inventory.nodes) if node.name in macs)
         raise document.error(
             ["nodes", position, "nics"],
             "cannot be updated, because an anchor shares a value: write it out in each place",
@@ -81,15 +86,24 @@ def _updated(raw: bytes, path: Path, node: str, macs: Mapping[str, Mac]) -> byte
 
 
 def _changes(
-    data: Mapping[str, Any], inventory: Inventory, position: int, macs: Mapping[str, Mac]
+    data: Mapping[str, Any], inventory: Inventory, macs: Mapping[str, Mapping[str, Mac]]
 ) -> Iterator[Change]:
-    """A later change to a key overrides an earlier one."""
-    fitted = set(macs.values())
+    """List the edits. A later one to a key overrides an earlier one."""
+    fitted = {mac for nics in macs.values() for mac in nics.values()}
     for at, other in enumerate(inventory.nodes):
         for index, nic in enumerate(other.nics):
             if nic.spare_mac in fitted:
                 yield ("nodes", at, "nics", index, "spare_mac"), None
-    node, written = inventory.nodes[position], data["nodes"][position]["nics"]
+    for position, node in enumerate(inventory.nodes):
+        if node.name in macs:
+            yield from _node_changes(
+                data["nodes"][position]["nics"], position, node, macs[node.name]
+            )
+
+
+def _node_changes(
+    written: Sequence[Mapping[str, Any]], position: int, node: Node, macs: Mapping[str, Mac]
+) -> Iterator[Change]:
     for index, wanted in _wanted_nics(node, macs):
         keys = ("nodes", position, "nics", index)
         for key, value in wanted.items():
@@ -104,7 +118,7 @@ def _changes(
 
 
 def _wanted_nics(node: Node, macs: Mapping[str, Mac]) -> Iterator[tuple[int, dict[str, Any]]]:
-    repeatable = node.swapper is not None and node.swapper.driver != "technician"
+    repeatable = node.swapper is not None and not node.swapper.by_hand
     for index, nic in enumerate(node.nics):
         if (new := macs.get(nic.name, nic.mac)) == nic.mac:
             continue

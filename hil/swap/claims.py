@@ -1,93 +1,100 @@
-"""Every write of a run: to the power, the card, the guest, Ironic, Neutron and Nova.
+"""What a run relies on, and the look that sees whether it still holds.
 
-Each first makes sure that what the run relies on still holds, and notes in the journal what it is
-about to do. So a step cannot forget to look, and a run that is taken up knows its own traces.
+A swap can wait for a day, so a picture from its start is out of date.
 """
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 
-from hil import background, guest
+from hil import background
 from hil.change import NicChange, Vif
-from hil.drivers import technician
-from hil.errors import CloudError, CloudUnavailable, PortChanged, Refused, Unavailable
-from hil.model import FittedNic, Mac, Power
-from hil.protocols import NicSwapper, Shell, SwapJob
-from hil.secret import redact
-from hil.snapshot import HOST, IronicNic, IronicNode, Port, subports_of
-from hil.swap import _claimed
-from hil.swap._claimed import Present
-from hil.swap._stopping import TakenOver
-from hil.swap.guard import _rules
+from hil.errors import CloudError, CloudUnavailable, Refused
+from hil.model import Power
+from hil.snapshot import HOST, IronicNode, IronicPort, Port, mac_of, subports_of
+from hil.swap import mark
+from hil.swap.guard import rules
 from hil.swap.journal import Journal
 from hil.swap.locks import Locks
 from hil.swap.rig import Rig
+from hil.swap.stopping import TakenOver
 
-# Neutron raises a port's revision by itself too, as when its status changes.
-_REVISION_TRIES = 5
+
+@dataclass(frozen=True)
+class Present:
+    """The node now. What has been deleted is absent."""
+
+    node: IronicNode
+    ironic_ports: Mapping[str, IronicPort]
+    ports: Mapping[str, Port]
 
 
 class Claims:
+    """Reads the node for a run, and raises `TakenOver` once it is no longer the run's."""
+
     def __init__(
         self, rig: Rig, journal: Journal, locks: Locks | None, warn: Callable[[str], None]
     ) -> None:
         self._rig, self._journal, self._locks, self._warn = rig, journal, locks, warn
-        self._cloud, self._state = rig.whole_cloud, journal.state
-        self._node = journal.baseline.node_uuid
-        self._prefix = _claimed.reason_prefix(journal.run_id)
+        self._cloud, self._node = rig.cloud, journal.baseline.node_uuid
         # Whoever takes a run up has been told, or can see, how the power stands.
         self._accept_power = bool(journal.begun)
         self.present: Present  # as of the last look
         self._last_read: dict[str, Port] = {}
 
-    # Looking.
-
     def look(self) -> Present:
-        """The node as it is now. Raises `TakenOver` unless it is still the run's."""
-        self._require_lock()
+        """Read the node, its ports and their VIFs, and check every claim."""
+        self.require_lock()
         now = self._rig.clock.abandonable(self._read)
         self._fill_in(now.node)
-        for claim in _claimed.CLAIMS.values():
+        for claim in CLAIMS.values():
             if changed := claim(self._journal, now):
                 raise TakenOver(changed)
         with _as_taken_over():
-            _rules.opted_in(self._rig.node)
-            _rules.free_to_use(self._rig.node, now.node)
+            rules.opted_in(self._rig.node)
+            rules.free_to_use(self._rig.node, now.node)
         if now.node.busy_with:
             raise CloudUnavailable(f"Ironic is taking the node to {now.node.busy_with}")
-        self.present, self._state.recorded_power = now, now.node.power
+        self.present, self._journal.state.recorded_power = now, now.node.power
         self._last_read.update(now.ports)
         for change in self._journal.changes:
-            for vif in _claimed.vifs_of(change, now.ports):
+            for vif in vifs_of(change, now.ports):
                 if vif.id in now.ports and (edited := vif.notice(now.ports[vif.id])):
                     self._warn(f"someone changed {', '.join(edited)} of port {vif.id}; it is kept")
         return now
 
     def node(self) -> IronicNode:
+        """Read the node alone, and check nothing."""
         return self._rig.clock.abandonable(self._read_node)
 
     def port(self, vif: Vif) -> Port:
-        """For waiting on a port. Only `look` says whether it is still the run's."""
+        """Read one port, to wait on it. Only `look` says whether it is still the run's."""
         if port := self._rig.clock.abandonable(lambda: self._read_port(vif.id)):
             self._last_read[vif.id] = port
             return port
         raise TakenOver(f"Neutron's port {vif.id} has been deleted")
 
     def port_as_last_read(self, vif: Vif) -> Port:
-        """Every look reads it, and so does the end of every write. Nothing is written from it."""
+        """Give the port as the last look or write left it, which saves a request."""
         return self._last_read.get(vif.id) or self.port(vif)
 
     def power(self) -> Power:
         return self._rig.ask_bmc(lambda bmc: bmc.power())
 
-    def owns_maintenance(self, node: IronicNode) -> bool:
-        return _claimed.owns_maintenance(self._journal.run_id, node)
+    def require_lock(self) -> None:
+        locks, run_id = self._locks, self._journal.run_id
+        if locks and not self._rig.clock.abandonable(lambda: locks.still_holds(self._node, run_id)):
+            raise TakenOver("the run has lost its lock: someone gave it up, or the locks were lost")
+
+    def require_bmc(self) -> None:
+        with _as_taken_over():
+            rules.same_bmc(self._rig)
 
     def _read(self) -> Present:
         ports = background.start(self._read_ports)
         node = self._read_node()
-        nics = {nic.uuid: nic for nic in self._cloud.nics(self._node)}
-        return Present(node, nics, ports.result())
+        ironic_ports = {port.uuid: port for port in self._cloud.ironic_ports(self._node)}
+        return Present(node, ironic_ports, ports.result())
 
     def _read_ports(self) -> dict[str, Port]:
         ports = {}
@@ -116,230 +123,16 @@ class Claims:
             raise
 
     def _fill_in(self, node: IronicNode) -> None:
-        baseline, state = self._journal.baseline, self._state
+        baseline, state = self._journal.baseline, self._journal.state
         if baseline.provision_state is None:
             baseline.provision_state, baseline.instance = node.provision_state, node.instance
+        if baseline.taken_maintenance and baseline.taken_reason is None:
+            baseline.taken_reason = node.maintenance_reason or ""
         if self._accept_power and node.power and not node.busy_with:
-            if node.power not in (state.recorded_power, state.wanted_power):
+            if _recorded_power(self._journal, Present(node, {}, {})):
                 self._warn(f"Ironic has the power as {node.power.value}, so it is left that way")
                 state.wanted_power = node.power
             self._accept_power = False
-
-    def _require_lock(self) -> None:
-        locks, run_id = self._locks, self._journal.run_id
-        if locks and not self._rig.clock.abandonable(lambda: locks.still_holds(self._node, run_id)):
-            raise TakenOver("the run has lost its lock: someone gave it up, or the locks were lost")
-
-    def _require_bmc(self) -> None:
-        with _as_taken_over():
-            _rules.same_bmc(self._rig)
-
-    def _require_nobody_at_the_server(self) -> None:
-        if technician.pending_request(self._journal.directory):
-            raise Refused(
-                "a technician may have their hands in the server. Only they can say that it is "
-                f"closed: mac-update confirm {self._journal.run_id} --mac MAC"
-            )
-
-    def _disturb(self) -> None:
-        self._state.disturbed = True
-        self._journal.save()
-
-    # The server.
-
-    def shut_down(self) -> None:
-        self._look_at_the_server()
-        self._state.shutting_down = True
-        self._disturb()
-        with self._rig.bmc_turn:
-            self._rig.bmc.shut_down()
-
-    def set_power(self, state: Power) -> None:
-        self._look_at_the_server()
-        if state is Power.ON:
-            self._require_nobody_at_the_server()
-        self._disturb()
-        with self._rig.bmc_turn:
-            self._rig.bmc.set_power(state)
-
-    def apply(self, swapper: NicSwapper, job: SwapJob) -> FittedNic:
-        self._require_it_off()
-        return swapper.apply(job)
-
-    def revert(self, swapper: NicSwapper, job: SwapJob) -> None:
-        self._require_it_off()
-        swapper.revert(job)
-
-    def _look_at_the_server(self) -> None:
-        self._require_bmc()
-        self.look()
-
-    def _require_it_off(self) -> None:
-        self._look_at_the_server()
-        if self.power() is not Power.OFF:
-            raise Unavailable("the server has come on again")
-        self._disturb()
-
-    # The guest. Its host key says that it is the same machine.
-
-    def unpin(self, shell: Shell, macs: Mapping[Mac, Mac | None]) -> Sequence[guest.Edit]:
-        self.look()
-        self._state.unpinned = True
-        self._journal.save()
-        return self._rig.drivers.tools.unpin(shell, macs, self._journal.run_id)
-
-    def restore_pins(self, shell: Shell) -> Sequence[str]:
-        self.look()
-        restored = self._rig.drivers.tools.restore_pins(shell, self._journal.run_id)
-        self._state.unpinned = False
-        return restored
-
-    def forget_backup(self, shell: Shell) -> None:
-        self.look()
-        self._rig.drivers.tools.forget_backup(shell, self._journal.run_id)
-        self._state.unpinned = False
-
-    # Ironic.
-
-    def enter_maintenance(self, reason: str) -> None:
-        self.look()
-        if not self._journal.baseline.taken_maintenance:
-            self._cloud.set_maintenance(self._node, self._prefix + redact(reason))
-        self._state.in_maintenance = True
-
-    def explain_maintenance(self, reason: str) -> IronicNode:
-        """The run's own reason stays its own to rewrite, whatever else has changed."""
-        self._require_lock()
-        if self.owns_maintenance(node := self.node()):
-            self._cloud.set_maintenance(self._node, self._prefix + redact(reason))
-        return node
-
-    def leave_maintenance(self) -> None:
-        # Ironic's power sync would switch the server on.
-        self._require_nobody_at_the_server()
-        if not self.owns_maintenance(self.node()):
-            return
-        if self._state.disturbed:
-            self.look()
-        else:
-            self._require_lock()
-        self._state.leaving = True
-        self._journal.save()
-        self._cloud.set_maintenance(self._node, None)
-
-    def record_power(self, state: Power) -> None:
-        """For a server that is in that state already, Ironic only notes it."""
-        self._require_nobody_at_the_server()
-        if self.look().node.power not in (None, state):
-            self._cloud.set_power(self._node, state)
-
-    def set_ironic_mac(self, change: NicChange, mac: Mac) -> bool:
-        """Of the port, and of a port group that has its MAC. False if both had it."""
-        assert change.nic
-        # A bond takes its first member's MAC, so the group follows that member alone.
-        leads_group = change.nic.group_mac == change.old
-        nic = self.look().nics[change.nic.uuid]
-        if patched := nic.mac != mac:
-            with self._writing(change, change.vif, mac):
-                self._cloud.set_nic_mac(nic.uuid, mac)
-        if leads_group and nic.group and nic.group_mac != mac:
-            if patched:
-                self.look()
-            with self._writing(change, change.vif, mac):
-                self._cloud.set_group_mac(nic.group, mac)
-            return True
-        return patched
-
-    def detach_vif(self, change: NicChange) -> None:
-        if change.vif and self._nic(change).vif:
-            change.link_moved = change.moving_vif = True
-            with self._writing(change, change.vif):
-                self._cloud.detach_vif(self._node, change.vif.id)
-
-    def set_link(self, change: NicChange, link: Mapping[str, str]) -> None:
-        nic = self._nic(change)
-        change.link_moved = True
-        with self._writing(change, None):
-            self._cloud.set_nic_link(nic.uuid, link)
-
-    def attach_vif(self, change: NicChange) -> None:
-        if change.nic and change.vif and not self._nic(change).vif:
-            with self._writing(change, change.vif):
-                self._cloud.attach_vif(self._node, change.vif.id, change.nic)
-
-    def _nic(self, change: NicChange) -> IronicNic:
-        assert change.nic
-        return self.look().nics[change.nic.uuid]
-
-    # Neutron.
-
-    def update_port(self, change: NicChange, vif: Vif, compute: Callable[[Port], Port]) -> None:
-        """`compute` makes the update from the port as it is now. An empty one is not sent."""
-        for tries_left in reversed(range(_REVISION_TRIES)):
-            port = self.look().ports.get(vif.id)
-            if not port or not (update := compute(port)):
-                return
-            mac = update.get("mac_address")
-            try:
-                with self._writing(change, vif, mac, unbinds=update.get(HOST) == ""):
-                    self._cloud.update_port(vif.id, update, port.get("revision_number"))
-                return
-            except PortChanged:
-                if not tries_left:
-                    raise
-
-    @contextlib.contextmanager
-    def _writing(
-        self, change: NicChange, vif: Vif | None, mac: Mac | None = None, unbinds: bool = True
-    ) -> Iterator[None]:
-        """What differs on the port across the block is the cloud's doing, and nobody else's."""
-        if mac and mac not in change.written:
-            change.written.append(mac)
-        if not vif:
-            self._disturb()
-            yield
-            return
-        before = vif.seen, vif.rebinding
-        if mac and mac not in vif.written and (vif is not change.vif or change.leads):
-            vif.written.append(mac)
-        vif.seen, vif.rebinding = None, vif.rebinding or unbinds
-        self._disturb()
-        try:
-            yield
-        except PortChanged:
-            vif.seen, vif.rebinding = before
-            raise
-        except CloudError:
-            # Ironic answers 500 if Neutron is down. Then this raises, and the step is tried again.
-            vif.notice(self.port(vif))
-            raise
-        vif.notice(self.port(vif))
-
-    # Nova.
-
-    def lock_instance(self, instance_id: str, reason: str) -> bool:
-        """False if someone else's lock is on it, which cannot be put back once it is replaced."""
-        self.look()
-        if not (instance := self._cloud.instance(instance_id)):
-            return False
-        if instance.locked:
-            return (instance.lock_reason or "").startswith(self._prefix)
-        self._state.instance_locked = True
-        self._journal.save()
-        self._cloud.set_instance_lock(instance_id, self._prefix + reason)
-        return True
-
-    def reboot_instance(self, instance_id: str) -> None:
-        self._look_at_the_server()
-        self._require_nobody_at_the_server()
-        self._cloud.reboot_instance(instance_id)
-
-    def unlock_instance(self, instance_id: str) -> None:
-        self._require_nobody_at_the_server()
-        instance = self._cloud.instance(instance_id)
-        if instance and instance.locked and (instance.lock_reason or "").startswith(self._prefix):
-            self._cloud.set_instance_lock(instance_id, None)
-        self._state.instance_locked = False
 
 
 @contextlib.contextmanager
@@ -348,3 +141,141 @@ def _as_taken_over() -> Iterator[None]:
         yield
     except Refused as refusal:
         raise TakenOver(str(refusal)) from None
+
+
+def is_own(run_id: str, node: IronicNode) -> bool:
+    """Whether the node is in this run's maintenance.
+
+    A run that started at the same moment may overwrite one of the two marks before it yields.
+    """
+    in_reason = mark.in_reason(node)
+    return in_reason == run_id or (bool(in_reason) and mark.in_extra(node) == run_id)
+
+
+def vifs_of(change: NicChange, ports: Mapping[str, Port]) -> list[Vif]:
+    """The change's VIF, and those of its subports that are still in its trunk."""
+    if not change.vif:
+        return []
+    trunked = subports_of(ports.get(change.vif.id, {}))
+    return [change.vif, *(vif for vif in change.subports.values() if vif.id in trunked)]
+
+
+# Each claim returns what has changed, or None if it holds.
+
+
+def _maintenance(journal: Journal, now: Present) -> str | None:
+    node, baseline = now.node, journal.baseline
+    if is_own(journal.run_id, node):
+        return None
+    if (other := mark.in_reason(node) or mark.in_extra(node)) not in (None, journal.run_id):
+        return f"run {other} has taken it"
+    if not node.maintenance:
+        ended = baseline.taken_maintenance or journal.state.in_maintenance
+        return "someone has ended the maintenance that this run works under" if ended else None
+    as_found = (node.maintenance_reason or "") == baseline.taken_reason
+    if as_found and not journal.state.in_maintenance:
+        return None
+    return f"someone else has it in maintenance: {node.maintenance_reason}"
+
+
+def _instance(journal: Journal, now: Present) -> str | None:
+    found, present = journal.baseline.instance, now.node.instance
+    if present == found:
+        return None
+    return f"it now hosts the instance {present}" if present else f"its instance {found} has gone"
+
+
+def _provision_state(journal: Journal, now: Present) -> str | None:
+    found, present = journal.baseline.provision_state, now.node.provision_state
+    return None if present == found else f"its provision state went from {found} to {present}"
+
+
+def _recorded_power(journal: Journal, now: Present) -> str | None:
+    state, present = journal.state, now.node.power
+    if present is None or present in (state.recorded_power, state.wanted_power):
+        return None
+    if present is Power.ON and state.on_through_ironic:
+        return None
+    return (
+        f"someone has switched it {present.value} through Ironic or Nova. "
+        f"A run that is taken up again leaves it {present.value}"
+    )
+
+
+def _vif(journal: Journal, now: Present) -> str | None:
+    moving = {change.vif.id for change in journal.changes if change.vif and change.moving_vif}
+    for change, found, held in _ironic_ports(journal, now):
+        if held is None:
+            return f"Ironic's port {found.uuid} has been deleted"
+        if held.vif and held.vif != found.vif:
+            return f"someone has attached the VIF {held.vif} to Ironic's port {held.uuid}"
+        if found.vif and not held.vif and found.vif not in moving:
+            return f"someone has detached the VIF {found.vif} from it"
+        if change.vif and change.vif.id not in now.ports:
+            return f"Neutron's port {change.vif.id} has been deleted"
+    for _, vif, port in _ports(journal, now):
+        if port.get("device_id") != vif.port.get("device_id"):
+            return f"Neutron's port {vif.id} now belongs to {port.get('device_id') or 'nobody'}"
+    return None
+
+
+def _binding(journal: Journal, now: Present) -> str | None:
+    for change, vif, port in _ports(journal, now):
+        # A trunk's driver binds the subports as it sees fit.
+        if vif is not change.vif or port[HOST] == vif.port[HOST]:
+            continue
+        if port[HOST]:
+            return f"Neutron's port {vif.id} is now bound to {port[HOST]}"
+        if not vif.rebinding:
+            return f"someone has unbound Neutron's port {vif.id}"
+    for change, found, held in _ironic_ports(journal, now):
+        if held and change.link and not change.link_moved and dict(held.link) != dict(found.link):
+            return f"someone has given Ironic's port {held.uuid} another switch port"
+    return None
+
+
+def _mac(journal: Journal, now: Present) -> str | None:
+    for change, found, held in _ironic_ports(journal, now):
+        own = {found.mac, change.fitted, *change.written}
+        if held and held.mac not in own:
+            return f"someone has given Ironic's port {held.uuid} the MAC {held.mac}"
+        if (
+            held
+            and found.group_mac == change.old
+            and held.group_mac not in (None, change.old, *own)
+        ):
+            return f"someone has given Ironic's port group {held.group} the MAC {held.group_mac}"
+    for change, vif, port in _ports(journal, now):
+        # Ironic gives a port that it detaches a random MAC.
+        if mac_of(port) not in {*vif.own_macs, change.port_mac} and not change.moving_vif:
+            return f"Neutron's port {vif.id} has the MAC {mac_of(port)}, which is not this run's"
+    return None
+
+
+def _ironic_ports(
+    journal: Journal, now: Present
+) -> Iterator[tuple[NicChange, IronicPort, IronicPort | None]]:
+    return (
+        (one, one.ironic_port, now.ironic_ports.get(one.ironic_port.uuid))
+        for one in journal.changes
+        if one.ironic_port
+    )
+
+
+def _ports(journal: Journal, now: Present) -> Iterator[tuple[NicChange, Vif, Port]]:
+    for change in journal.changes:
+        for vif in vifs_of(change, now.ports):
+            if vif.id in now.ports:
+                yield change, vif, now.ports[vif.id]
+
+
+# The order decides which change is named, where one act has made several.
+CLAIMS: dict[str, Callable[[Journal, Present], str | None]] = {
+    "instance": _instance,
+    "provision state": _provision_state,
+    "maintenance": _maintenance,
+    "vif": _vif,
+    "binding": _binding,
+    "mac": _mac,
+    "recorded power": _recorded_power,
+}

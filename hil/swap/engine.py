@@ -1,37 +1,68 @@
-"""Takes a procedure's steps, and sees that however they end the node is safe."""
+"""The swap's one loop, and what is done when it does not end well.
+
+Learn what is fitted, make the cloud agree, switch on, and see whether it works. A correction, a
+witness, a roll-back and a run that is taken up all take the same loop again. The order keeps a
+machine safe, so no scenario can change it.
+"""
 
 import contextlib
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
-from hil.errors import HilError, Refused, Unavailable
+from hil.errors import HilError, Unavailable
 from hil.explain import explain
+from hil.model import Power
 from hil.secret import redact
-from hil.swap import _judging
-from hil.swap._stopping import Interrupted, StartAgain, StoppableClock, TakenOver
-from hil.swap.journal import Ending
-from hil.swap.run import Run
-from hil.swap.step import Procedure, Step
+from hil.swap import judging, learning, technician
+from hil.swap.journal import Card, Ending
+from hil.swap.probes import reach
+from hil.swap.run import Run, Step
+from hil.swap.steps import card, cloud, inventory, maintenance, power, unpin, verify
+from hil.swap.stopping import (
+    Corrected,
+    Interrupted,
+    NeedsPerson,
+    NotWorking,
+    StoppableClock,
+    TakenOver,
+)
+
+TAKE_NODE = (maintenance.MAINTENANCE_ON, maintenance.LOCK_INSTANCE)
+CHANGE_CARD = (unpin.UNPIN, power.POWER_OFF, card.SWAP_NIC, card.RESTORE_NIC)
+MAKE_AGREE = (card.TAKE_CARD, cloud.UPDATE_CLOUD, cloud.RESTORE_CLOUD)
+SEE_IT_WORK = (
+    power.SETTLE_POWER,
+    power.POWER_ON,
+    verify.AWAIT_ADDRESS,
+    verify.ANNOUNCE,
+    verify.CHECK_SERVER,
+    verify.REBOOT,
+    verify.CHECK_CLOUD,
+)
+HAND_BACK = (
+    unpin.RESTORE_PINS,
+    unpin.FORGET_BACKUP,
+    power.MATCH_POWER,
+    maintenance.UNLOCK_INSTANCE,
+    inventory.UPDATE_INVENTORY,
+    maintenance.MAINTENANCE_OFF,
+)
 
 # Someone is waiting for a clean-up, and `recover` can take it up again.
-CLEAN_UP_PATIENCE = 60
-
-Direction = Callable[[Run, Procedure], None]
-
-
-class NotWorking(HilError):
-    """The swap is done, but the checks say that the server cannot go back into service."""
+CLEAN_UP_TIMEOUT = 60
+# In one command. Witnesses that go on contradicting each other need a person.
+_MOST_PASSES = 12
 
 
-def conduct(run: Run, procedure: Procedure, direction: Direction) -> None:
-    """Whatever happens ends up in the record, and the node is either handed back or held."""
+def conduct(run: Run, recover: bool = False) -> None:
+    """Take the run to its end. The node is then handed back or held, and the record says how."""
     try:
         if run.locks:
-            run.locks.claim(run.baseline.node_uuid, run.journal.run_id)
-        if run.journal.ending is None:
-            direction(run, procedure)
-        _hand_back(run, procedure)
+            run.locks.reserve(run.baseline.node_uuid, run.journal.run_id)
+        if recover and run.journal.ending is None:
+            run.retrying(lambda: _aim_at_recovery(run))
+        _finish(run)
     except BaseException as trouble:
-        _make_safe(run, procedure, trouble)
+        _make_safe(run, trouble)
         # Even a bug, or a third party's driver, must not cost the other nodes their report.
         if not isinstance(trouble, Exception | Interrupted):
             raise
@@ -40,45 +71,40 @@ def conduct(run: Run, procedure: Procedure, direction: Direction) -> None:
             run.journal.save()
 
 
-def go_forward(run: Run, procedure: Procedure) -> None:
-    run.state.round_trip = False
-    while not _pass_through(run, procedure):
-        pass
-    if not _judging.works(run):
-        raise NotWorking("the server does not work with the new NIC")
-    if procedure.round_trip(run):
-        run.state.round_trip = True
-        go_back(run, procedure)
-    else:
-        _decide(run, Ending.SWAPPED)
+def _finish(run: Run) -> None:
+    if run.journal.ending is None:
+        _take(run, TAKE_NODE)
+        _loop(run)
+        if run.has_new_card and run.scenario.swap_back and _can_go_back(run):
+            run.state.wanted_card = Card.OLD
+            _loop(run)
+        elif not run.has_new_card and run.state.wanted_card is Card.NEW:
+            run.record.error = f"the server still has the old NIC, {', '.join(run.fitted)}"
+        run.journal.ending = Ending.SWAPPED if run.has_new_card else Ending.RESTORED
+        run.journal.save()
+    _hand_back(run)
 
 
-def go_back(run: Run, procedure: Procedure) -> None:
-    """Undo what was begun, and see the server work. Raises where software cannot."""
-    begun = [step for step in reversed(procedure.steps) if step.name in run.journal.begun]
-    for step in begun:
-        if obstacle := step.cannot_undo(run):
-            raise Refused(obstacle)
-    run.journal.rolling_back = True
-    _take(run, (undoing for step in begun for undoing in step.undo))
-    _decide(run, Ending.RESTORED)
-
-
-def _pass_through(run: Run, procedure: Procedure) -> bool:
-    """False if the steps must be taken again."""
-    run.forget_observations()
-    _judging.judge(run)
-    try:
-        _take(run, procedure.steps)
-        run.heed_correction()
-    except StartAgain as correction:
-        run.warn(str(correction))
-        return False
-    finally:
-        if run.watch.console:
-            run.watch.console.close()
-        _judging.judge(run)
-    return True
+def _loop(run: Run) -> None:
+    """Return once the server may go back into service, with the cloud true to its card."""
+    for _ in range(_MOST_PASSES):
+        learning.take_answer(run)
+        run.forget_observations()
+        try:
+            _take(run, (*CHANGE_CARD, *MAKE_AGREE))
+            if run.state.refuted:
+                raise NeedsPerson(run.state.refuted)
+            run.forget_observations()
+            _take(run, SEE_IT_WORK)
+            learning.keep_learning(run)
+        except Corrected:
+            continue
+        finally:
+            run.close_console()
+            judging.judge(run)
+        judging.require_working(run)
+        return
+    raise NeedsPerson("the witnesses do not agree on which card is in")
 
 
 def _take(run: Run, steps: Iterable[Step]) -> None:
@@ -87,31 +113,70 @@ def _take(run: Run, steps: Iterable[Step]) -> None:
             run.step(step.name, step.do)
 
 
-def _decide(run: Run, ending: Ending) -> None:
-    run.journal.ending = ending
-    run.journal.save()
+def _can_go_back(run: Run) -> bool:
+    """Whether the old card is in, or software can put it back."""
+    if run.adopting:
+        return not run.state.disturbed
+    if run.typed:
+        return not technician.was_asked(run.journal.directory)
+    return not run.state.card_touched or run.rig.swapper.reverts
 
 
-def _hand_back(run: Run, procedure: Procedure) -> None:
+def _want_old_card(run: Run) -> None:
+    run.state.wanted_card = Card.OLD
+    if run.typed and not technician.was_asked(run.journal.directory):
+        run.state.card_touched = False
+
+
+def _aim_at_recovery(run: Run) -> None:
+    """Undo what software can. A card that only a person could take out stays if it works."""
+    if _can_go_back(run):
+        _want_old_card(run)
+    elif not run.typed:
+        card.observe(run)
+        run.state.card_done = Card.NEW
+    elif technician.pending_request(run.journal.directory):
+        raise NeedsPerson("only the technician can say which card is in")
+    elif not learning.take_answer(run) and _has_failed(run):
+        run.state.wanted_card = Card.OLD
+        # With the old card said to be in, there is nothing for a technician to put back.
+        run.state.card_done = Card.NEW if run.has_new_card or run.adopting else Card.OLD
+
+
+def _has_failed(run: Run) -> bool:
+    if run.adopting and any(change.witnesses for change in run.record.changes):
+        return False  # The old MAC would cut the server off.
+    failed = run.state.silent_with == run.fitted or (run.adopting and run.state.refuted)
+    return bool(failed) and not reach.answers_now(run)
+
+
+def _hand_back(run: Run) -> None:
     journal, locks = run.journal, run.locks
-    _take(run, procedure.closing)
+    _take(run, HAND_BACK)
     if locks:
-        run.patiently(lambda: locks.release(journal.run_id))
-    nic = "new" if journal.ending is Ending.SWAPPED else "old"
-    macs = ", ".join(change.fitted for change in run.changes)
-    where = "out of maintenance"
-    if run.baseline.taken_maintenance:
-        where = "still in the maintenance that it was found in"
-    run.record.node_state = f"{where}, with the {nic} NIC {macs}"
-    if not (run.state.in_maintenance or run.state.leaving):
+        run.retrying(lambda: locks.release(journal.run_id))
+    if run.state.in_maintenance or run.state.disturbed:
+        run.record.node_state = _state_in_words(run)
+    else:
         run.record.node_state = "untouched"
     run.record.held, journal.closed = False, True
     journal.save()
 
 
-def _make_safe(run: Run, procedure: Procedure, trouble: BaseException) -> None:
-    """Put the node back if that can work, and otherwise leave it in maintenance."""
-    journal = run.journal
+def _state_in_words(run: Run) -> str:
+    where = "out of maintenance"
+    if run.baseline.taken_maintenance:
+        where = "still in the maintenance that it was found in"
+    card = f"the {'new' if run.has_new_card else 'old'} NIC {', '.join(run.fitted)}"
+    if run.has_new_card and not all(one.witnesses for one in run.record.changes if one.new_mac):
+        return f"{where}. The cloud has {card}, which nothing has shown to be in the server"
+    if not run.has_new_card and run.adopting and not run.seen.answered_at:
+        return f"{where}. The cloud has {card} again"
+    return f"{where}, with {card}"
+
+
+def _make_safe(run: Run, trouble: BaseException) -> None:
+    """Bring the node back into service if that can work, and otherwise hold it."""
     if isinstance(trouble, Exception):
         cause = explain(trouble)
         run.record.error = run.record.error or cause
@@ -120,56 +185,84 @@ def _make_safe(run: Run, procedure: Procedure, trouble: BaseException) -> None:
     run.say(cause)
     if isinstance(run.clock, StoppableClock):
         run.clock = run.rig.clock = run.clock.unstoppable
-    run.patience = min(run.patience, CLEAN_UP_PATIENCE)
-    hold = isinstance(trouble, TakenOver | Unavailable) or (
-        isinstance(trouble, HilError) and (run.scenario.hold_on_failure or journal.rolling_back)
-    )
-    if not (hold and run.state.disturbed):
-        try:
-            if journal.ending is None:
-                go_back(run, procedure)
-            _hand_back(run, procedure)
+    run.retry_timeout = min(run.retry_timeout, CLEAN_UP_TIMEOUT)
+    try:
+        if _has_way_on(run, trouble):
+            _finish(run)
             return
-        except Exception as error:
-            if explain(error) != cause:
-                cause = f"{cause}, and it could not be put back: {explain(error)}"
-            trouble = error
-    _hold(run, procedure, cause, isinstance(trouble, TakenOver))
+    except Exception as error:
+        if explain(error) != cause:
+            cause = f"{cause}, and it could not be put back: {explain(error)}"
+        trouble = error
+    _hold(run, cause, isinstance(trouble, TakenOver))
 
 
-def _hold(run: Run, procedure: Procedure, cause: str, taken_over: bool) -> None:
-    """Leave the node to a person, with the cloud as true to the fitted NIC as it can be made."""
-    journal = run.journal
-    # With a new NIC that software did not take out, the way on is forward again.
-    journal.rolling_back = journal.rolling_back and not any(one.new for one in run.changes)
-    steps = [one for step in procedure.steps for one in (step, *step.undo)]
-    begun = [step.make_safe for step in steps if step.make_safe and step.name in journal.begun]
-    for make_safe in dict.fromkeys(() if taken_over else begun):
+def _has_way_on(run: Run, trouble: BaseException) -> bool:
+    """Choose the card with which to go on. False if it takes a person."""
+    state, expected = run.state, isinstance(trouble, HilError)
+    if not state.disturbed:
+        _want_old_card(run)
+        return True
+    if isinstance(trouble, TakenOver | Unavailable):
+        return False
+    if run.journal.ending or state.wanted_card is Card.OLD:
+        return not expected
+    if expected and run.scenario.hold_on_failure:
+        return False
+    # A server that works stays on, unless the scenario would have swapped it back anyway.
+    if not run.scenario.swap_back:
+        if isinstance(trouble, NeedsPerson):
+            return False
+        if _may_be_working(run, trouble):
+            return isinstance(trouble, Interrupted)  # An abort lets the checks come to their end.
+    if not _can_go_back(run):
+        return False
+    _want_old_card(run)
+    return True
+
+
+def _may_be_working(run: Run, trouble: BaseException) -> bool:
+    if isinstance(trouble, NotWorking) or not run.state.card_touched:
+        return False
+    if run.retrying(run.claims.power) is Power.OFF:
+        return False
+    return not isinstance(trouble, Interrupted) or reach.answers_now(run)
+
+
+def _hold(run: Run, cause: str, taken_over: bool) -> None:
+    """Leave the node to a person, with the cloud as true to the fitted card as it can be made."""
+    state = run.state
+    # With a new card that software did not take out, the way on is forward again.
+    if run.has_new_card and not run.typed:
+        state.wanted_card = Card.NEW
+    behind = any(one.written or one.link_moved or one.new for one in run.changes)
+    if behind and state.disturbed and run.scenario.update_cloud and not taken_over:
         try:
-            make_safe(run)
+            cloud.leave_true(run)
         except Exception as error:
             run.say(f"Ironic and Neutron could not be brought up to date: {explain(error)}")
-    advice = f"{cause}. {_way_out(run, taken_over)}"
+    advice = f"{cause.rstrip('.')}. {_way_out(run, taken_over)}"
     try:
-        node = run.claims.explain_maintenance(advice)
-        state = "in maintenance" if node.maintenance else "not in maintenance"
+        node = run.write.explain_maintenance(advice)
+        where = "in maintenance" if node.maintenance else "not in maintenance"
     except Exception:
-        state = "in maintenance" if run.state.in_maintenance else "in an unknown state"
-    if taken_over:
-        state = "in someone else's hands"
-    run.record.node_state = redact(f"{state}: {advice}")
+        where = "in a state that could not be read"
+    run.record.node_state = redact(f"{'in other hands' if taken_over else where}: {advice}")
     run.say(run.record.node_state)
 
 
 def _way_out(run: Run, taken_over: bool) -> str:
-    run_id = run.journal.run_id
-    commands = f"'mac-update resume {run_id}' or 'mac-update recover {run_id}'"
-    if not taken_over:
-        return f"Put that right, then run {commands}"
-    advice = (
-        f"To go on, run {commands} once the node is this run's again. "
-        f"To leave it to others, run 'mac-update recover {run_id} --give-up'"
-    )
-    if macs := " ".join(change.new for change in run.changes if change.new):
-        advice += f"; 'mac-update adopt' with --mac {macs} then tells the cloud of the new card"
-    return advice
+    run_id, confirm = run.journal.run_id, technician.confirm_command(run.journal)
+    resume, recover = (f"'mac-update {command} {run_id}'" for command in ("resume", "recover"))
+    give_up = f"To leave it to others, run 'mac-update recover {run_id} --give-up'"
+    if taken_over:
+        macs = " ".join(run.fitted)
+        adopt = f"; 'mac-update adopt' with --mac {macs} then tells the cloud of the new card"
+        return (
+            f"To go on, run {resume} or {recover} once the node is this run's again. "
+            f"{give_up}{adopt if run.has_new_card else ''}"
+        )
+    if technician.pending_request(run.journal.directory):
+        return f"Keep it off. Once it is closed, run '{confirm}' and then {resume}. {give_up}"
+    correct = f" If a MAC is wrong, first run '{confirm}'." if run.typed else ""
+    return f"Put that right, then run {resume}, or {recover} to undo the swap.{correct} {give_up}"

@@ -1,7 +1,7 @@
-"""One run to a node, across processes and machines.
+"""One run to a node among the users of one state folder, or of one lock server.
 
-A tooz lock dies with its owner, so a run also leaves a claim that does not: an empty tooz group.
-A claim without a lock is a node that needs recovery.
+A tooz lock dies with its owner, so a run also leaves a reservation that does not: an empty tooz
+group. A reservation without a lock is a node that needs recovery.
 """
 
 import contextlib
@@ -18,7 +18,7 @@ from hil.errors import HilError, InputError, Refused, Unavailable, import_extra
 from hil.model import Inventory
 from hil.secret import redact
 
-CLAIM_PREFIX = "mac-update"
+PREFIX = "mac-update"
 URL_DELIMITERS = "/?#[]"
 REQUEST_TIMEOUT = 15
 # Redis and etcd drop a dead owner's lock this long after its last heartbeat.
@@ -30,14 +30,14 @@ _file_locks: dict[tuple[str, bytes], Any] = {}
 
 
 @dataclass(frozen=True)
-class Claim:
+class Reservation:
     node_uuid: str
     run_id: str
     runner: str  # the machine that has the run's journal
 
     @property
     def group(self) -> bytes:
-        return "|".join([CLAIM_PREFIX, self.node_uuid, self.run_id, self.runner]).encode()
+        return "|".join([PREFIX, self.node_uuid, self.run_id, self.runner]).encode()
 
 
 class Locks:
@@ -73,7 +73,11 @@ class Locks:
         tries = clock.attempts(LOCK_LIFETIME + 5 if resuming else 0)
         held = any(self._take(node_uuid, run_id) for _ in tries)
         try:
-            others = [claim for claim in self.claims(node_uuid) if claim.run_id != run_id]
+            others = [
+                reservation
+                for reservation in self.reservations(node_uuid)
+                if reservation.run_id != run_id
+            ]
             if not held:
                 owner = f"run {others[0].run_id} on {others[0].runner}" if others else "another run"
                 raise Refused(f"it is locked by {owner}")
@@ -85,8 +89,8 @@ class Locks:
                 self._let_go(self._held.pop(run_id))
 
     def still_holds(self, node_uuid: str, run_id: str) -> bool:
-        """False if the run's claim has gone. A lock that has lapsed is taken again."""
-        if not any(claim.run_id == run_id for claim in self.claims(node_uuid)):
+        """Whether the run's reservation is still there. A lock that has lapsed is taken again."""
+        if not any(reservation.run_id == run_id for reservation in self.reservations(node_uuid)):
             return False
         # Tooz does not notice that a lock has expired. If a second one can be had, it has.
         lapsed = self._held.get(run_id)
@@ -96,7 +100,7 @@ class Locks:
 
     def _take(self, node_uuid: str, run_id: str) -> bool:
         with self._asking():
-            lock = self._lock(f"{CLAIM_PREFIX}-{node_uuid}".encode())
+            lock = self._lock(f"{PREFIX}-{node_uuid}".encode())
             if not lock.acquire(blocking=False):
                 return False
         self._held[run_id] = lock
@@ -114,24 +118,24 @@ class Locks:
     def _in_files(self) -> bool:
         return urllib.parse.urlsplit(self._name).scheme == "file"
 
-    def claims(self, node_uuid: str | None = None) -> list[Claim]:
+    def reservations(self, node_uuid: str | None = None) -> list[Reservation]:
         with self._asking():
             groups = self._result(self._coordinator.get_groups())
         names = [group.decode(errors="replace").split("|") for group in groups]
-        found = [Claim(*name[1:]) for name in names if name[0] == CLAIM_PREFIX and len(name) == 4]
-        return [claim for claim in found if node_uuid in (None, claim.node_uuid)]
+        found = [Reservation(*name[1:]) for name in names if name[0] == PREFIX and len(name) == 4]
+        return [reservation for reservation in found if node_uuid in (None, reservation.node_uuid)]
 
-    def claim(self, node_uuid: str, run_id: str) -> None:
-        if not self.claims(node_uuid):
+    def reserve(self, node_uuid: str, run_id: str) -> None:
+        if not self.reservations(node_uuid):
             with self._asking():
-                claim = Claim(node_uuid, run_id, socket.gethostname())
-                self._result(self._coordinator.create_group(claim.group))
+                reservation = Reservation(node_uuid, run_id, socket.gethostname())
+                self._result(self._coordinator.create_group(reservation.group))
 
     def release(self, run_id: str) -> None:
-        for claim in self.claims():
-            if claim.run_id == run_id:
+        for reservation in self.reservations():
+            if reservation.run_id == run_id:
                 with self._asking():
-                    self._result(self._coordinator.delete_group(claim.group))
+                    self._result(self._coordinator.delete_group(reservation.group))
 
     def _lock(self, name: bytes) -> Any:
         lock = self._coordinator.get_lock(name)
@@ -155,10 +159,10 @@ class Locks:
             raise Unavailable(f"the locks at {self._name} failed: {redact(str(error))}") from None
 
 
-def needs_recovery(claim: Claim) -> str:
+def needs_recovery(reservation: Reservation) -> str:
     return (
-        f"run {claim.run_id} has not finished with it. On {claim.runner}, "
-        f"run 'mac-update resume {claim.run_id}' or 'mac-update recover {claim.run_id}'"
+        f"run {reservation.run_id} has not finished with it. On {reservation.runner}, "
+        f"run 'mac-update resume {reservation.run_id}' or 'mac-update recover {reservation.run_id}'"
     )
 
 

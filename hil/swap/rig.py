@@ -2,6 +2,9 @@
 
 import contextlib
 import dataclasses
+import enum
+import ipaddress
+import re
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
@@ -20,13 +23,18 @@ from hil.model import (
     SwapperChoice,
     WireAccess,
 )
-from hil.protocols import Bmc, Cloud, NicSwapper, Observer, Process, Shell
-from hil.swap._plain_cloud import whole
+from hil.protocols import Bmc, Cloud, Observer, Process, Shell
 
 T = TypeVar("T")
 
 PEER_COMMAND_TIMEOUT = 20
 NO_SUCH_PROGRAM = 127
+
+
+class Route(enum.Enum):
+    DIRECT = "direct"
+    ROUTED = "routed"
+    NONE = "none"
 
 
 class GuestTools(Protocol):
@@ -48,7 +56,11 @@ class GuestTools(Protocol):
         self, shell: Shell, macs: Mapping[Mac, Mac | None], run_id: str
     ) -> Sequence[guest.Edit]: ...
 
-    def restore_pins(self, shell: Shell, run_id: str) -> Sequence[str]: ...
+    def card_demand(self, shell: Shell, mac: str) -> str | None: ...
+
+    def restore_pins(
+        self, shell: Shell, run_id: str, tell: Callable[[str], None]
+    ) -> Sequence[str]: ...
 
     def forget_backup(self, shell: Shell, run_id: str) -> None: ...
 
@@ -58,7 +70,7 @@ class Drivers:
     """How a rig reaches the world. Unit tests give it a model instead."""
 
     bmc: Callable[[BmcAccess], Bmc] = drivers.open_bmc
-    swapper: Callable[[SwapperChoice], NicSwapper] = drivers.open_swapper
+    swapper: Callable[[SwapperChoice], drivers.Swapper] = drivers.choose_swapper
     shell: Callable[[SshAccess | None], Shell] = drivers.open_shell
     observer: Callable[[Shell, WireAccess], Observer] = wire.WireObserver
     tools: GuestTools = guest
@@ -73,20 +85,18 @@ class Rig(contextlib.ExitStack):
         super().__init__()
         self.node = node
         self.cloud = cloud
-        self.whole_cloud = whole(cloud)
         self.nic = _choose_nic(node, nic_name)
         self.drivers = using or Drivers()
         self.clock: Clock = CLOCK  # a run's own, so that stopping it ends the rig's waits too
-        self.renumbered: Mapping[str, str] = {}  # what the inventory's addresses have become
         self.console_log = b""  # kept only if the server stayed silent
         self.bmc_turn = threading.RLock()  # a look that was abandoned may still be under way
         self._observer: Observer | None = None
 
     @property
     def card(self) -> list[Nic]:
-        """The chosen NIC, and the others in its slot."""
-        others = [nic for nic in self.node.nics if nic.slot == self.nic.slot and nic != self.nic]
-        return [self.nic, *(others if self.nic.slot else ())]
+        """The chosen NIC and the others in its slot, in the inventory's order."""
+        slot = self.nic.slot
+        return [nic for nic in self.node.nics if nic == self.nic or (slot and nic.slot == slot)]
 
     @cached_property
     def bmc(self) -> Bmc:
@@ -102,7 +112,7 @@ class Rig(contextlib.ExitStack):
         return self.clock.abandonable(ask)
 
     @cached_property
-    def swapper(self) -> NicSwapper:
+    def swapper(self) -> drivers.Swapper:
         if not self.node.swapper:
             raise Refused("the inventory gives it no swapper, such as {driver: technician}")
         return self.drivers.swapper(self.node.swapper)
@@ -110,18 +120,20 @@ class Rig(contextlib.ExitStack):
     @cached_property
     def peer(self) -> Shell:
         """The host that pings: the capture host, or else the one that SSH comes from."""
-        jump = self.node.ssh.jump if self.node.ssh else None
-        return self._shell(self.node.wire.ssh if self.node.wire else jump)
+        return self._shell(self.node.wire.ssh) if self.node.wire else self.ssh_origin
 
-    def guest(self, address: str, host_key: str | None = None) -> Shell | None:
-        """A new shell on the server. `host_key` overrides the inventory's."""
+    @cached_property
+    def ssh_origin(self) -> Shell:
+        """The host from which the server's SSH port is reached: a jump host, or this machine."""
+        return self._shell(self.node.ssh.jump if self.node.ssh else None)
+
+    def guest(self, address: str, learnt_key: str | None = None) -> Shell | None:
+        """Make a new shell on the server, if the inventory has a login."""
         if not (access := self.node.ssh):
             return None
-        if access.address:
-            address = self.renumbered.get(access.address, access.address)
-        return self._shell(
-            dataclasses.replace(access, address=address, host_key=host_key or access.host_key)
-        )
+        # A key that was only learnt must not vouch for a host that is sent a password.
+        key = access.host_key or (None if access.password else learnt_key)
+        return self._shell(dataclasses.replace(access, address=address, host_key=key))
 
     def observer(self) -> Observer:
         """A running capture. One that broke, say during a long wait, is started again."""
@@ -150,8 +162,25 @@ class Rig(contextlib.ExitStack):
             raise ShellError("ping is not installed on the host that pings the server")
         return result.status == 0
 
+    def neighbour(self, address: str) -> Mac | None:
+        """The MAC that has just answered the peer's ping. None if a router is between them."""
+        entry = self.peer.run(["ip", "neigh", "show", "to", address], PEER_COMMAND_TIMEOUT).stdout
+        found = re.search(r"lladdr ((?:[0-9a-f]{2}:){5}[0-9a-f]{2})\b(?!:)", entry)
+        return Mac(found[1]) if found else None
+
+    def route(self, host: Shell, address: str) -> Route:
+        """Ask the host how it would reach the address. Nothing is sent to it."""
+        try:
+            ipaddress.ip_address(address)
+        except ValueError:
+            return Route.ROUTED  # a name
+        result = host.run(["ip", "route", "get", address], PEER_COMMAND_TIMEOUT)
+        if result.status == NO_SUCH_PROGRAM or " via " in result.stdout:
+            return Route.ROUTED
+        return Route.NONE if result.status else Route.DIRECT
+
     def flush_peer_arp(self, address: str) -> bool:
-        """False if the peer's login may not change the neighbour table."""
+        """Drop the peer's entry for the address. False if its login may not do that."""
         argv = ["ip", "neigh", "flush", "to", address]
         return self.peer.run(argv, PEER_COMMAND_TIMEOUT).status == 0
 

@@ -1,59 +1,69 @@
-"""One run in progress: what its steps have to work with."""
+"""One run in progress: what a step is, and what it has to work with."""
 
 import dataclasses
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 from hil.change import NicChange
 from hil.checks.observed import Observed
 from hil.clock import Clock
-from hil.drivers import technician
-from hil.errors import Unavailable
-from hil.model import Mac, Nic, SwapperChoice
+from hil.errors import Refused, Unavailable
+from hil.model import TECHNICIAN, Doubt, Mac, Nic
 from hil.protocols import Console, NicSwapper, Observer, Shell, SwapJob
-from hil.record import CheckResult, StepRecord
+from hil.record import StepRecord
 from hil.secret import redact
-from hil.snapshot import IronicNic, IronicNode, Port
-from hil.swap._stopping import Interrupted, StartAgain, StoppableClock, TakenOver
+from hil.swap import technician
 from hil.swap.claims import Claims
-from hil.swap.guard import _rules
-from hil.swap.journal import Journal
+from hil.swap.journal import Card, Journal
 from hil.swap.locks import Locks
 from hil.swap.rig import Rig
-
-__all__ = ["Interrupted", "Run", "StoppableClock", "TakenOver"]
+from hil.swap.writes import Writes
 
 T = TypeVar("T")
 
 RETRY_INTERVAL = 2
 
 
+@dataclass(frozen=True)
+class Step:
+    name: str  # for the journal, the record and the terminal
+    # Safe to repeat from its start, for a run that is taken up replays it. Returns a note.
+    do: Callable[["Run"], str | None]
+    # What `plan` prints. It is called before anything has been done.
+    describe: Callable[["Run"], Iterable[str]] = lambda run: ()
+    applies: Callable[["Run"], object] = lambda run: True
+
+
 @dataclass
 class Watch:
     """What the probes hand on from step to step, while the server comes back."""
 
-    began: float = 0  # on the monotonic clock
+    began: float = 0  # on the monotonic clock, as are the other times here
     deadline: float = 0  # for its first answer
     observer: Observer | None = None
     earlier: int = 0  # how many events the capture had before
-    old_mac_probes: Iterator[None] = field(default_factory=lambda: iter(()))
     console: Console | None = None
-    no_console: str = "this kind of BMC offers none"  # why there is none
+    no_console: str = "the run did not start the server"  # why there is none
     shell: Shell | None = None
-    guest_announced_at: float | None = None
+    login_due: float = 0
+    login_trouble: str | None = None
+    refused_logins: int = 0
+    due: dict[str, float] = field(default_factory=dict)  # see `Run.is_due`
+    guest_announced_at: float | None = None  # on the wall clock
     strangers: set[Mac] = field(default_factory=set)  # those that the user has been told of
 
 
 @dataclass
 class Run:
-    """Steps read through `rig`, and write only through `claims`."""
+    """Steps read through `rig` and `claims`, and write only through `write`."""
 
     rig: Rig
     journal: Journal
     clock: Clock
     say: Callable[[str], None]
-    patience: float  # how long a BMC or a service may be away
+    retry_timeout: float  # how long a BMC or a service may be away
     locks: Locks | None = None
 
     def __post_init__(self) -> None:
@@ -64,66 +74,83 @@ class Run:
         self.baseline = self.journal.baseline
         self.changes = self.journal.changes
         self.state = self.journal.state
-        self.old_mac = self.changes[0].old
         self.claims = Claims(self.rig, self.journal, self.locks, self.warn)
-        self.reports: dict[str, CheckResult] = {}  # results that no registered check judges
+        self.write = Writes(self.rig, self.journal, self.claims)
+        self.taken_up = bool(self.journal.begun)
         self.rig.clock = self.clock
+        self.watch = Watch()
         self.forget_observations()
 
     def forget_observations(self) -> None:
-        baseline, login = self.baseline, self.rig.node.ssh
+        """Begin a new pass through the loop, or a new start of the server."""
+        node = self.rig.node
+        self.close_console()
         self.watch = Watch()
         self.seen = Observed(
             self.changes,
-            has_login=bool(login),
-            address=self.address or None,
-            answered_before=baseline.answered,
-            known_host_key=baseline.host_key or (login.host_key if login else None),
-            pins=baseline.pins,
-            other_macs=baseline.other_macs,
+            self.baseline,
+            self.journal.others,
+            has_login=bool(node.ssh),
+            known_host_key=self.baseline.host_key or (node.ssh.host_key if node.ssh else None),
             last_ping=self.journal.last_ping,
-            adopted=self.record.procedure == "adopt",
-            reboot_wanted=self.scenario.reboot_through_nova,
+            unseen_accepted=self.accepts(Doubt.UNSEEN) and not self.baseline.answered,
+            forges=bool(node.wire and node.wire.forge_macs),
+            reboot_wanted=self.scenario.reboot_through_nova and self.has_new_card,
         )
+        self.seen.address = next(iter(self.candidates), None)
+
+    def close_console(self) -> None:
+        if self.watch.console:
+            self.watch.console.close()
+
+    def accepts(self, doubt: Doubt) -> bool:
+        return doubt in (*self.scenario.accept, *self.rig.node.accept)
+
+    # The card.
 
     @property
-    def fitted_mac(self) -> Mac:
-        return self.changes[0].fitted
+    def adopting(self) -> bool:
+        return self.record.procedure == "adopt"
 
     @property
-    def port_mac(self) -> Mac:
-        """The MAC that Neutron should have. A bond that has another member's MAC keeps it."""
-        return self.changes[0].port_mac
-
-    @property
-    def addresses(self) -> list[str]:
-        return [address for change in self.changes for address in change.addresses.values()]
-
-    @property
-    def address(self) -> str:
-        """Where the server is, with the card that it has now. Empty if that is not known."""
-        if found := self.baseline.address:
-            return self._renumbering.get(found, found)
-        return _rules.server_address(self.rig.node, self.addresses) if self.addresses else ""
-
-    @property
-    def _renumbering(self) -> dict[str, str]:
-        return {old: new for change in self.changes for old, new in change.addresses.items()}
-
-    def guest(self) -> Shell | None:
-        self.rig.renumbered = self._renumbering
-        return self.rig.guest(self.address, self.baseline.host_key) if self.address else None
+    def typed(self) -> bool:
+        """Whether a person says which card is in, whatever the inventory says by now."""
+        asked = technician.was_asked(self.journal.directory)
+        return self.adopting or asked or self.record.swapper == TECHNICIAN
 
     @property
     def swapper(self) -> NicSwapper:
-        """Work that was given to a person stays theirs, whatever the inventory says by now."""
-        by_hand = SwapperChoice("technician")
-        given = self.record.swapper == by_hand.driver or technician.was_asked(
-            self.journal.directory
-        )
-        return self.rig.drivers.swapper(by_hand) if given else self.rig.swapper
+        if not (driver := self.rig.swapper.driver):
+            raise Refused(f"the inventory no longer has the run's swapper, {self.record.swapper}")
+        return driver
 
-    def job(self, change: NicChange | None = None) -> SwapJob:
+    @property
+    def fitted(self) -> list[Mac]:
+        return [change.fitted for change in self.changes]
+
+    @property
+    def has_new_card(self) -> bool:
+        return any(change.new for change in self.changes)
+
+    def card_is_due(self, card: Card) -> bool:
+        """Whether a swapper or a technician has yet to fit this card."""
+        state = self.state
+        if state.wanted_card is not card or state.card_done is card:
+            return False
+        if card is Card.OLD:
+            return state.card_touched or self.adopting
+        return not (self.adopting or (self.typed and technician.answer(self.journal)))
+
+    @property
+    def is_watched(self) -> bool:
+        """Whether the server is waited for. With its old card, one that was not working is not."""
+        if self.has_new_card or self.state.refuted:
+            return True
+        stated = self.adopting or (self.typed and self.state.card_touched)
+        in_doubt = stated and self.state.wanted_card is Card.NEW
+        return self.state.disturbed and (self.baseline.answered or in_doubt)
+
+    def job(self, change: NicChange) -> SwapJob:
         # The journal's MACs, because the inventory may have been edited since the run began.
         listed = {nic.name: nic for nic in self.rig.node.nics}
         card = {
@@ -135,7 +162,7 @@ class Run:
         return SwapJob(
             self.journal.run_id,
             self.rig.node,
-            card[(change or self.changes[0]).name],
+            card[change.name],
             self.rig.bmc,
             self.journal.directory,
             self.timeouts.swap,
@@ -144,70 +171,74 @@ class Run:
             tuple(card.values()),
         )
 
-    def heed_correction(self) -> None:
-        """Start again if the technician has corrected their answer."""
-        macs = technician.answer(self.journal.directory)
-        if macs and macs != [change.fitted for change in self.changes]:
-            raise StartAgain(f"the technician has corrected the answer to {', '.join(macs)}")
+    # Where the server is.
+
+    @property
+    def addresses(self) -> list[str]:
+        """Those of the card's ports, with the card that is fitted."""
+        return [address for change in self.changes for address in change.addresses.values()]
+
+    @property
+    def address(self) -> str | None:
+        return self.seen.address
+
+    @property
+    def candidates(self) -> list[str]:
+        """Where the server may answer, the likeliest first."""
+        baseline = self.baseline
+        if not baseline.address:
+            return []
+        now = {old: new for change in self.changes for old, new in change.addresses.items()}
+        first = now.get(baseline.address, baseline.address)
+        # The port's owner may have given it another address meanwhile.
+        present = [ip for one in self.changes if one.vif for ip in one.vif.present_addresses]
+        known = [now.get(one, one) for one in baseline.addresses] + baseline.addresses
+        others = [ip for ip in present if ip not in known] if baseline.answered else [*now.values()]
+        replaced = baseline.address in baseline.addresses and first not in present
+        return list(dict.fromkeys([*others, first] if replaced else [first, *others]))
+
+    def guest(self) -> Shell | None:
+        """Make a new shell on the server. An `ssh.address` of the card's may have changed."""
+        named = self.rig.node.ssh.address if self.rig.node.ssh else None
+        address = self.address if named in (None, *self.baseline.addresses) else named
+        return self.rig.guest(address, self.baseline.host_key) if address else None
+
+    # Taking a step.
 
     def step(self, name: str, action: Callable[["Run"], str | None]) -> None:
-        """Journal the step, do it, and journal that. An action is safe to repeat from its start."""
+        """Journal the step, do it, and journal that."""
         self.clock.sleep(0)  # A stop that was asked for takes effect here, between actions.
         self.journal.begun.append(name)
         self.journal.pending = name
         self.journal.save()
         start = self.clock.wall()
         self.say(name)
-        note = self.patiently(lambda: action(self))
+        note = self.retrying(lambda: action(self))
         self.record.steps.append(StepRecord(name, start, self.clock.wall(), redact(note or "")))
         self.journal.pending = None
         self.journal.save()
 
-    def patiently(self, action: Callable[[], T]) -> T:
+    def retrying(self, action: Callable[[], T]) -> T:
+        """Repeat the action for as long as a BMC or a service is away."""
         try:
             return action()
         except Unavailable as error:
             trouble = error
-        self.say(f"waiting up to {self.patience:g} s: {trouble}")
-        for _ in self.clock.attempts(self.patience, RETRY_INTERVAL):
+        self.say(f"waiting up to {self.retry_timeout:g} s: {trouble}")
+        for _ in self.clock.attempts(self.retry_timeout, RETRY_INTERVAL):
             try:
                 return action()
             except Unavailable as error:
                 trouble = error
         raise trouble
 
+    def is_due(self, what: str, interval: float = math.inf) -> bool:
+        """Say yes at once, and then once in each interval of this pass."""
+        if due := self.clock.monotonic() >= self.watch.due.get(what, 0):
+            self.watch.due[what] = self.clock.monotonic() + interval
+        return due
+
     def warn(self, message: str) -> None:
         if (message := redact(message)) not in self.record.warnings:
             self.record.warnings.append(message)
             self.say(f"warning: {message}")
-
-    def report(self, result: CheckResult) -> None:
-        """Keep a check's result, in place of an earlier one."""
-        self.reports[result.name] = dataclasses.replace(result, message=redact(result.message))
-        others = [check for check in self.record.checks if check.name != result.name]
-        self.record.checks = [*others, self.reports[result.name]]
-        self.journal.save()
-
-    def reported(self, name: str) -> CheckResult | None:
-        return next((check for check in self.record.checks if check.name == name), None)
-
-    # Released fronts for `claims`. Those that name no change mean the first.
-
-    def nic(self) -> IronicNic:
-        for nic in self.cloud.nics(self.baseline.node_uuid):
-            if nic.uuid == self.baseline.nic.uuid:
-                return nic
-        raise TakenOver(f"Ironic's port {self.baseline.nic.uuid} has been deleted")
-
-    def port(self) -> Port:
-        return self.cloud.port(self.baseline.port["id"])
-
-    def owns_maintenance(self, node: IronicNode) -> bool:
-        return self.claims.owns_maintenance(node)
-
-    def set_maintenance(self, reason: str) -> None:
-        self.claims.enter_maintenance(reason)
-
-    def require_node(self) -> IronicNode:
-        """Make sure that nobody else has taken the node, or handed it back, since the run began."""
-        return self.claims.look().node

@@ -9,14 +9,13 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from hil import catalog, userfile
-from hil.checks import registry, results
+from hil import catalog, stored, userfile
+from hil.checks import registry
 from hil.errors import InputError
+from hil.model import Doubt
 
 DEFAULT = "nic-replacement"
 FORMAT_VERSION = 1
-# The built-in checks that a scenario may skip. The registry has those of other packages too.
-SKIPPABLE = (results.DHCP_LEASE, results.OLD_MAC_REFUSED, results.WIRE_MAC, results.GUEST_MAC)
 
 
 class Pins(str, enum.Enum):
@@ -37,10 +36,10 @@ class Timeouts:
     swap: float = 86400  # for the swapper, who may be a technician
     cloud: float = 90  # for Ironic or Neutron to settle
     boot: float = 900  # from power-on until the server answers
-    lease: float = 30  # from its first DHCP request until its lease
+    lease: float = 30  # for DHCP to follow the cloud, and for a started server to get a lease
     outage: float = 900  # for a BMC or a service that has gone away to come back
     revert: float = 900  # for the swapper to put the old NIC back
-    rejoin: float = 60  # for a running server to answer with an adopted card, before its restart
+    rejoin: float = 60  # for a server that is found running to answer, before its restart
 
 
 @dataclass(frozen=True)
@@ -62,11 +61,7 @@ class Scenario:
     lock_instance: bool = True
     take_maintenance: bool = False
     reboot_through_nova: bool = False
-
-    @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> "Scenario":
-        timeouts, pins = Timeouts(**data.get("timeouts", {})), Pins(data.get("pins", Pins.REFUSE))
-        return cls(**{**data, "timeouts": timeouts, "pins": pins})
+    accept: Sequence[Doubt] = ()
 
 
 SCHEMA: dict[str, Any] = {
@@ -77,7 +72,7 @@ SCHEMA: dict[str, Any] = {
         "version": {"const": FORMAT_VERSION},
         "description": {"type": "string"},
         **{flag.name: {"type": "boolean"} for flag in fields(Scenario) if flag.type is bool},
-        "skip_checks": {"type": "array", "items": {"enum": [check.name for check in SKIPPABLE]}},
+        "accept": {"type": "array", "items": {"enum": [doubt.value for doubt in Doubt]}},
         "pins": {"enum": [choice.value for choice in Pins]},
         "commands": {
             "type": "object",
@@ -100,6 +95,7 @@ def built_in() -> list[str]:
 
 
 def load(name_or_path: str) -> Scenario:
+    """Read a built-in scenario by its name, or a user's file."""
     skippable = [check.name for check in registry.all_checks() if check.skippable]
     skip_checks = {"type": "array", "items": {"enum": skippable}}
     schema = {**SCHEMA, "properties": {**SCHEMA["properties"], "skip_checks": skip_checks}}
@@ -113,4 +109,4 @@ def load(name_or_path: str) -> Scenario:
             f"the scenario {name_or_path!r} is neither a file nor one of {', '.join(built_in())}"
         )
     del data["version"]
-    return Scenario.from_json({**data, "name": Path(name_or_path).stem})
+    return stored.decode(Scenario, {**data, "name": Path(name_or_path).stem})

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import fcntl
 import json
 import logging
 import os
@@ -28,6 +29,8 @@ from scapy.utils6 import in6_mactoifaceid  # noqa: E402
 ETH_P_ALL = 3
 SO_ATTACH_FILTER, SO_TIMESTAMP, SO_RCVBUFFORCE = 26, 29, 33
 SOL_PACKET, PACKET_ADD_MEMBERSHIP, PACKET_STATISTICS, PACKET_MR_PROMISC = 263, 1, 6, 1
+SIOCGIFADDR = 0x8915
+FIRMWARE_CLASSES = (b"PXEClient", b"HTTPClient")
 BUFFER_BYTES = 8 << 20
 BATCH = 1000
 BROADCAST = "ff:ff:ff:ff:ff:ff"
@@ -111,13 +114,15 @@ def decode_arp(arp: Any) -> dict[str, Any]:
 def decode_dhcp(bootp: Any) -> dict[str, Any]:
     options = {item[0]: item[1] for item in bootp[dhcp.DHCP].options if isinstance(item, tuple)}
     addresses = (bootp.yiaddr, options.get("requested_addr"), bootp.ciaddr)
-    client_id = options.get("client_id")
+    client_id, vendor = options.get("client_id"), options.get("vendor_class_id")
     return {
         "kind": "dhcp-" + DHCP_KINDS[options["message-type"]],
         "mac": bytes(bootp.chaddr)[:6].hex(":"),
         "address": next((each for each in addresses if each not in (None, NO_ADDRESS)), None),
         "transaction": bootp.xid,
         "client_id": bytes(client_id).hex(":") if client_id else None,
+        "server": str(options["server_id"]) if "server_id" in options else None,
+        "firmware": isinstance(vendor, bytes) and vendor.startswith(FIRMWARE_CLASSES),
     }
 
 
@@ -151,6 +156,7 @@ class Capture:
         # A socket does not hear what it sends itself, and probes belong in the capture.
         self.sender = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0)
         self.sender.bind((interface, 0))
+        self.mac = self.sender.getsockname()[4].hex(":")
         self.listener = listener = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0)
         attach_filter(listener)
         listener.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMP, 1)
@@ -189,10 +195,10 @@ class Capture:
     def clock(self) -> dict[str, Any]:
         return {"time": time.time()}
 
-    def discover(self, mac: str, transaction: int) -> dict[str, Any]:
-        # OVN picks the port by the frame's source, so that too must be the client's.
+    def discover(self, mac: str, transaction: int, forge: bool) -> dict[str, Any]:
+        # OVN picks the port by the frame's source, so it answers only a forged one.
         frame = (
-            l2.Ether(src=mac, dst=BROADCAST)
+            l2.Ether(src=mac if forge else self.mac, dst=BROADCAST)
             / inet.IP(src=NO_ADDRESS, dst="255.255.255.255")
             / inet.UDP(sport=68, dport=67)
             / dhcp.BOOTP(chaddr=bytes.fromhex(mac.replace(":", "")), xid=transaction, flags="B")
@@ -201,14 +207,19 @@ class Capture:
         self.sender.send(bytes(frame))
         return {}
 
-    def ask(self, mac: str, address: str) -> dict[str, Any]:
-        """An ARP probe. It names no sender's address, so it changes nobody's ARP cache."""
-        question = l2.ARP(hwsrc=mac, psrc=NO_ADDRESS, pdst=address)
-        self.sender.send(bytes(l2.Ether(src=mac, dst=BROADCAST) / question))
+    def ask(self, address: str) -> dict[str, Any]:
+        """Send an ARP request, from this host's own address if it has one."""
+        own = NO_ADDRESS
+        with contextlib.suppress(OSError), socket.socket(type=socket.SOCK_DGRAM) as any_socket:
+            request = struct.pack("40s", self.interface.encode())
+            own = socket.inet_ntoa(fcntl.ioctl(any_socket, SIOCGIFADDR, request)[20:24])
+        question = l2.ARP(hwsrc=self.mac, psrc=own, pdst=address)
+        self.sender.send(bytes(l2.Ether(src=self.mac, dst=BROADCAST) / question))
         return {}
 
-    def solicit(self, mac: str, address: str) -> dict[str, Any]:
+    def solicit(self, address: str) -> dict[str, Any]:
         """Ask who has an IPv6 address. Unlike a probe from `::`, it cannot disturb its owner."""
+        mac = self.mac
         group = inet6.in6_getnsma(socket.inet_pton(socket.AF_INET6, address))
         frame = (
             l2.Ether(src=mac, dst=inet6.in6_getnsmac(group))
@@ -221,18 +232,21 @@ class Capture:
         self.sender.send(bytes(frame))
         return {}
 
-    def announce(self, sender: str, mac: str, address: str, router: bool) -> dict[str, Any]:
-        """Hosts learn from the payload and switches from the frame's source, so the two differ."""
+    def announce(self, mac: str, address: str, router: bool) -> dict[str, Any]:
+        """Say that the address is at that MAC.
+
+        Hosts learn from the payload and switches from the frame's source, so the two differ.
+        """
         if ":" in address:
             frame = (
-                l2.Ether(src=sender, dst="33:33:00:00:00:01")
+                l2.Ether(src=self.mac, dst="33:33:00:00:00:01")
                 / inet6.IPv6(src=address, dst="ff02::1")
                 / inet6.ICMPv6ND_NA(tgt=address, R=router, S=0, O=1)
                 / inet6.ICMPv6NDOptDstLLAddr(lladdr=mac)
             )
         else:
             claim = l2.ARP(hwsrc=mac, psrc=address, pdst=address)
-            frame = l2.Ether(src=sender, dst=BROADCAST) / claim
+            frame = l2.Ether(src=self.mac, dst=BROADCAST) / claim
         self.sender.send(bytes(frame))
         self.tell_own_kernel(mac, address)
         return {}
@@ -249,7 +263,7 @@ class Capture:
 
 def serve(interface: str) -> None:
     capture = Capture(interface)
-    answer({})
+    answer({"mac": capture.mac})
     while True:
         readable, _, _ = select.select([sys.stdin, capture.listener], [], [])
         capture.receive()

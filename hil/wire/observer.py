@@ -7,7 +7,7 @@ import secrets
 import struct
 import sys
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from importlib import resources
 from typing import Any
 
@@ -22,7 +22,6 @@ RESEND_INTERVAL = 1.0
 POLL_INTERVAL = 0.05
 SOLICIT_TIMEOUT = 4
 ADVERT_FLAGS_AT, ROUTER_FLAG = 58, 0x80
-_SHOW_ADDRESS = (WireKind.DHCP_ACK, WireKind.ARP_REQUEST, WireKind.ARP_REPLY)
 _LOG = logging.getLogger(__name__)
 
 # Runs the source that arrives as the first line, and turns whatever ends it into an answer.
@@ -63,7 +62,7 @@ class WireObserver:
         self._events: list[WireEvent] = []
         self._pcap = bytearray(PCAP_HEADER)
         self._own_transactions: set[int] = set()
-        self._own_mac = Mac.random()
+        self._own_mac = ""
         # Who answered our neighbour solicitations, and whether as a router.
         self._adverts: dict[tuple[str, str], bool] = {}
 
@@ -78,7 +77,8 @@ class WireObserver:
             except HilError as error:
                 raise self._break(f"could not start: {error}") from None
             self._broken = None
-            self._exchange(source_of("agent.py"), START_TIMEOUT, "could not start")
+            hello = self._exchange(source_of("agent.py"), START_TIMEOUT, "could not start")
+            self._own_mac = hello["mac"]
             _, self._clock_offset = min(self._compare_clocks() for _ in range(3))
 
     def events(self) -> Sequence[WireEvent]:
@@ -86,18 +86,23 @@ class WireObserver:
             self._collect()
             return sorted(self._events, key=lambda event: event.time)
 
-    def probe_dhcp(self, mac: Mac, timeout: float) -> str | None:
+    def probe_dhcp(
+        self, mac: Mac, timeout: float, forge: bool, counts: Callable[[WireEvent], bool]
+    ) -> WireEvent | None:
         transaction = secrets.randbits(32)
         self._own_transactions.add(transaction)
-        offered, resend_at = None, 0.0
+        wanted, resend_at = (WireKind.DHCP_OFFER, mac, transaction), 0.0
         for _ in CLOCK.attempts(timeout, POLL_INTERVAL):
             if CLOCK.monotonic() >= resend_at:
-                self._request("discover", mac=mac, transaction=transaction)
+                self._request("discover", mac=mac, transaction=transaction, forge=forge)
                 resend_at = CLOCK.monotonic() + RESEND_INTERVAL
-            if offered := self._offered(mac, transaction):
-                break
-        self._hand_back(mac, offered)
-        return offered
+            for event in self.events():
+                if (event.kind, event.mac, event.transaction) == wanted and counts(event):
+                    return event
+        return None
+
+    def ask_for(self, address: str) -> None:
+        self._request("solicit" if ":" in address else "ask", address=address)
 
     def announce(self, mac: Mac, addresses: Iterable[str]) -> None:
         """Tell the network's hosts that the addresses are now at that MAC.
@@ -110,7 +115,7 @@ class WireObserver:
         except ValueError as error:
             raise WireError(f"cannot announce {mac}: {error}") from None
         for address in (str(one) for one in parsed if one.version == 4):
-            self._request("announce", sender=self._own_mac, mac=mac, address=address, router=False)
+            self._request("announce", mac=mac, address=address, router=False)
         waiting = {str(one) for one in parsed if one.version == 6}
         self.events()
         for address in waiting:
@@ -121,12 +126,12 @@ class WireObserver:
             for address in [one for one in waiting if (mac, one) in self._adverts]:
                 waiting.remove(address)
                 claim = {"mac": mac, "address": address, "router": self._adverts[mac, address]}
-                self._request("announce", sender=self._own_mac, **claim)
+                self._request("announce", **claim)
             if not waiting:
                 return
             if CLOCK.monotonic() >= resend_at:
                 for address in waiting:
-                    self._request("solicit", mac=self._own_mac, address=address)
+                    self.ask_for(address)
                 resend_at = CLOCK.monotonic() + RESEND_INTERVAL
 
     def pcap(self) -> bytes:
@@ -141,29 +146,12 @@ class WireObserver:
         with self._lock:
             self._break(self._broken or "was closed")
 
-    def _offered(self, mac: Mac, transaction: int) -> str | None:
-        for event in self.events():
-            ours = (event.mac, event.transaction) == (mac, transaction)
-            if ours and event.kind is WireKind.DHCP_OFFER:
-                return event.address
-        return None
-
-    def _hand_back(self, mac: Mac, offered: str | None) -> None:
-        """The probe taught switches that the MAC is here. Its owner must speak to undo that."""
-        heard = [
-            event.address
-            for event in self.events()
-            if event.mac == mac and event.kind in _SHOW_ADDRESS
-        ]
-        for address in {offered, *heard[-1:]} - {None, "0.0.0.0"}:
-            self._request("ask", mac=self._own_mac, address=address)
-
     def _compare_clocks(self) -> tuple[float, float]:
         """A round trip's length, and how far this machine's clock is ahead of the agent's."""
         sent = CLOCK.wall()
         theirs = self._request("clock")["time"]
         received = CLOCK.wall()
-        offset = (sent + received) / 2 - theirs if self._access.ssh else 0.0
+        offset = (sent + received) / 2 - theirs
         return received - sent, offset
 
     def _collect(self) -> None:
@@ -181,13 +169,12 @@ class WireObserver:
         self._pcap += struct.pack("<IIII", seconds, microseconds, len(frame), len(frame)) + frame
         if fields := packet["event"]:
             ends = (frame[:6].hex(":"), frame[6:12].hex(":"))
-            probe = fields.get("transaction") in self._own_transactions or self._own_mac in ends
+            probe = fields.get("transaction") in self._own_transactions or ends[1] == self._own_mac
             if fields["kind"] == WireKind.ND_ADVERT and ends[0] == self._own_mac:
                 flags = int.from_bytes(frame[ADVERT_FLAGS_AT : ADVERT_FLAGS_AT + 1], "big")
                 self._adverts[fields["mac"], fields["target"]] = bool(flags & ROUTER_FLAG)
-            self._events.append(
-                WireEvent(**{**fields, "mac": Mac(fields["mac"])}, time=moment, probe=probe)
-            )
+            typed = {"kind": WireKind(fields["kind"]), "mac": Mac(fields["mac"])}
+            self._events.append(WireEvent(**{**fields, **typed}, time=moment, probe=probe))
 
     def _request(self, action: str, **arguments: object) -> dict[str, Any]:
         if action != "collect":

@@ -82,8 +82,13 @@ class _Share:
     def events(self) -> Sequence[WireEvent]:
         return self._observer.events()
 
-    def probe_dhcp(self, mac: Mac, timeout: float) -> str | None:
-        return self._observer.probe_dhcp(mac, timeout)
+    def probe_dhcp(
+        self, mac: Mac, timeout: float, forge: bool, counts: Callable[[WireEvent], bool]
+    ) -> WireEvent | None:
+        return self._observer.probe_dhcp(mac, timeout, forge, counts)
+
+    def ask_for(self, address: str) -> None:
+        self._observer.ask_for(address)
 
     def announce(self, mac: Mac, addresses: Iterable[str]) -> None:
         self._observer.announce(mac, addresses)

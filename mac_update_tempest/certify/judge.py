@@ -219,7 +219,7 @@ def _guessed_release(cloud: CloudFacts, results: list[Result]) -> Iterator[str]:
 
 def _resumed_swaps(profile: Profile, swaps: list[SwapRecord]) -> Iterator[str]:
     for swap in swaps:
-        if profile.strict and swap.to_json().get("rerun"):
+        if profile.strict and swap.rerun:
             yield f"The swap on {swap.node} failed at first, and strict mode accepts no rerun."
 
 

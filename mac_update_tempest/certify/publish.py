@@ -30,12 +30,21 @@ def report_swaps(
     cloud: Mapping[str, Any] | None = None,
     consoles: Mapping[str, bytes] | None = None,
 ) -> int:
-    """`captures` are pcap files, and `consoles` serial output, by run id.
+    """Publish the report of `swap_report`."""
+    return publish(swap_report(records, captures, cloud, consoles), Path(out_dir), as_json)
+
+
+def swap_report(
+    records: Sequence[SwapRecord],
+    captures: Mapping[str, bytes],
+    cloud: Mapping[str, Any] | None = None,
+    consoles: Mapping[str, bytes] | None = None,
+) -> Report:
+    """Judge the swaps. `captures` are pcap files, and `consoles` serial output, by run id.
 
     `cloud` has `evidence.CloudFacts` to add to those in the records.
     """
-    facts = {**_modifications(), **(cloud or {})}
-    return publish(judge_swaps(records, captures, facts, consoles), Path(out_dir), as_json)
+    return judge_swaps(records, captures, {**_modifications(), **(cloud or {})}, consoles)
 
 
 def _modifications() -> dict[str, Any]:
@@ -46,17 +55,25 @@ def _modifications() -> dict[str, Any]:
 
 
 def publish(report: Report, folder: Path, as_json: bool = False, key: Path | None = None) -> int:
-    record = report.to_json()
+    write(report, folder, key)
+    return show(report, folder, as_json)
+
+
+def write(report: Report, folder: Path, key: Path | None = None) -> None:
     files = {
-        bundle.RECORD: record.encode(),
+        bundle.RECORD: report.to_json().encode(),
         bundle.HTML: html.render(report).encode(),
         bundle.JUNIT: junit.render(report),
         **report.captures,
         **{path: text.encode() for path, text in report.consoles.items()},
     }
     bundle.write(folder, files, key)
+
+
+def show(report: Report, folder: Path, as_json: bool) -> int:
+    """Print the report's summary or its JSON, and return its exit status."""
     if as_json:
-        sys.stdout.write(record)
+        sys.stdout.write(report.to_json())
     else:
         terminal.show(report, folder)
     return report.verdict.exit_status

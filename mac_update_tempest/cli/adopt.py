@@ -3,10 +3,10 @@
 import argparse
 from pathlib import Path
 
-from hil.drivers import technician
 from hil.errors import InputError
 from hil.model import Mac, Node
-from mac_update_tempest.cli import harness, swap
+from hil.swap import technician
+from mac_update_tempest.cli import common, swap
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,21 +19,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="extend",
         help="the new card's MACs, in the order in which the inventory lists its NICs",
     )
-    harness.add_scenario_arguments(parser)
+    common.add_scenario_arguments(parser)
     swap.add_run_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    chosen, macs = harness.chosen_scenario(args), [Mac(text) for text in args.mac]
+    chosen, macs = common.chosen_scenario(args, named=True), [Mac(text) for text in args.mac]
     technician.check_label(macs)
 
-    def choose(rack: harness.Harness) -> list[Node]:
-        [node] = harness.choose_nodes(rack.inventory, [args.node], opted_in_only=False)
+    def choose(rack: common.Harness) -> list[Node]:
+        [node] = common.named_nodes(rack.inventory, [args.node])
         if len(card := rack.rig(node, args.nic).card) != len(macs):
             names = ", ".join(nic.name for nic in card)
             raise InputError(f"give one MAC for each NIC of the card, in this order: {names}")
         return [node]
 
     return swap.conduct(
-        args, choose, lambda operator, rig, tolerance: operator.adopt(rig, chosen, tolerance, macs)
+        args, choose, lambda runner, rig, tolerance: runner.adopt(rig, chosen, tolerance, macs)
     )

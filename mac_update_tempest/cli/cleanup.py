@@ -12,7 +12,7 @@ from mac_update_tempest import clouds_yaml
 from mac_update_tempest.cleanup import ledger, ownership, removal, survey
 from mac_update_tempest.cleanup.ownership import Leftovers, Resource, State
 from mac_update_tempest.cleanup.services import Services
-from mac_update_tempest.cli import harness, runs
+from mac_update_tempest.cli import common, runs
 from mac_update_tempest.cli.main import EXIT_FAIL, EXIT_INCOMPLETE
 
 
@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="RUN",
         help="a run of another machine that you know to be over (may be repeated)",
     )
-    harness.add_cloud_arguments(parser)
+    common.add_cloud_arguments(parser)
     runs.add_state_argument(parser)
     parser.add_argument("--json", action="store_true", help="print JSON")
 
@@ -43,8 +43,10 @@ class _Outcome:
 
 
 def run(args: argparse.Namespace) -> int:
-    region = clouds_yaml._load(args.os_cloud)
-    ironic_region = clouds_yaml._load(args.os_ironic_cloud) if args.os_ironic_cloud else region
+    region = clouds_yaml.load_region(args.os_cloud)
+    ironic_region = (
+        clouds_yaml.load_region(args.os_ironic_cloud) if args.os_ironic_cloud else region
+    )
     services = Services(region, ironic_region)
     outcomes = [_Outcome(found) for found in _find(services, args)]
     for outcome in outcomes:

@@ -2,9 +2,9 @@
 
 import argparse
 
-from hil.drivers import technician
 from hil.errors import InputError
 from hil.model import Mac
+from hil.swap import technician
 from hil.swap.journal import Journal, is_running, run_directory
 from mac_update_tempest.cli import runs
 
@@ -16,32 +16,36 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         required=True,
         nargs="+",
         action="extend",
-        help="the MACs on the label of the card that is in now, in the request's order; "
-        "the old ones if nothing was changed. Confirm again to correct them",
+        help="the MACs on the label of the card that is in now, in the request's order or as "
+        "NIC=MAC; the old ones if nothing was changed. Confirm again to correct them",
     )
 
 
 def run(args: argparse.Namespace) -> int:
-    words = [args.mac] if isinstance(args.mac, str) else list(args.mac)
-    # RUN may follow the MAC, as it could when there was only one.
-    if not args.wanted and words[1:] and not _is_mac(words[-1]):
+    words = list(args.mac)
+    # RUN may follow the MACs.
+    if not args.wanted and words[1:] and not _is_mac(words[-1].rpartition("=")[2]):
         args.wanted = words.pop()
-    macs = [Mac(word) for word in words]
-    if args.wanted and _answers_a_lost_run(args, macs):
+    if args.wanted and _answers_a_lost_run(args, words):
         return 0
     journal = runs.find(args.state_dir, args.wanted)
-    if journal.closed and not technician.pending_request(journal.directory):
-        raise InputError(f"run {journal.run_id} is over: {journal.record.node_state}")
-    if journal.ending and not journal.closed:
-        raise InputError(f"run {journal.run_id} has checked the server, and is handing it back")
-    _require_whole_card(journal, macs)
-    technician.confirm(journal.directory, *macs)
-    unchanged = macs == [change.old for change in journal.changes]
-    print(f"Noted: {journal.record.node} has {'its old card, ' * unchanged}{', '.join(macs)}.")
-    if is_running(journal.directory):
+    run_id, directory = journal.run_id, journal.directory
+    if not (technician.was_asked(directory) or journal.record.procedure == "adopt"):
+        raise InputError("this run has not asked a technician for anything")
+    if journal.ending and not technician.pending_request(directory):
+        when = "is over" if journal.closed else "is handing the server back"
+        raise InputError(f"run {run_id} {when}. If a MAC is wrong, use 'mac-update adopt'")
+    macs = technician.name_macs(journal, words)
+    technician.confirm(directory, macs)
+    unchanged = all(macs[change.name] == change.old for change in journal.changes)
+    card = "its old card, " if unchanged else ""
+    print(f"Noted: {journal.record.node} has {card}{', '.join(macs.values())}.")
+    if journal.closed:
+        print(f"Take the run's mark off the node with: mac-update recover {run_id} --give-up")
+    elif is_running(directory):
         print("The run goes on by itself. The server will be switched on: keep clear of it.")
-    elif not journal.closed:
-        print(f"Go on with: mac-update {'recover' if unchanged else 'resume'} {journal.run_id}")
+    else:
+        print(f"Go on with: mac-update resume {run_id}")
     return 0
 
 
@@ -52,21 +56,17 @@ def _is_mac(word: str) -> bool:
         return False
 
 
-def _answers_a_lost_run(args: argparse.Namespace, macs: list[Mac]) -> bool:
-    """A request that outlives its journal still keeps other runs from switching the server on."""
+def _answers_a_lost_run(args: argparse.Namespace, words: list[str]) -> bool:
+    """Close a request that has outlived its journal. It keeps other runs off the server."""
     directory = run_directory(args.state_dir, args.wanted)
     if not technician.pending_request(directory):
         return False
     try:
         Journal.load(directory)
     except InputError:
-        technician.confirm(directory, *macs)
-        print("Noted: the server is closed.")
+        technician.confirm(directory, {word: Mac(word.rpartition("=")[2]) for word in words})
+        print(
+            f"Noted: the server is closed. Go on with: mac-update recover {args.wanted} --give-up"
+        )
         return True
     return False
-
-
-def _require_whole_card(journal: Journal, macs: list[Mac]) -> None:
-    if len(macs) != len(journal.changes):
-        nics = ", ".join(f"{change.name} (was {change.old})" for change in journal.changes)
-        raise InputError(f"give one MAC for each NIC of the card, in this order: {nics}")

@@ -6,19 +6,21 @@ import json
 from dataclasses import dataclass
 
 from hil.explain import explain
-from hil.secret import redact
 from hil.swap.guard import Finding, Level, Survey
-from hil.swap.locks import Claim, needs_recovery
-from hil.swap.procedure import Operator
+from hil.swap.locks import Reservation, needs_recovery
 from hil.swap.rig import Rig
-from mac_update_tempest.cli import harness
+from hil.swap.runner import SwapRunner
+from hil.swap.steps import inventory
+from mac_update_tempest.cli import common
 from mac_update_tempest.cli.main import EXIT_FAIL
+from mac_update_tempest.report import scrub
 
 
 @dataclass(frozen=True)
 class Examination:
     survey: Survey
     findings: list[Finding]
+    actions: list[str]  # what a swap would do, if that was asked and it is ready
 
     @property
     def ready(self) -> bool:
@@ -30,50 +32,56 @@ class Examination:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    harness.add_node_arguments(parser, "every node")
+    common.add_node_arguments(parser, "every node", common.LOOKING_CONCURRENCY)
 
 
 def run(args: argparse.Namespace) -> int:
-    examined = examine(args, opted_in_only=False)
+    examined = examine(args, planning=False)
     if args.json:
         print(json.dumps({"version": 1, "nodes": [one.to_json() for one in examined]}, indent=1))
     else:
         for one in examined:
             print(f"{one.survey.rig.node.name}: {'ready' if one.ready else 'would be refused'}")
             for finding in one.findings:
-                print(f"  {finding.level.value:8} {finding.topic:9} {finding.message}")
+                print(f"  {finding.level.value:8} {finding.topic:10} {finding.message}")
     return 0 if all(one.ready for one in examined) else EXIT_FAIL
 
 
-def examine(args: argparse.Namespace, opted_in_only: bool) -> list[Examination]:
-    chosen = harness.chosen_scenario(args)
+def examine(args: argparse.Namespace, planning: bool) -> list[Examination]:
+    """Look at each node. `doctor` judges a node as a swap that names it would."""
+    chosen = common.chosen_scenario(args, named=bool(args.nodes) or not planning)
 
-    def look(operator: Operator, rig: Rig) -> Examination:
-        survey = operator.survey(rig, chosen)
+    def look(runner: SwapRunner, rig: Rig) -> Examination:
+        survey = runner.survey(rig, chosen)
         findings = list(survey.findings())
-        findings.append(_lock(operator, survey, findings))
-        return Examination(
-            survey, [dataclasses.replace(one, message=redact(one.message)) for one in findings]
-        )
+        findings.append(_lock(runner, survey, findings))
+        shown = [dataclasses.replace(one, message=scrub.text(one.message)) for one in findings]
+        found = Examination(survey, shown, [])
+        if planning and found.ready:
+            found.actions.extend(map(scrub.text, runner.plan(survey)))
+        return found
 
-    with harness.Harness.from_args(args) as rack:
-        nodes = harness.choose_nodes(rack.inventory, args.nodes, opted_in_only)
+    with common.Harness.from_args(args) as rack:
+        nodes = list(rack.inventory.nodes)
+        if planning or args.nodes or args.all:
+            nodes = common.nodes_to_swap(rack.inventory, args, only_one=False)
+        rack.runner.origin[inventory.WANTED] = "yes"
         return rack.each([rack.rig(node, args.nic) for node in nodes], look, args.concurrency)
 
 
-def _lock(operator: Operator, survey: Survey, earlier: list[Finding]) -> Finding:
+def _lock(runner: SwapRunner, survey: Survey, earlier: list[Finding]) -> Finding:
     rig = survey.rig
 
-    def claims_on_it() -> list[Claim]:
+    def reservations_on_it() -> list[Reservation]:
         node = survey.node or rig.cloud.node(rig.node.ironic_node or rig.node.name)
-        return operator.locks.claims(node.uuid)
+        return runner.locks.reservations(node.uuid)
 
     try:
-        claims = rig.clock.abandonable(claims_on_it)
+        reservations = rig.clock.abandonable(reservations_on_it)
     except Exception as error:
         cause = explain(error)
         cause = next((f"see {one.topic}" for one in earlier if one.message == cause), cause)
         return Finding("lock", Level.REFUSAL, f"cannot tell who holds it: {cause}")
-    if claims:
-        return Finding("lock", Level.REFUSAL, needs_recovery(claims[0]))
+    if reservations:
+        return Finding("lock", Level.REFUSAL, needs_recovery(reservations[0]))
     return Finding("lock", Level.OK, "no run holds it")

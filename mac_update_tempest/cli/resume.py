@@ -1,15 +1,16 @@
 """mac-update resume: take an unfinished run on from what can be seen now."""
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from hil.model import Doubt
 from hil.swap.journal import Journal
 from hil.swap.probes.bmc import CONSOLE_FILE
-from hil.swap.procedure import Operator
 from hil.swap.rig import Rig
-from mac_update_tempest import certify
-from mac_update_tempest.cli import harness, runs, swap
+from hil.swap.runner import SwapRunner
+from mac_update_tempest.cli import common, runs, swap
+from mac_update_tempest.cli.swap_reports import Reports
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,27 +23,45 @@ def add_reopening_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--inventory", type=Path, metavar="FILE", help="default: the one that the run began with"
     )
-    harness.add_cloud_arguments(parser)
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    common.add_accept_argument(parser)
+    common.add_cloud_arguments(parser)
+    runs.add_json_argument(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    if args.out:
-        certify.check_destination(args.out)
-    journal, capture = reopen(args, Operator.resume)
-    console = journal.directory / CONSOLE_FILE
-    consoles = {journal.run_id: console.read_bytes()} if console.exists() else {}
-    return swap.report([(journal.record, capture)], journal.tolerance, args, consoles)
+    reports = Reports(args)
+    journal = runs.find(args.state_dir, args.wanted)
+    if journal.closed:
+        common.tell(f"Run {journal.run_id} is over, so only its report is written again.")
+        _add(reports, journal, b"")
+    else:
+        reopen(args, journal, SwapRunner.resume, reports)
+    return reports.finish([journal.record.node])
 
 
 def reopen(
-    args: argparse.Namespace, action: Callable[[Operator, Rig, Path], Journal]
-) -> tuple[Journal, bytes]:
-    found = runs.find(args.state_dir, args.wanted)
+    args: argparse.Namespace,
+    found: Journal,
+    action: Callable[[SwapRunner, Rig, Path, Sequence[Doubt]], Journal],
+    reports: Reports,
+) -> Journal:
+    """Take the run up again, and write its report."""
 
-    def work(operator: Operator, rig: Rig) -> tuple[Journal, bytes]:
-        return action(operator, rig, found.directory), rig.capture()
+    def work(runner: SwapRunner, rig: Rig) -> Journal:
+        journal = action(runner, rig, found.directory, [Doubt(name) for name in args.accept])
+        _add(reports, journal, rig.capture())
+        return journal
 
-    with harness.Harness.from_journal(found, args) as rack:
-        [node] = harness.choose_nodes(rack.inventory, [found.record.node], opted_in_only=False)
-        return rack.each([rack.rig(node, found.nic_name)], work)[0]
+    with common.Harness.from_journal(found, args) as rack:
+        [node] = common.named_nodes(rack.inventory, [found.record.node])
+        return rack.each([rack.rig(node, None)], work)[0]
+
+
+def _add(reports: Reports, journal: Journal, capture: bytes) -> None:
+    console = journal.directory / CONSOLE_FILE
+    reports.add(
+        journal.record,
+        journal.tolerance,
+        capture,
+        console.read_bytes() if console.exists() else b"",
+    )

@@ -1,4 +1,4 @@
-"""Find runs by their id or their node's name."""
+"""Find runs by their id or their node's name. It imports little, for the quick commands."""
 
 import argparse
 import sys
@@ -7,6 +7,10 @@ from pathlib import Path
 from hil.errors import InputError
 from hil.swap import journal
 from hil.swap.journal import Journal
+
+
+class NoSuchRun(InputError):
+    """The state folder has no such run."""
 
 
 def add_state_argument(parser: argparse.ArgumentParser) -> None:
@@ -50,8 +54,12 @@ def find(state_dir: Path, wanted: str | None) -> Journal:
     matches = [run for run in runs if not run.closed and wanted in (None, run.record.node)]
     if not matches:
         which = f"run {wanted!r}" if wanted else "unfinished run"
-        raise InputError(f"there is no {which} in {state_dir}")
+        raise NoSuchRun(f"there is no {which} in {state_dir}")
     if len(matches) > 1:
         listed = ", ".join(f"{run.run_id} ({run.record.node})" for run in matches)
         raise InputError(f"several runs are unfinished, so name one: {listed}")
     return matches[0]
+
+
+def add_json_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON")

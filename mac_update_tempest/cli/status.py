@@ -6,14 +6,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from hil.drivers import technician
 from hil.explain import explain
 from hil.snapshot import addresses_of, mac_of
-from hil.swap._technician_watch import ALARM
+from hil.swap import technician
 from hil.swap.journal import Journal, is_running
 from hil.swap.rig import Rig
-from mac_update_tempest.cli import harness, runs
+from mac_update_tempest.cli import common, runs
 from mac_update_tempest.cli.main import EXIT_INCOMPLETE
+from mac_update_tempest.report import scrub
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,9 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="also list the runs of other machines that share this inventory's locks",
     )
     parser.add_argument("--offline", action="store_true", help="ask neither the BMCs nor the cloud")
-    harness.add_cloud_arguments(parser)
+    common.add_cloud_arguments(parser)
     runs.add_state_argument(parser)
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    runs.add_json_argument(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -37,13 +37,14 @@ def run(args: argparse.Namespace) -> int:
     for row in rows:
         # The run may be dead, and its last word out of date.
         if row["technician"] and row.get("power") in ("on", "off"):
-            row["alarm"] = ALARM if row["power"] == "on" else None
+            row["alarm"] = technician.ALARM if row["power"] == "on" else None
     if args.inventory:
         rows += _other_runners(args, {journal.run_id for journal in journals})
     if args.json:
         print(json.dumps({"version": 1, "runs": rows, "unreadable": problems}, indent=1))
     else:
-        print("\n\n".join([*map(_paragraph, rows), *problems]) or "No run is unfinished.")
+        text = "\n\n".join([*map(_paragraph, rows), *problems])
+        print(scrub.text(text) or "No run is unfinished.")
     return EXIT_INCOMPLETE if rows or problems else 0
 
 
@@ -58,7 +59,7 @@ def describe(journal: Journal) -> dict[str, Any]:
         "step": f"in {journal.pending}" if journal.pending else f"after {record.steps[-1].name}",
         "alarm": journal.state.alarm if technician.pending_request(journal.directory) else None,
         "old_mac": record.old_mac,
-        "new_mac": record.new_mac,
+        "new_mac": journal.changes[0].new or record.new_mac,
         "other_macs": ", ".join(f"{one.old} to {one.new or '?'}" for one in journal.changes[1:]),
         "left": record.node_state,
         "error": record.error,
@@ -70,9 +71,9 @@ def describe(journal: Journal) -> dict[str, Any]:
 def _look(journal: Journal, args: argparse.Namespace) -> dict[str, str]:
     own = argparse.Namespace(**{**vars(args), "inventory": None})
     try:
-        with harness.Harness.from_journal(journal, own) as rack:
-            [node] = harness.choose_nodes(rack.inventory, [journal.record.node], False)
-            with rack.rig(node, journal.nic_name) as rig:
+        with common.Harness.from_journal(journal, own) as rack:
+            [node] = common.named_nodes(rack.inventory, [journal.record.node])
+            with rack.rig(node, None) as rig:
                 return {
                     "power": _or_why_not(lambda: rig.bmc.power().value),
                     "ironic": _or_why_not(lambda: _ironic(rig, journal)),
@@ -84,8 +85,8 @@ def _look(journal: Journal, args: argparse.Namespace) -> dict[str, str]:
 
 def _ironic(rig: Rig, journal: Journal) -> str:
     node = rig.cloud.node(journal.baseline.node_uuid)
-    ours = {change.nic.uuid for change in journal.changes if change.nic}
-    macs = [nic.mac for nic in rig.cloud.nics(node.uuid) if nic.uuid in ours]
+    ours = {change.ironic_port.uuid for change in journal.changes if change.ironic_port}
+    macs = [nic.mac for nic in rig.cloud.ironic_ports(node.uuid) if nic.uuid in ours]
     flag = f"in maintenance ({node.maintenance_reason})" if node.maintenance else "in service"
     return f"{', '.join(macs) or 'its port is gone'}, {flag}"
 
@@ -111,16 +112,16 @@ def _unknown(error: Exception) -> str:
 
 
 def _other_runners(args: argparse.Namespace, own: set[str]) -> list[dict[str, Any]]:
-    with harness.Harness.from_args(args) as rack:
-        claims = [claim for claim in rack.operator.locks.claims() if claim.run_id not in own]
+    with common.Harness.from_args(args) as rack:
+        held = [one for one in rack.runner.locks.reservations() if one.run_id not in own]
     return [
         {
-            "run": claim.run_id,
-            "node": claim.node_uuid,
-            "state": f"unfinished on {claim.runner}",
-            "next": f"mac-update status, on {claim.runner}",
+            "run": one.run_id,
+            "node": one.node_uuid,
+            "state": f"unfinished on {one.runner}",
+            "next": f"mac-update status, on {one.runner}",
         }
-        for claim in claims
+        for one in held
     ]
 
 

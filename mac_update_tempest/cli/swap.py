@@ -1,26 +1,23 @@
 """mac-update swap: replace the cards of one or more nodes, and report."""
 
 import argparse
-import sys
-from collections.abc import Callable, Mapping, Sequence
+import threading
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from hil import catalog
+from hil import catalog, inventory
 from hil.errors import InputError
-from hil.explain import explain
 from hil.model import Node
-from hil.record import SwapRecord, Verdict
-from hil.swap.procedure import Operator
+from hil.record import SwapRecord
 from hil.swap.rig import Rig
-from mac_update_tempest import certify
-from mac_update_tempest.cli import _write_back, harness
-from mac_update_tempest.cli.main import EXIT_FAIL, EXIT_INCOMPLETE
-
-Swapped = tuple[SwapRecord, bytes]
+from hil.swap.runner import SwapRunner
+from hil.swap.steps.inventory import WANTED
+from mac_update_tempest.cli import common
+from mac_update_tempest.cli.swap_reports import Reports
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    harness.add_node_arguments(parser, "every node that has opted in")
+    common.add_node_arguments(parser, "the node that has opted in, if only one has", concurrency=1)
     add_run_arguments(parser)
 
 
@@ -38,8 +35,10 @@ def add_run_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--strict", action="store_true", help="fail on every known deviation")
     parser.add_argument(
         "--update-inventory",
-        action="store_true",
-        help="write the new MACs into the inventory, keeping its comments and layout",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="write the MACs of a card that is kept into the inventory, with its comments and "
+        "layout as they are",
     )
     add_out_argument(parser)
 
@@ -54,66 +53,50 @@ def add_out_argument(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    chosen = harness.chosen_scenario(args)
+    chosen = common.chosen_scenario(args, named=bool(args.nodes))
+    # After a round trip the inventory is still true.
+    args.update_inventory &= not chosen.swap_back
     return conduct(
         args,
-        lambda rack: harness.choose_nodes(rack.inventory, args.nodes, opted_in_only=True),
-        lambda operator, rig, tolerance: operator.swap(rig, chosen, tolerance),
+        lambda rack: common.nodes_to_swap(rack.inventory, args),
+        lambda runner, rig, tolerance: runner.swap(rig, chosen, tolerance),
         args.concurrency,
     )
 
 
 def conduct(
     args: argparse.Namespace,
-    choose: Callable[[harness.Harness], Sequence[Node]],
-    start: Callable[[Operator, Rig, catalog.Tolerance], SwapRecord],
+    choose: Callable[[common.Harness], Sequence[Node]],
+    start: Callable[[SwapRunner, Rig, catalog.Tolerance], SwapRecord],
     concurrency: int = 1,
 ) -> int:
-    """Start a run on each chosen node, and report on them all."""
-    if args.out:
-        certify.check_destination(args.out)
-    with harness.Harness.from_args(args) as rack:
+    """Start a run on each chosen node, until one is held, and report on each as it ends."""
+    reports, one_is_held = Reports(args), threading.Event()
+
+    def work(runner: SwapRunner, rig: Rig) -> None:
+        if one_is_held.is_set():
+            return reports.add_unstarted(rig.node.name, "another node is held")
+        record = start(runner, rig, tolerance)
+        if record.held:
+            one_is_held.set()
+        return reports.add(record, tolerance, rig.capture(), rig.console_log)
+
+    with common.Harness.from_args(args) as rack:
         rigs = [rack.rig(node, args.nic) for node in choose(rack)]
-        if vars(args).get("update_inventory"):
-            _write_back.prepare(rack.operator, rigs)
+        if args.update_inventory:
+            _require_writable(args.inventory, rigs)
+            rack.runner.origin[WANTED] = "yes"
         release = rack.cloud.release(args.release, "--release")
-        rack.operator.cloud = {"release_source": release.source}
+        rack.runner.cloud = {"release_source": release.source}
         tolerance = catalog.Tolerance(release.name, strict=args.strict)
-        swapped = rack.each(
-            rigs,
-            lambda operator, rig: (start(operator, rig, tolerance), rig.capture()),
-            concurrency,
-        )
-    consoles = {one[0].run_id: rig.console_log for one, rig in zip(swapped, rigs, strict=True)}
-    return report(swapped, tolerance, args, consoles)
+        rack.each(rigs, work, concurrency)
+    return reports.finish([rig.node.name for rig in rigs])
 
 
-def report(
-    swapped: Sequence[Swapped],
-    tolerance: catalog.Tolerance,
-    args: argparse.Namespace,
-    consoles: Mapping[str, bytes] | None = None,
-) -> int:
-    records = [record for record, _ in swapped]
+def _require_writable(path: Path, rigs: Sequence[Rig]) -> None:
+    """Find out before any server is touched that the inventory cannot be written."""
+    cards = {rig.node.name: [nic.name for nic in rig.card] for rig in rigs if rig.node.allow_swap}
     try:
-        status = certify.report_swaps(
-            records,
-            {record.run_id: capture for record, capture in swapped},
-            args.out or args.state_dir / "reports" / records[0].run_id,
-            args.json,
-            cloud={"release": tolerance.release, "strict": tolerance.strict},
-            consoles={run: text for run, text in (consoles or {}).items() if text},
-        )
-    except (InputError, OSError) as error:
-        status = _report_in_brief(records, error)
-    written = [_write_back.finish(args, record.run_id) for record in records]
-    return status or (0 if all(written) else EXIT_INCOMPLETE)
-
-
-def _report_in_brief(records: Sequence[SwapRecord], error: Exception) -> int:
-    """The nodes have been worked on, so a report that cannot be written is no error of usage."""
-    print(f"mac-update: the report could not be written: {explain(error)}", file=sys.stderr)
-    for record in records:
-        cause = f" ({record.error})" if record.error else ""
-        print(f"{record.node}: {record.verdict.value}{cause}; {record.node_state}", file=sys.stderr)
-    return EXIT_FAIL if any(one.verdict is Verdict.FAIL for one in records) else EXIT_INCOMPLETE
+        inventory.check_writable(path, cards)
+    except InputError as error:
+        raise InputError(f"{error}. To edit it yourself, use --no-update-inventory") from None

@@ -1,9 +1,9 @@
 """The bundle: a folder of reports and captures, with a manifest that shows any later change."""
 
+import contextlib
 import hashlib
 import os
 import re
-import shutil
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -19,6 +19,7 @@ SIGNATURE = MANIFEST + ".sig"
 RECORD = "record.json"
 HTML = "report.html"
 JUNIT = "junit.xml"
+_STAGING = ".bundle-"
 
 
 @dataclass
@@ -32,37 +33,48 @@ class Verification:
 def check_destination(folder: Path) -> None:
     """Raise InputError unless a bundle can go there and nothing but an old bundle is lost."""
     try:
-        if folder.exists() and any(folder.iterdir()):
+        if folder.exists() and _entries(folder):
             if not _is_bundle(folder):
                 raise InputError(f"{folder} is not empty and not a bundle; choose another folder")
-            if changes := [p for p in _compare(folder).problems if not p.endswith("removed")]:
+            found = _compare(folder).problems
+            if changes := [
+                p for p in found if not (p.endswith("removed") or p.startswith(_STAGING))
+            ]:
                 raise InputError(
                     f"the bundle in {folder} is not replaced, because {changes[0]}; "
                     "choose another folder"
                 )
-        parent = next(path for path in folder.resolve().parents if path.exists())
-        with tempfile.TemporaryDirectory(dir=parent):
+        place = folder.resolve()
+        with tempfile.TemporaryDirectory(
+            dir=next(p for p in (place, *place.parents) if p.exists())
+        ):
             pass
     except OSError as error:
         raise InputError(f"cannot write a bundle to {folder}: {error.strerror}") from None
 
 
 def write(folder: Path, files: Mapping[str, bytes], key: Path | None = None) -> None:
-    """Build the bundle beside its place and rename it there, so it is whole or absent."""
+    """Build the bundle aside, and move it in. After an error the folder is as it was.
+
+    The folder itself is never renamed, since it may be a mount point.
+    """
     check_destination(folder)
-    target = folder.resolve()
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".bundle-", dir=target.parent) as staging:
-            new = Path(staging, "new")
-            lines = [f"{HEADER}{FORMAT_VERSION}"]
-            for name, content in sorted(files.items()):
-                _save(new / name, content)
-                lines.append(f"{hashlib.sha256(content).hexdigest()}  {name}")
-            _save(new / MANIFEST, "".join(line + "\n" for line in lines).encode())
-            if key:
-                signing.sign(new / MANIFEST, key)
-            _replace(target, new, Path(staging + "-old"))
+        with contextlib.ExitStack() as failed:
+            if not folder.exists():
+                folder.mkdir(parents=True)
+                failed.callback(folder.rmdir)
+            with tempfile.TemporaryDirectory(prefix=_STAGING, dir=folder) as staging:
+                new = Path(staging, "new")
+                lines = [f"{HEADER}{FORMAT_VERSION}"]
+                for name, content in sorted(files.items()):
+                    _save(new / name, content)
+                    lines.append(f"{hashlib.sha256(content).hexdigest()}  {name}")
+                _save(new / MANIFEST, "".join(line + "\n" for line in lines).encode())
+                if key:
+                    signing.sign(new / MANIFEST, key)
+                _move_in(new, folder, Path(staging, "old"))
+            failed.pop_all()
     except OSError as error:
         raise InputError(f"cannot write a bundle to {folder}: {error.strerror}") from None
 
@@ -98,16 +110,20 @@ def _save(path: Path, content: bytes) -> None:
         os.fsync(file.fileno())
 
 
-def _replace(target: Path, new: Path, old: Path) -> None:
-    if target.exists():
-        target.rename(old)
-    try:
-        new.rename(target)
-    except BaseException:
-        if old.exists():
-            old.rename(target)
-        raise
-    shutil.rmtree(old, ignore_errors=True)
+def _move_in(new: Path, folder: Path, old: Path) -> None:
+    """Exchange the folder's entries for the new ones. Half of a bundle has no manifest."""
+    old.mkdir()
+    leaving = sorted(_entries(folder), key=lambda entry: entry.name != MANIFEST)
+    coming = sorted(new.iterdir(), key=lambda entry: entry.name == MANIFEST)
+    with contextlib.ExitStack() as undo:
+        for entry, place in [*((one, old) for one in leaving), *((one, folder) for one in coming)]:
+            undo.callback(entry.rename(place / entry.name).rename, entry)
+        undo.pop_all()
+
+
+def _entries(folder: Path) -> list[Path]:
+    """List the folder, without what a killed `write` or the file system itself has left there."""
+    return [one for one in folder.iterdir() if not one.name.startswith((_STAGING, "lost+found"))]
 
 
 def _is_bundle(folder: Path) -> bool:

@@ -3,12 +3,12 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from importlib import metadata
 from typing import Any
 
 from hil.record import CheckResult, Outcome, SwapRecord, Verdict
 from mac_update_tempest.report import scrub
 from mac_update_tempest.report.model import Attempt, Occurrence, Report, Result, Status
+from mac_update_tempest.version import build_version
 
 STATUS = {
     Outcome.PASS: Status.PASS,
@@ -16,6 +16,7 @@ STATUS = {
     Outcome.DEVIATION: Status.DEVIATION,
     Outcome.NOT_RUN: Status.INCOMPLETE,
 }
+_IDS = {"checks": ("name", "requirement", "outcome", "blame", "deviation"), "steps": ("name",)}
 
 
 def judge_swaps(
@@ -25,15 +26,14 @@ def judge_swaps(
     consoles: Mapping[str, bytes] | None = None,
 ) -> Report:
     """The report's verdict is the worst of the records' own."""
-    swaps = [SwapRecord.from_json(scrub.data(json.loads(json.dumps(r.to_json())))) for r in records]
+    swaps = [scrubbed(json.loads(json.dumps(record.to_json()))) for record in records]
     recorded = next((swap.cloud for swap in swaps if swap.cloud), {})
-    plugin = metadata.version("mac-update-tempest")
     return Report(
         profile=None,
         scope=f"NIC replacement on {', '.join(dict.fromkeys(s.node for s in swaps)) or 'no node'}.",
         results=[result for swap in swaps for result in results_of(swap)],
         swaps=swaps,
-        cloud=scrub.data({"plugin": plugin, **recorded, **cloud}),
+        cloud=scrub.data({"plugin": build_version(), **recorded, **cloud}),
         gaps=[gap for swap in swaps for gap in gaps_of(swap)] if swaps else ["No swap was run."],
         captures={capture_path(run_id): data for run_id, data in captures.items() if data},
         consoles={
@@ -42,6 +42,22 @@ def judge_swaps(
             if data
         },
     )
+
+
+def scrubbed(stored: dict[str, Any]) -> SwapRecord:
+    """Mask a record's text. Our own ids stay, although a secret may be the same word."""
+    masked = scrub.data(stored)
+    masked |= {key: stored[key] for key in ("run_id", "procedure", "fidelity", "declared_fidelity")}
+    for key, ids in _IDS.items():
+        for entry, original in zip(masked[key], stored[key], strict=True):
+            entry |= {name: original[name] for name in ids if _is_id(original[name])}
+    for moment in ("before", "after"):
+        masked[moment] = dict(zip(stored[moment], masked[moment].values(), strict=True))
+    return SwapRecord.from_json(masked)
+
+
+def _is_id(value: object) -> bool:
+    return bool(re.fullmatch(r"[a-z0-9-]+|not run", str(value)))
 
 
 def capture_path(run_id: str) -> str:

@@ -7,13 +7,14 @@ update_cloud: true      # give Ironic the new MAC
 workaround: true        # if Ironic cannot update a bound port: unbind, patch, rebind
 cut_power: false        # cut the power of a server that has not shut down in time
 flush_peer_arp: false   # drop the peer's ARP entry, and not measure how long it stays stale
-swap_back: false        # put the old NIC back after the checks, unless a person changed it
+swap_back: false        # put the old NIC back after the checks
 hold_on_failure: false  # leave a server that does not work as it is, in maintenance
 pins: refuse            # a guest that its settings tie to the old MAC: refuse, unpin or ignore
 announce: true          # tell the server's peers its new MAC, once it has its address
 lock_instance: true     # lock the node's Nova instance, so that its user cannot switch it on
 take_maintenance: false # work under someone else's maintenance, and leave it as it is
 reboot_through_nova: false  # after the checks, have Nova reboot the instance and see it come back
+accept: []              # doubts that refuse no server, as with --accept
 skip_checks: []         # any of dhcp-lease, old-mac-refused, wire-mac, guest-mac
 commands: {}            # your own checks, run in the server: {name: [program, argument]}
 
@@ -24,7 +25,7 @@ timeouts:               # seconds
   swap: 86400           # for the swapper, who may be a technician
   cloud: 90             # for Ironic or Neutron to settle
   boot: 900             # from power-on until the server answers
-  lease: 30             # from its first DHCP request until its lease
+  lease: 30             # for DHCP to follow the cloud, and for a started server to get a lease
   outage: 900           # for a BMC or a service that has gone away to come back
   revert: 900           # for the swapper to put the old NIC back
-  rejoin: 60            # for a running server to answer with an adopted card, before its restart
+  rejoin: 60            # for a server that is found running to answer, before its restart

@@ -21,7 +21,7 @@ from hil.model import Inventory, Mac
 from hil.record import Verdict
 from hil.swap import journal
 from hil.swap.locks import Locks
-from hil.swap.procedure import Operator
+from hil.swap.runner import SwapRunner
 from mac_update_tempest.cli.main import main
 
 CASES = json.loads(
@@ -64,7 +64,7 @@ def test_a_swap_killed_at_any_moment_is_brought_to_an_end(tmp_path, monkeypatch,
         state_dir, world = tmp_path / str(number), world_of(case)
         directory, written = unpack(case, state_dir)
         with contextlib.closing(Locks(Inventory(()), state_dir)) as locks:
-            operator = Operator(state_dir, locks, clock=world.clock)
+            operator = SwapRunner(state_dir, locks, clock=world.clock)
             ended = getattr(operator, remedy)(world.rig(), directory)
             assert not locks.claims(), number
         assert ended.closed, (number, ended.record.error)

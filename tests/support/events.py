@@ -4,12 +4,11 @@ from dataclasses import replace
 
 from support.sample_server import NODE, PAIR_ADDRESS, SYSTEM_UUID
 
-from hil.drivers import technician
 from hil.model import Mac, Power
 from hil.snapshot import HOST, PAIRS
 from hil.swap.journal import Journal
 
-STRANGER, VRRP, MISTYPED = map(Mac, ("52:54:00:00:09:09", "02:00:5e:00:01:33", "52:54:00:00:08:08"))
+STRANGER, VRRP, MISTYPED = map(Mac, ("52:54:00:00:09:09", "02:00:5e:00:01:33", "3c:ec:ef:11:08:08"))
 
 
 class Events:
@@ -29,6 +28,8 @@ class Events:
             self.kept[f"the pair {pair}"] = lambda: pair in self.world.neutron[PAIRS]
 
     def rename_port(self):
+        if self.setting.loses_names:
+            return
         self.world.edit_port("vif-0", {"name": "renamed"})
         self.kept["the port's name"] = lambda: self.world.neutron["name"] == "renamed"
 
@@ -54,7 +55,7 @@ class Events:
 
     def take_maintenance(self):
         node = lambda: self.world.ironic_node  # noqa: E731
-        if not self.setting.in_maintenance and "maintenance" not in self.taken:
+        if "maintenance" not in self.taken:
             self._take_node("maintenance", maintenance=True, maintenance_reason="hands off")
             self.kept["reason"] = lambda: (
                 (
@@ -88,8 +89,8 @@ class Events:
         self.taken["bmc"] = lambda: setattr(self.world, "system_uuid", SYSTEM_UUID)
 
     def give_up_the_lock(self):
-        if self.operator.locks.claims():
-            self.operator.locks.claimed.clear()
+        if self.runner.locks.reservations():
+            self.runner.locks.reserved.clear()
             self.taken["lock"] = lambda: None
 
     def give_back(self):
@@ -112,19 +113,47 @@ class Events:
 
     # The technician, and bad days.
 
-    def technician_answers(self):
-        if self.label:
-            self.world.card = list(self.new_card)
-            technician.confirm(self.directory, *self.label)
+    def says_a_slip(self):
+        self.label = [Mac(self.new_card[0][:-2] + "ee"), *self.new_card[1:]]
 
-    def technician_will_mistype(self):
-        self.label = [MISTYPED, *self.new_card[1:]]
+    def says_a_slip_in_the_last(self):
+        self.label = [*self.new_card[:-1], Mac(self.new_card[-1][:-2] + "ee")]
+
+    def says_a_strange_mac(self):
+        self.label = [*self.new_card[:-1], MISTYPED]
+
+    def says_the_old_macs(self):
+        self.label = self.old_card
+
+    def says_them_crossed(self):
+        self.label = self.new_card[::-1]
+
+    def leaves_the_old_card_in(self):
+        self.fits = self.old_card
+
+    def says_what_is_in(self):
+        self.label = self.fits
+
+    def answers_again(self):
+        if not self.request_is_open:
+            self.technician_answers()
+
+    def cable_is_left_out(self):
+        if not self.world.powered:
+            self.world.unplugged.add(len(self.new_card) - 1)
+
+    def owner_changes_the_address(self):
+        if not (self.world.powered or self.world.static):
+            self.world.own_addresses[0] = address = "192.0.2.77"
+            fixed_ips = [{"ip_address": address, "subnet_id": "subnet-0"}]
+            self.world.edit_port("vif-0", {"fixed_ips": fixed_ips})
+            self.kept["the address"] = lambda: self.world.neutron["fixed_ips"] == fixed_ips
 
     def technician_goes_home(self):
         self.label = None
 
     def signal(self):
-        self.operator.stop.set()
+        self.runner.stop.set()
 
     def disk_fills(self):
         self.disk_is_full = True
@@ -149,6 +178,14 @@ for _name, _event in OUTAGES.items():
     setattr(Events, _name, _event)
 
 PORT_EDITS = ("add_pair", "add_vrrp_mac_to_the_pair", "rename_port", "bind_port_elsewhere")
+WRONG_ANSWERS = (
+    "says_a_slip",
+    "says_a_slip_in_the_last",
+    "says_a_strange_mac",
+    "says_the_old_macs",
+    "says_them_crossed",
+    "leaves_the_old_card_in",
+)
 EVENTS = (
     *PORT_EDITS,
     "end_maintenance",
@@ -161,7 +198,12 @@ EVENTS = (
     "give_up_the_lock",
     "tenant_stops",
     "tenant_reboots_hard",
-    "technician_will_mistype",
+    *WRONG_ANSWERS,
+    "says_what_is_in",
+    "answers_again",
+    "cable_is_left_out",
+    "owner_changes_the_address",
+    "second_user_tries",
     "technician_goes_home",
     "signal",
     "disk_fills",

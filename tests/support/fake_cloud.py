@@ -27,7 +27,7 @@ class FakeCloud:
         self.world.reach("ironic")
         return self.world.ironic_node
 
-    def nics(self, node):
+    def ironic_ports(self, node):
         self.world.reach("ironic")
         return list(self.world.nics)
 
@@ -46,11 +46,24 @@ class FakeCloud:
         return {"enable_dhcp": True}
 
     def holders(self, mac, network_id):
-        return {"other": self.world.taken[mac]} if mac in self.world.taken else {}
+        found = {"other": self.world.taken[mac]} if mac in self.world.taken else {}
+        for server in (one for one in self.world.rack if one is not self.world):
+            ironic = [nic.mac for nic in server.nics]
+            if mac in (*ironic, *(port["mac_address"] for port in server.ports.values())):
+                found[server.ironic_node.uuid] = f"a port of {server.ironic_node.uuid}"
+        return found
+
+    def dead_agents(self, host):
+        return ["ironic-neutron-agent"] if "dead-agent" in self.world.bugs else []
+
+    def set_mark(self, node, mark):
+        with self.world.write("ironic", "mark"):
+            self.world.edit_node(mark=mark)
 
     def set_maintenance(self, node, reason):
-        with self.world.write("ironic", "maintenance" if reason else "end of maintenance"):
-            self.world.edit_node(maintenance=bool(reason), maintenance_reason=reason)
+        what = "end of maintenance" if reason is None else "maintenance"
+        with self.world.write("ironic", what):
+            self.world.edit_node(maintenance=reason is not None, maintenance_reason=reason)
 
     def set_power(self, node, state):
         with self.world.write("ironic", f"power {state.value}"):
@@ -61,7 +74,8 @@ class FakeCloud:
             found = self._nic(nic)
             if found.vif and not found.group:
                 self._tell_neutron(found.vif, mac)
-            if any(other.mac == mac for other in self.world.nics if other is not found):
+            others = (one for server in self.world.rack for one in server.nics if one is not found)
+            if any(other.mac == mac for other in others):
                 raise CloudError("MACAlreadyExists", 409)
             self.world.edit_nic(nic, mac=mac)
 

@@ -15,6 +15,7 @@ from hil.errors import (
     BmcError,
     HostKeyMismatch,
     Refused,
+    ShellError,
     ShellUnavailable,
     SwapperError,
     WireError,
@@ -26,6 +27,7 @@ from hil.model import (
     FittedNic,
     Power,
     WireEvent,
+    WireKind,
 )
 from hil.swap import locks
 
@@ -40,6 +42,9 @@ class FakeBmc:
 
     def power(self):
         self.world.reach("bmc")
+        if "bmc-refuses" in self.world.bugs:
+            self.world.changes.append("refused login")
+            raise BmcError("the BMC refused the login")
         return Power.ON if self.world.powered else Power.OFF
 
     def set_power(self, state):
@@ -59,7 +64,10 @@ class FakeBmc:
         return True
 
     def host_macs(self):
-        return ()
+        return tuple(self.world.card) if self.world.bmc_lists_macs else ()
+
+    def obstacles(self, cut_power=False):
+        return []
 
     def console(self):
         if self.world.console is None:
@@ -99,10 +107,10 @@ class FakeSwapper:
         if "idle-swapper" in self.world.bugs:
             return None
         mac = self.world.card[self._port(job)]
-        return FittedNic(mac, self.world.spare_link if mac == NEW else {})
+        return FittedNic(mac, self.world.spare_link if mac not in self.world.old_card else {})
 
     def revert(self, job):
-        if "one-way" in self.world.bugs and self.world.fitted != OLD:
+        if "one-way" in self.world.bugs and self.world.card != self.world.old_card:
             raise SwapperError("there is no way back")
         with self.world.write("swapper", "revert", hazard=self.world.powered):
             self.world.card[self._port(job)], self.world.host_key = job.nic.mac, HOST_KEY
@@ -125,19 +133,38 @@ class FakeObserver:
     def events(self):
         if "capture-breaks" in self.world.bugs and self.world.fitted != OLD:
             raise WireError("the capture broke")
+        self.world.catch_up()
         return [] if "deaf" in self.world.bugs else list(self.world.packets)
 
-    def probe_dhcp(self, mac, timeout):
+    def probe_dhcp(self, mac, timeout, forge, counts):
+        """Like OVN, the pretend DHCP answers only a forged probe, unless it is dnsmasq."""
+        world = self.world
         self.events()
-        offer = None if "deaf" in self.world.bugs else self.world.offer(mac)
-        self.world.clock.now += 0 if offer else timeout
-        return offer
+        if forge:
+            world.forged.append(mac)
+            if any(server.powered and mac in server.card for server in world.rack):
+                world.hazards.append(f"forged {mac}, which a running server has")
+        offers = {"192.0.2.2": world.offer(mac) if forge or "dnsmasq" in world.bugs else None}
+        if "inspection" in world.bugs and not world.port_of(mac):
+            offers["192.0.2.3"] = "192.0.2.250"
+        for server, address in offers.items():
+            offer = WireEvent(world.clock.now, WireKind.DHCP_OFFER, mac, address, server=server)
+            if address and "deaf" not in world.bugs and counts(offer):
+                return offer
+        world.clock.now += timeout
+        return None
+
+    def ask_for(self, address):
+        if mac := self.world.holder(address):
+            self.world.packets.append(
+                WireEvent(self.world.clock.now, WireKind.ARP_REPLY, mac, address)
+            )
 
     def announce(self, mac, addresses):
         for address in addresses:
             self.world.peer_cache[address] = mac, None
             event = WireEvent(
-                self.world.clock.now, "arp-request", mac, address, address, probe=True
+                self.world.clock.now, WireKind.ARP_REQUEST, mac, address, address, probe=True
             )
             self.world.packets.append(event)
 
@@ -155,7 +182,16 @@ class FakeShell:
         if argv[:3] == ["ip", "neigh", "flush"]:
             world.peer_cache.pop(argv[-1], None)
             return CommandResult(0, "", "")
-        if not world.holder(self.access.address):
+        if argv[:3] == ["ip", "neigh", "show"]:
+            mac, _ = world.peer_cache.get(argv[-1], (None, None))
+            shown = mac and world.route == "direct"
+            return CommandResult(0, f"{argv[-1]} dev probe lladdr {mac}" if shown else "", "")
+        if argv[:3] == ["ip", "route", "get"]:
+            return CommandResult(0 if world.route else 2, f"{argv[-1]} {world.route} x", "")
+        if world.clock.now < world.refuses_logins_until and world.holder(self.access.address):
+            world.refused_logins += 1
+            raise ShellError("it refused the login")
+        if not (world.route and world.holder(self.access.address)):
             raise ShellUnavailable("no route to host")
         if self.access.host_key not in (None, world.host_key):
             raise HostKeyMismatch("it shows another host key")
@@ -174,9 +210,9 @@ class FakeGuestTools:
         shell.run(["ip"], 1)
         world, found = self.world, []
         for number, mac in enumerate(world.card):
-            name = f"enp{2 if mac in (OLD, OLD_2) else 6}s0" + f"f{number}" * bool(number)
+            name = f"enp{2 if mac in world.old_card else 6}s0" + (f"f{number}" if number else "")
             addresses = (world.held[mac],) if mac in world.held else ()
-            found.append(guest.Interface(name, mac, addresses, True))
+            found.append(guest.Interface(name, mac, addresses, mac in world.cabled))
         return found
 
     def addressing(self, shell, interface):
@@ -188,12 +224,19 @@ class FakeGuestTools:
     def announce(self, shell, interface):
         for address in interface.addresses:
             self.world.peer_cache[address] = interface.mac, None
-            event = WireEvent(self.world.clock.now, "arp-request", interface.mac, address, address)
+            event = WireEvent(
+                self.world.clock.now, WireKind.ARP_REQUEST, interface.mac, address, address
+            )
             self.world.packets.append(event)
         return list(interface.addresses)
 
     def find_pins(self, shell, mac, new=None):
-        return self.world.pins if mac == OLD else []
+        if "unreadable" in self.world.bugs:
+            raise guest.GuestError("cannot tell whether the guest is pinned")
+        return self.world.pins if mac == self.world.old_card[0] else []
+
+    def card_demand(self, shell, mac):
+        return "Use the same model in the same slot." if "by-name" in self.world.bugs else None
 
     def plan_unpin(self, shell, macs):
         if "uneditable" in self.world.bugs:
@@ -207,7 +250,7 @@ class FakeGuestTools:
             self.world.backup, self.world.pins = self.world.backup or self.world.pins, []
         return edits
 
-    def restore_pins(self, shell, run_id):
+    def restore_pins(self, shell, run_id, tell):
         shell.run(["edit"], 1)
         with self.world.write("guest", "edit"):
             self.world.pins, self.world.backup = self.world.backup or self.world.pins, None
@@ -223,22 +266,22 @@ class FakeLocks:
     """For searches, in which tooz's files would take most of the time."""
 
     def __init__(self):
-        self.claimed = {}
+        self.reserved = {}
 
     @contextlib.contextmanager
     def hold(self, node_uuid, run_id, resuming=False, clock=None):
-        if others := [claim for claim in self.claims() if claim.run_id != run_id]:
+        if others := [one for one in self.reservations() if one.run_id != run_id]:
             raise Refused(locks.needs_recovery(others[0]))
         yield
 
-    def claims(self, node_uuid=None):
-        return list(self.claimed.values())
+    def reservations(self, node_uuid=None):
+        return list(self.reserved.values())
 
-    def claim(self, node_uuid, run_id):
-        self.claimed[run_id] = locks.Claim(node_uuid, run_id, "runner")
+    def reserve(self, node_uuid, run_id):
+        self.reserved[run_id] = locks.Reservation(node_uuid, run_id, "runner")
 
     def still_holds(self, node_uuid, run_id):
-        return run_id in self.claimed
+        return run_id in self.reserved
 
     def release(self, run_id):
-        self.claimed.pop(run_id, None)
+        self.reserved.pop(run_id, None)

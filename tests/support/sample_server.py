@@ -5,6 +5,7 @@ from dataclasses import replace
 from hil import guest
 from hil.model import (
     BmcAccess,
+    Doubt,
     Mac,
     Nic,
     Node,
@@ -14,6 +15,7 @@ from hil.model import (
 )
 from hil.secret import Secret
 from hil.snapshot import HOST, PAIRS
+from hil.swap.scenario import Scenario, Timeouts
 
 OLD, NEW = Mac("52:54:00:00:00:01"), Mac("52:54:00:00:00:02")
 OLD_2, NEW_2 = Mac("52:54:00:00:01:01"), Mac("52:54:00:00:01:02")
@@ -33,10 +35,13 @@ NODE = Node(
     instance=INSTANCE,
     bmc=BmcAccess("ipmi", "192.0.2.1", "admin", Secret(env="UNUSED"), uuid=SYSTEM_UUID),
     ssh=SshAccess("root"),
-    wire=WireAccess("probe"),
+    wire=WireAccess("probe", forge_macs=True),
     swapper=SwapperChoice("pretend"),
+    accept=(Doubt.DEPLOYED,),
 )
 TWO_PORTS = replace(NODE, nics=(Nic("nic0", OLD, NEW, "PCI 1"), Nic("nic1", OLD_2, NEW_2, "PCI 1")))
+# Every poll costs real time.
+QUICK = Scenario(timeouts=Timeouts(boot=90, baseline=45, cloud=10))
 
 
 def by_hand(node=NODE):

@@ -1,15 +1,20 @@
 """Small helpers for the swap's unit tests."""
 
-from hil.drivers import technician
+from hil.swap import technician
+from hil.swap.journal import Journal
 
 
 def check(record, name):
     return next(check for check in record.checks if check.name == name)
 
 
-def when_step_begins(operator, step, action):
+def when_step_begins(runner, step, action):
     once = [action]
-    operator.say = lambda message: message == step and once and once.pop()()
+    runner.say = lambda message: message == step and once and once.pop()()
+
+
+def confirm(directory, *macs):
+    technician.confirm(directory, technician.name_macs(Journal.load(directory), macs))
 
 
 def technician_works(world, last_run, fits, says=None, meanwhile=lambda: None):
@@ -20,6 +25,6 @@ def technician_works(world, last_run, fits, says=None, meanwhile=lambda: None):
             world.clock.now += 4 * 3600
             world.card = list(fits)
             meanwhile()
-            technician.confirm(last_run(), *(says or fits))
+            confirm(last_run(), *(says or fits))
 
     world.clock.on_sleep = answer

@@ -28,6 +28,7 @@ from support.sample_server import (
 )
 
 from hil.clock import Clock
+from hil.drivers import Swapper
 from hil.errors import (
     BmcUnavailable,
     CloudError,
@@ -36,8 +37,9 @@ from hil.errors import (
 from hil.model import (
     Power,
     WireEvent,
+    WireKind,
 )
-from hil.snapshot import HOST, PAIRS, Instance, IronicNic, IronicNode, addresses_of, is_bound
+from hil.snapshot import HOST, PAIRS, Instance, IronicNode, IronicPort, addresses_of, is_bound
 from hil.swap.rig import Drivers, Rig
 
 
@@ -55,32 +57,48 @@ class FakeClock(Clock):
         self.now += seconds
         self.on_sleep()
 
-    def beside(self, call, heed):
+    def without_moments(self):
+        """A clock at the same time, at whose waits nobody acts."""
+        other = FakeClock()
+        other.now = self.now
+        return other
+
+    def in_background(self, call, check):
         return call()
 
 
 class World:
     """Behaves as stock OpenStack does, and notes it as a hazard if the server is put at risk."""
 
-    def __init__(self, ports=1, instance=False):
-        self.clock = FakeClock()
+    def __init__(self, ports=1, instance=False, card=(OLD, OLD_2), beside=None):
+        """`beside` is another server of the same rack and cloud."""
+        self.clock = beside.clock if beside else FakeClock()
+        self.rack = beside.rack if beside else []
+        self.rack.append(self)
         self.changes = []
         self.hazards = []
         self.down = {}  # "bmc", "ironic", "neutron" or "nova" -> until when
         self.bugs = {"ironic-bound-port", "pair-keeps-old-mac"}
         self.after_write = self.before_port_update = lambda *port_id: None
         # The server.
-        self.card = [OLD, OLD_2][:ports]
+        self.old_card = list(card[:ports])
+        self.card = list(self.old_card)  # the MAC on each cable
+        self.unplugged = set()  # the numbers of the ports whose cable is out
+        self.firmware_seconds, self.system_due = 0, None  # it tries PXE, if it takes any time
+        self.refuses_logins_until = self.refused_logins = 0
+        self.drops_ping = self.bmc_lists_macs = False
         self.powered, self.boots = True, 0
         self.system_uuid, self.host_key, self.virtual = SYSTEM_UUID, HOST_KEY, None
         self.pins, self.backup, self.static, self.console = [], None, False, "login:"
         self.spare_link = {}
         # The network.
-        self.packets, self.peer_cache = [], {}
+        self.packets, self.peer_cache, self.forged = [], {}, []
+        self.filters = True  # whether only a port's own MAC gets on to it
+        self.route = "direct"  # from the peer to the server; or "via", or None
         # The cloud.
         self.vif_type, self.failing_binds, self.taken, self.rights = "other", 0, {}, None
         self.ironic_node = IronicNode(
-            "uuid-0",
+            f"uuid-{len(self.rack) - 1}",
             "active",
             instance=INSTANCE if instance else None,
             bmcs={"ipmi": ("192.0.2.1", 623)},
@@ -88,13 +106,13 @@ class World:
         )
         self.instance = Instance("ACTIVE", False) if instance else None
         self.nics = [
-            IronicNic(f"nic-{n}", mac, LINK, f"vif-{n}") for n, mac in enumerate(self.card)
+            IronicPort(f"nic-{n}", mac, LINK, f"vif-{n}") for n, mac in enumerate(self.card)
         ]
         self.ports = {
             nic.vif: neutron_port(nic.vif, nic.mac, address)
             for nic, address in zip(self.nics, (ADDRESS, ADDRESS_2), strict=False)
         }
-        self.neutron[PAIRS] = [{"ip_address": PAIR_ADDRESS, "mac_address": OLD}]
+        self.neutron[PAIRS] = [{"ip_address": PAIR_ADDRESS, "mac_address": self.card[0]}]
         self.held = {mac: self.offer(mac) for mac in self.card}  # the guest's addresses
         self.own_addresses = list(self.held.values())
 
@@ -106,7 +124,9 @@ class World:
 
     def rig(self, node=NODE):
         def swapper(choice):
-            return FakeSwapper(self) if choice.driver == "pretend" else Drivers().swapper(choice)
+            if choice.driver == "pretend":
+                return Swapper.of(FakeSwapper(self))
+            return Drivers().swapper(choice)
 
         drivers = Drivers(
             bmc=lambda access: FakeBmc(self),
@@ -147,9 +167,8 @@ class World:
         if mac != old:
             if is_bound(port):
                 raise CloudError("PortBound", 409)
-            network = [
-                one for one in self.ports.values() if one["network_id"] == port["network_id"]
-            ]
+            ports = (one for server in self.rack for one in server.ports.values())
+            network = [one for one in ports if one["network_id"] == port["network_id"]]
             if any(other["mac_address"] == mac for other in network):
                 raise CloudError("MacAddressInUse", 409)
             for pair in port[PAIRS] if "pair-keeps-old-mac" not in self.bugs else ():
@@ -171,7 +190,7 @@ class World:
         """The port that lets this MAC on to the network."""
         ports = (self.ports.get(nic.vif) for nic in self.nics)
         up = [port for port in ports if port and port["status"] == "ACTIVE" and port[HOST]]
-        stale = mac == OLD and "old-offered" in self.bugs
+        stale = mac == self.old_card[0] and "old-offered" in self.bugs
         return next((port for port in up if port["mac_address"] == mac or stale), None)
 
     def offer(self, mac):
@@ -180,28 +199,49 @@ class World:
     def boot(self):
         self.powered, self.held = True, {}
         self.boots += 1
-        if (self.pins and self.fitted != OLD) or ("one-boot-only" in self.bugs and self.boots > 1):
+        self.system_due = self.clock.now + self.firmware_seconds
+        for mac in self.cabled if self.firmware_seconds else ():
+            self.packets.append(
+                WireEvent(self.clock.now, WireKind.DHCP_DISCOVER, mac, firmware=True)
+            )
+        self.catch_up()
+
+    @property
+    def cabled(self):
+        return [mac for number, mac in enumerate(self.card) if number not in self.unplugged]
+
+    def catch_up(self):
+        """Let happen what the time that has passed brings."""
+        if self.powered and self.system_due is not None and self.clock.now >= self.system_due:
+            self.system_due = None
+            self._start_system()
+        elif self.powered and self.system_due is None and "keeps-asking" in self.bugs:
+            for mac in set(self.cabled) - set(self.held):
+                self.ask_for_lease(mac)
+
+    def _start_system(self):
+        pinned = self.pins and self.fitted != self.old_card[0]
+        if pinned or ("one-boot-only" in self.bugs and self.boots > 1):
             self.console = "ValueError: Unable to find a system nic for the old MAC"
             return
         for mac, own in zip(self.card, self.own_addresses, strict=False):
             if self.static:
                 self.held[mac] = own
-                self.packets.append(WireEvent(self.clock.now, "arp-request", mac, own, "192.0.2.1"))
-            else:
+            elif mac in self.cabled:
                 self.ask_for_lease(mac)
 
     def ask_for_lease(self, mac):
-        self.packets.append(WireEvent(self.clock.now, "dhcp-discover", mac, transaction=7))
+        """A capture host on an ordinary port hears the broadcasts, and not the replies."""
+        now = self.clock.now
+        self.packets.append(WireEvent(now, WireKind.DHCP_DISCOVER, mac, transaction=7))
         if address := self.offer(mac):
-            self.packets.append(WireEvent(self.clock.now, "dhcp-ack", mac, address, None, 7))
+            self.packets.append(WireEvent(now, WireKind.DHCP_REQUEST, mac, address, None, 7))
             self.held[mac] = address
 
     def holder(self, address):
-        if self.powered and "keeps-asking" in self.bugs:
-            for mac in set(self.card) - set(self.held):
-                self.ask_for_lease(mac)
-        macs = [mac for mac, held in self.held.items() if held == address and mac in self.card]
-        reachable = [mac for mac in macs if self.port_of(mac) or not self.ports]
+        self.catch_up()
+        macs = [mac for mac, held in self.held.items() if held == address and mac in self.cabled]
+        reachable = [mac for mac in macs if self.port_of(mac) or not (self.ports and self.filters)]
         return reachable[0] if self.powered and reachable else None
 
     def ping(self, address):
@@ -209,6 +249,7 @@ class World:
         if mac and cached not in (None, mac):
             self.peer_cache[address] = cached, (since := since or self.clock.now)
             mac = mac if self.clock.now - since > STALE_SECONDS else None
+        mac = None if self.drops_ping or not self.route else mac
         if mac:
             self.peer_cache[address] = mac, None
         else:
@@ -217,7 +258,8 @@ class World:
 
     @property
     def answers(self):
-        return all(map(self.holder, self.own_addresses))
+        """Whether each address answers, and on the cable that it belongs to."""
+        return list(map(self.holder, self.own_addresses)) == self.card[: len(self.own_addresses)]
 
     def works_with(self, *macs):
         """Whether the card, Ironic and Neutron agree on these MACs, and the server answers."""

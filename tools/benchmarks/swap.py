@@ -23,8 +23,8 @@ from hil.protocols import SwapJob
 from hil.record import Verdict
 from hil.snapshot import HOST, PAIRS, addresses_of
 from hil.swap.locks import Locks
-from hil.swap.procedure import Operator
 from hil.swap.rig import Rig
+from hil.swap.runner import SwapRunner
 from hil.swap.scenario import Scenario
 from mac_update_tempest import clouds_yaml
 
@@ -62,7 +62,7 @@ def bare_swap(rig: Rig, folder: Path) -> None:
 
 def full_swap(rig: Rig, folder: Path) -> None:
     with contextlib.closing(Locks(inventory.load(INVENTORY), folder)) as locks:
-        record = Operator(folder, locks).swap(rig, Scenario(flush_peer_arp=True), Tolerance())
+        record = SwapRunner(folder, locks).swap(rig, Scenario(flush_peer_arp=True), Tolerance())
     if record.verdict is not Verdict.PASS:
         sys.exit(f"the swap did not pass: {record}")
 

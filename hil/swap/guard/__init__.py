@@ -1,23 +1,6 @@
 """Look before touching. Nothing here changes the server or the cloud."""
 
-from hil.swap.guard._rules import (
-    Caution,
-    free_to_use,
-    opted_in,
-    require_free,
-    same_bmc,
-    server_address,
-)
-from hil.swap.guard._survey import Finding, Level, Survey
+from hil.swap.guard.rules import free_to_use, opted_in, same_bmc
+from hil.swap.guard.survey import Finding, Level, Survey
 
-__all__ = [
-    "Caution",
-    "Finding",
-    "Level",
-    "Survey",
-    "free_to_use",
-    "opted_in",
-    "require_free",
-    "same_bmc",
-    "server_address",
-]
+__all__ = ["Finding", "Level", "Survey", "free_to_use", "opted_in", "same_bmc"]

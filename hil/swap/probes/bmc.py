@@ -12,21 +12,21 @@ CONSOLE_FILE = "console.txt"
 
 
 def list_macs(run: Run) -> None:
-    """BMCs leave cards out, or report the address that is burnt in, so this alone fails nothing."""
+    """Read the BMC's list of the server's MACs, if it answers."""
     with contextlib.suppress(BmcError):
         run.seen.bmc_macs = run.rig.ask_bmc(lambda bmc: bmc.host_macs())
 
 
 def open_console(run: Run) -> None:
-    if (begin := getattr(run.rig.bmc, "console", None)) and not run.watch.console:
+    if not run.watch.console:
         try:
-            run.watch.console = run.rig.ask_bmc(lambda _: begin())
+            run.watch.console = run.rig.ask_bmc(lambda bmc: bmc.console())
         except BmcError as error:
             run.watch.no_console = str(error)
 
 
 def keep_console(run: Run) -> None:
-    """Only a server that stayed silent has its console kept: the text may be private."""
+    """Store the console of a server that stayed silent. No other's is kept: it may be private."""
     if not (console := run.watch.console):
         run.warn(f"its console could not be recorded: {run.watch.no_console}")
         return

@@ -1,118 +1,101 @@
-"""DHCPv4: what the old and the new MAC are offered, and the server's own lease."""
+"""DHCPv4: what the old and the new MAC are offered, and who else asks for a lease.
+
+A forged probe moves its MAC to the capture host's switch port. So one is sent only where the
+inventory allows it, and never from a MAC that a running server has.
+"""
 
 import contextlib
-from collections.abc import Generator, Iterator
 
-from hil.change import NicChange
-from hil.checks import results, wire
-from hil.drivers import technician
+from hil.change import NicChange, Vif
+from hil.checks import new_mac, wire
 from hil.errors import ShellError, WireError
-from hil.model import Mac
+from hil.model import Mac, WireEvent
+from hil.protocols import Observer
 from hil.record import Sighting
+from hil.swap import learning, technician
+from hil.swap.guard.wire import PROBE_TIMEOUT, is_probed, try_control
 from hil.swap.probes import capture
 from hil.swap.run import Run
 
-PROBE_TIMEOUT = 1
 # One unanswered probe could be a lost packet.
 SILENT_PROBES = 2
 
 
-def probes_old_macs(run: Run) -> bool:
-    served = any(change.vif and change.vif.dhcp and change.leads for change in run.changes)
-    skipped = results.OLD_MAC_REFUSED.name in run.scenario.skip_checks
-    return served and bool(run.rig.node.wire) and not skipped
-
-
-def probe_before(run: Run) -> None:
-    """Shows which ports the capture host is on the network of. The server is off meanwhile."""
-    for change in run.changes if probes_old_macs(run) else ():
-        if change.vif and change.vif.dhcp and change.leads and not change.vif.on_wire:
+def control(run: Run) -> None:
+    """See that a forged probe gets an offer while the cloud has the old MAC. The server is off."""
+    for change, vif in run.seen.vifs if run.seen.forges else ():
+        if is_probed(run.scenario, change) and not vif.dhcp_server:
             with contextlib.suppress(WireError, ShellError):
-                if offer := _offer_before(run, change.old):
-                    change.vif.on_wire = True
+                if offer := _control(run, change, run.clock.abandonable(run.rig.observer)):
                     run.record.before.setdefault("wire", Sighting(change.old, [offer]))
 
 
-def _offer_before(run: Run, mac: Mac) -> str | None:
-    return run.clock.abandonable(lambda: run.rig.observer().probe_dhcp(mac, PROBE_TIMEOUT))
+def _control(run: Run, change: NicChange, observer: Observer) -> str | None:
+    return run.clock.abandonable(lambda: try_control(observer, change, forge=True))
 
 
-def old_mac_probes(run: Run) -> Iterator[None]:
-    """Yields after each probe, so that they fill the boot and do not lengthen the outage."""
-    changes = wire.to_probe(run.seen) if probes_old_macs(run) else []
-    controls = {}
-    # The controls come first, because they borrow the MACs that the server is about to use.
-    for change in changes:
-        if wire.captured(run.seen, change):
-            controls[change.old] = yield from _control(run, change)
-    for old, (control, patience) in controls.items():
-        offered = None
-        # DHCP servers learn of an update one by one, so an early offer is no failure yet.
-        for _ in run.clock.attempts(run.timeouts.lease if control else 0):
-            for _ in range(SILENT_PROBES):
-                yield
-                if offered := _offer(run, old, patience):
-                    break
-            if not offered:
-                break
-        run.seen.offers[old] = offered, control
-
-
-def _control(run: Run, change: NicChange) -> Generator[None, None, tuple[str | None, float]]:
-    """What the new MAC is offered, and how long an offer to the old one must be waited for."""
-    for _ in run.clock.attempts(run.timeouts.lease):
-        start = run.clock.monotonic()
-        if offer := _offer(run, change.port_mac, PROBE_TIMEOUT):
-            return offer, max(PROBE_TIMEOUT, 3 * (run.clock.monotonic() - start))
-        if not run.watch.observer:
-            break
-        yield
-    return None, PROBE_TIMEOUT
-
-
-def _offer(run: Run, mac: Mac, timeout: float) -> str | None:
-    return capture.use(run, lambda observer: observer.probe_dhcp(mac, timeout))
-
-
-def unleased(run: Run) -> list[NicChange]:
-    """The NICs whose lease the capture should show, and has not shown yet."""
+def probe(run: Run, server_off: bool) -> None:
+    """Send the probes that are safe now, and that an earlier call has not sent."""
     seen = run.seen
-    return [
-        change
-        for change in wire.leasing(seen)
-        if wire.captured(seen, change) and not wire.leases_to(seen.events or (), change.port_mac)
-    ]
+    for change in wire.to_probe(seen):
+        if not (change.vif and change.vif.dhcp_server and is_probed(run.scenario, change)):
+            continue
+        # A server that takes a lease shows by itself that DHCP still answers.
+        if change not in wire.leasing(seen) and server_off == seen.forges:
+            seen.new_offers[change.old] = _await_offer(run, change, change.vif)
+        if change.old not in seen.old_offers and _may_probe_old(run, change, server_off):
+            offer = _await_silence(run, change, change.vif)
+            if run.watch.observer:
+                seen.old_offers[change.old] = offer
 
 
-def is_awaited(run: Run) -> bool:
-    """Whether the server is known to need a lease for its address, and has none yet."""
-    return any(
-        change.vif.in_use.get(run.address) == "dhcp"
-        for change in unleased(run)
-        if change.vif and change.vif.in_use
-    )
+def _may_probe_old(run: Run, change: NicChange, server_off: bool) -> bool:
+    seen = run.seen
+    if server_off:
+        # A standby NIC leaves the old one in the server. For any other, the outage need not wait.
+        return seen.forges and bool(change.link)
+    still_there = seen.card_port(change.old) or wire.sent_by(seen.events or (), change.old)
+    return not seen.forges or (bool(new_mac.witnesses(seen, change)) and not still_there)
 
 
-def asked_in_vain(run: Run) -> bool:
-    """Whether the NIC with the server's address has had all its time to get a lease."""
-    requests = [
-        request.time
-        for change in unleased(run)
-        if run.address in change.addresses.values()
-        for request in wire.requests_from(run.seen.events or (), change.port_mac)
-    ]
-    return bool(requests) and run.clock.wall() - min(requests) > run.timeouts.lease
+def _await_offer(run: Run, change: NicChange, vif: Vif) -> str | None:
+    for _ in run.clock.attempts(run.timeouts.lease):
+        if (offer := _offer(run, change, vif, change.port_mac)) or not run.watch.observer:
+            return offer
+    return None
+
+
+def _await_silence(run: Run, change: NicChange, vif: Vif) -> str | None:
+    """DHCP servers learn of an update one by one, so an early offer is no failure yet."""
+    for _ in run.clock.attempts(run.timeouts.lease):
+        offers = (_offer(run, change, vif, change.old) for _ in range(SILENT_PROBES))
+        if not (offer := next(filter(None, offers), None)):
+            break
+        learning.keep_learning(run)
+    return offer
+
+
+def _offer(run: Run, change: NicChange, vif: Vif, mac: Mac) -> str | None:
+    def counts(offer: WireEvent) -> bool:
+        # Ironic's inspection offers an address of its own pool to any MAC that it does not know.
+        return offer.address in change.addresses or offer.server == vif.dhcp_server
+
+    timeout = max(PROBE_TIMEOUT, 3 * vif.dhcp_delay)
+    found = capture.use(run, lambda one: one.probe_dhcp(mac, timeout, run.seen.forges, counts))
+    return found.address if found else None
 
 
 def point_out_strangers(run: Run) -> None:
-    """An unknown MAC that asks for a lease may be the one that a technician mistyped."""
-    if not (technician.was_asked(run.journal.directory) and unleased(run)):
+    """Name each unknown MAC that asks for a lease: it may be the one that was mistyped."""
+    events = run.seen.events or ()
+    if not run.typed or all(wire.sent_by(events, change.port_mac) for change in run.changes):
         return
-    own = {mac for change in run.changes for mac in (change.fitted, change.port_mac)}
-    asking = {e.mac for e in run.seen.events or () if e.kind in wire.DHCP_ASKING and not e.probe}
-    for mac in sorted(asking - own - run.watch.strangers - {*run.baseline.other_macs}):
+    nics = (*run.changes, *run.journal.others)
+    own = {mac for nic in nics for mac in (nic.fitted, nic.port_mac)}
+    asking = {e.mac for e in events if e.kind in wire.DHCP_ASKING and not e.probe}
+    for mac in sorted(asking - own - run.watch.strangers):
         run.watch.strangers.add(mac)
         run.say(
-            f"{mac} is asking for a lease. If that is on the new card's label, correct the "
-            f"answer with 'mac-update confirm {run.journal.run_id}'"
+            f"{mac} is asking for a lease. If that is on the card's label, correct the answer "
+            f"with '{technician.confirm_command(run.journal)}'"
         )

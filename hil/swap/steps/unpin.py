@@ -2,32 +2,28 @@
 
 from hil.errors import DeadlineExceeded, Refused, ShellError
 from hil.protocols import Shell
-from hil.swap import power
-from hil.swap.guard._server import wanted_macs
-from hil.swap.journal import Ending
-from hil.swap.run import Run
-from hil.swap.step import Step
+from hil.swap.journal import Card, Ending
+from hil.swap.run import Run, Step
+from hil.swap.steps import power
 
 
 def _unpin(run: Run) -> str:
-    if run.state.disturbed:
-        return "it was done before the shutdown"
-    edits = run.claims.unpin(_log_in(run, run.timeouts.baseline), wanted_macs(run.changes))
+    macs = {change.old: change.spare for change in run.changes}
+    edits = run.write.unpin(_log_in(run, run.timeouts.baseline), macs)
     return f"edited {', '.join(edit.path for edit in edits)}"
 
 
 def _restore(run: Run) -> str:
     power.switch_on(run)
-    restored = run.claims.restore_pins(_log_in(run, run.timeouts.boot))
+    restored = run.write.restore_pins(_log_in(run, run.timeouts.boot), run.warn)
     return f"restored {', '.join(restored) or 'nothing: no file had been edited yet'}"
 
 
 def _forget_backup(run: Run) -> None:
-    if run.journal.ending is Ending.SWAPPED and run.state.unpinned:
-        try:
-            run.claims.forget_backup(_log_in(run, 0))
-        except (DeadlineExceeded, ShellError) as error:
-            run.warn(f"the backup of the guest's settings is still in the guest: {error}")
+    try:
+        run.write.forget_backup(_log_in(run, 0))
+    except (DeadlineExceeded, ShellError) as error:
+        run.warn(f"the backup of the guest's settings is still in the guest: {error}")
 
 
 def _log_in(run: Run, timeout: float) -> Shell:
@@ -37,22 +33,21 @@ def _log_in(run: Run, timeout: float) -> Shell:
     return shell
 
 
-_RESTORE_PINS = Step(
-    "restore-pins",
-    _restore,
-    lambda run: ["put the guest's files back from the backup"],
-    applies=lambda run: run.state.unpinned,
-)
 UNPIN = Step(
     "unpin",
     _unpin,
     lambda run: (f"in the guest, back up and write {edit}" for edit in run.baseline.edits),
-    applies=lambda run: run.baseline.edits,
-    undo=(_RESTORE_PINS,),
+    lambda run: run.baseline.edits and run.card_is_due(Card.NEW) and not run.state.disturbed,
+)
+RESTORE_PINS = Step(
+    "restore-pins",
+    _restore,
+    lambda run: ["put the guest's files back from the backup"],
+    lambda run: run.state.unpinned and run.journal.ending is Ending.RESTORED,
 )
 FORGET_BACKUP = Step(
     "forget-backup",
     _forget_backup,
-    lambda run: ["if the new card stays, remove the backup from the guest"],
-    UNPIN.applies,
+    lambda run: ["remove the backup from the guest"],
+    lambda run: run.state.unpinned and run.journal.ending is Ending.SWAPPED,
 )

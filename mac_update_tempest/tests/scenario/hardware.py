@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from oslo_log import log as logging
 from tempest import clients, config
 
-from hil.model import Inventory, Node
+from hil.model import Doubt, Inventory, Node
 from hil.snapshot import Rights
 from mac_update_tempest.tests import base, tempest_internals
 
@@ -65,22 +65,31 @@ class HardwareTest(base.MacUpdateMixin, tempest_internals.BaseTestCase):
 
         Returns the record and the capture.
         """
-        from hil.swap import journal, locks, procedure, rig, scenario
+        from hil import inventory
+        from hil.swap import journal, locks, rig, runner, scenario
+        from hil.swap.steps.inventory import WANTED
 
         options = CONF.mac_update_hil
-        chosen = dataclasses.replace(scenario.load(options.scenario), **settings)
+        path, chosen = Path(options.inventory).absolute(), scenario.load(options.scenario)
+        # To name a node is to consent to its outage.
+        accept = (*chosen.accept, Doubt.DEPLOYED) if options.node else chosen.accept
+        chosen = dataclasses.replace(chosen, accept=accept, **settings)
         state_dir = Path(options.state_dir or journal.default_state_dir())
         with (
             contextlib.closing(locks.Locks(cls.inventory, state_dir)) as node_locks,
             rig.Rig(node, cls.cloud) as connections,
         ):
-            operator = procedure.Operator(
+            if chosen.swap_back and node.swapper and not connections.swapper.reverts:
+                chosen = dataclasses.replace(chosen, swap_back=False)
+            if keeps_card := not chosen.swap_back:
+                inventory.check_writable(path, {node.name: [nic.name for nic in connections.card]})
+            swaps = runner.SwapRunner(
                 state_dir,
                 node_locks,
-                origin={"inventory": str(Path(options.inventory).absolute())},
+                origin={"inventory": str(path), WANTED: "yes" if keeps_card else None},
                 say=lambda message: LOG.info("%s: %s", node.name, message),
             )
-            record = operator.swap(connections, chosen, cls.tolerance())
+            record = swaps.swap(connections, chosen, cls.tolerance())
             cls.console = connections.console_log
             return record, connections.capture()
 

@@ -48,7 +48,12 @@ class NicReplacementTest(hardware.HardwareTest):
         if not nodes:
             missing = f"node {wanted}" if wanted else "node with 'allow_swap: true'"
             raise InputError(f"{options.inventory} has no {missing}")
-        cls.node = nodes[0]
+        if nodes[1:]:
+            raise InputError(
+                f"{len(nodes)} nodes of {options.inventory} have opted in: "
+                "name one as [mac_update_hil] node"
+            )
+        [cls.node] = nodes
         reboot = {"reboot_through_nova": True} if options.reboot_through_nova else {}
         cls.swap, cls.capture = cls.run_swap(cls.node, swap_back=options.restore, **reboot)
         cls.checks = {check.name: check for check in cls.swap.checks}
@@ -133,7 +138,7 @@ class NicReplacementTest(hardware.HardwareTest):
     @proves("dhcp")
     @decorators.idempotent_id("7b3a6ba6-1ba1-4cdb-8d71-51e76d4d25b1")
     def test_old_nic_is_offered_nothing(self) -> None:
-        """A DHCP probe as the old MAC gets no offer, while the same probe as the new MAC does."""
+        """A DHCP probe as the old MAC gets no offer, although it got one before the swap."""
         self.require("wire")
         self.assert_checks("old-mac-refused")
 

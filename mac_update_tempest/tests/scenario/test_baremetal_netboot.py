@@ -12,7 +12,7 @@ from tempest.lib.common.utils import data_utils
 
 from hil.clock import CLOCK
 from hil.errors import InputError, Refused
-from hil.model import Node
+from hil.model import Doubt, Node
 from hil.record import Outcome, SwapRecord, Verdict
 from hil.snapshot import addresses_of
 from mac_update_tempest.tests.accounts import new_name
@@ -40,7 +40,7 @@ class NetbootTest(hardware.HardwareTest):
             raise cls.skipException(reason)
 
     def setUp(self) -> None:
-        from hil.swap import journal, locks, procedure, rig, scenario
+        from hil.swap import journal, locks, rig, runner, scenario
 
         super().setUp()
         self.options, self.ironic = CONF.mac_update_hil, self.cloud.ironic
@@ -53,7 +53,7 @@ class NetbootTest(hardware.HardwareTest):
         node_locks = locks.Locks(self.inventory, state_dir)
         self.addCleanup(node_locks.close)
         inventory = str(Path(self.options.inventory).absolute())
-        self.operator = procedure.Operator(state_dir, node_locks, {"inventory": inventory})
+        self.runner = runner.SwapRunner(state_dir, node_locks, {"inventory": inventory})
 
     @decorators.attr(type="slow")
     @needs("netboot")
@@ -133,7 +133,7 @@ class NetbootTest(hardware.HardwareTest):
         return seen.uuid
 
     def _deploy(self, uuid: str) -> Json:
-        nics = [nic for nic in self.cloud.nics(uuid) if nic.mac == self.rig.nic.mac]
+        nics = [nic for nic in self.cloud.ironic_ports(uuid) if nic.mac == self.rig.nic.mac]
         self.assertTrue(nics, f"Ironic has no port {self.rig.nic.mac} on {self.node.name}")
         ports = self.os_admin.ports_client
         port_id = ports.create_port(
@@ -204,11 +204,13 @@ class NetbootTest(hardware.HardwareTest):
             flush_peer_arp=True,
             # With no operating system running, nothing answers the power button.
             cut_power=True,
+            # The instance is the test's own, and no Nova has it.
+            accept=(Doubt.NETBOOT, Doubt.UNLOCKED),
             timeouts=dataclasses.replace(
                 timeouts, boot=min(timeouts.boot, patience), shutdown=min(timeouts.shutdown, 10)
             ),
         )
-        swap = self.operator.swap(self.rig, scenario, self.tolerance())
+        swap = self.runner.swap(self.rig, scenario, self.tolerance())
         self.attach("swap", swap.to_json())
         self.attach("capture", self.rig.capture())
         return swap
@@ -217,12 +219,12 @@ class NetbootTest(hardware.HardwareTest):
         """Return whether the server was seen to work with its old NIC again."""
         from hil.swap import journal
 
-        directory = journal.run_directory(self.operator.state_dir, swap.run_id)
+        directory = journal.run_directory(self.runner.state_dir, swap.run_id)
         if not directory.exists():
             return False  # it was refused
         run = journal.Journal.load(directory)
         if not run.closed:
-            run = self.operator.recover(self.rig, directory)
+            run = self.runner.recover(self.rig, directory)
         return run.ending is journal.Ending.RESTORED
 
 

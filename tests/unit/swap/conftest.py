@@ -3,15 +3,14 @@ import dataclasses
 import os
 
 import pytest
-from support.sample_server import NODE
+from support.sample_server import NODE, QUICK
 from support.world import World
 
 from hil.catalog import Tolerance
 from hil.model import Inventory
 from hil.swap import journal
 from hil.swap.locks import Locks
-from hil.swap.procedure import Operator
-from hil.swap.scenario import Scenario
+from hil.swap.runner import SwapRunner
 
 
 @pytest.fixture
@@ -24,20 +23,20 @@ def world(monkeypatch, request):
 
 
 @pytest.fixture
-def operator(world, tmp_path):
+def runner(world, tmp_path):
     with contextlib.closing(Locks(Inventory(()), tmp_path)) as locks:
-        yield Operator(tmp_path, locks, clock=world.clock)
+        yield SwapRunner(tmp_path, locks, clock=world.clock)
 
 
 @pytest.fixture
-def swap(world, operator):
+def swap(world, runner):
     def run(node=NODE, strict=False, **settings):
-        scenario = dataclasses.replace(Scenario(), **settings)
-        return operator.swap(world.rig(node), scenario, Tolerance(strict=strict))
+        scenario = dataclasses.replace(QUICK, **settings)
+        return runner.swap(world.rig(node), scenario, Tolerance(strict=strict))
 
     return run
 
 
 @pytest.fixture
-def last_run(operator):
-    return lambda: journal.run_directories(operator.state_dir)[-1]
+def last_run(runner):
+    return lambda: journal.run_directories(runner.state_dir)[-1]

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 from support.sample_server import NEW, NEW_2, NODE, OLD, OLD_2, TWO_PORTS, by_hand, neutron_port
-from support.swaps import check, technician_works
+from support.swaps import check, technician_works, when_step_begins
 
-from hil.drivers import technician
+from hil.model import Nic
 from hil.record import Outcome, Verdict
 from hil.snapshot import HOST
 
@@ -29,9 +29,9 @@ def test_both_ports_go_back_together(world, swap):
 
 
 @two_ports
-def test_the_technician_is_asked_once_for_all(world, operator, swap, last_run):
+def test_the_technician_is_asked_once_for_all(world, runner, swap, last_run):
     said = []
-    operator.say = said.append
+    runner.say = said.append
     technician_works(world, last_run, [NEW, NEW_2])
     assert swap(by_hand(TWO_PORTS)).verdict is Verdict.PASS
     [request] = [line for line in said if "mac-update confirm" in line]
@@ -40,27 +40,51 @@ def test_the_technician_is_asked_once_for_all(world, operator, swap, last_run):
 
 
 @two_ports
-def test_macs_given_in_the_wrong_order_can_be_corrected(world, operator, swap, last_run):
+@pytest.mark.parametrize("static", [False, True])
+def test_the_guest_uncrosses_macs_that_were_given_in_the_wrong_order(world, swap, last_run, static):
+    world.static = static
     technician_works(world, last_run, [NEW, NEW_2], says=[NEW_2, NEW])
-
-    def correct(message):
-        if message == "power-on" and technician.answer(last_run()) != [NEW, NEW_2]:
-            technician.confirm(last_run(), NEW, NEW_2)
-
-    operator.say = correct
     record = swap(by_hand(TWO_PORTS))
     assert record.verdict is Verdict.PASS
-    assert any("corrected" in warning for warning in record.warnings)
+    assert f"the guest shows {NEW} as nic0, and not {NEW_2}" in record.warnings
     assert world.in_service_with(NEW, NEW_2)
 
 
 @two_ports
-def test_a_port_that_leaves_with_the_card_unlisted_fails_the_swap(world, swap):
+def test_a_port_that_changes_with_the_card_unlisted_is_put_right_too(world, swap):
     world.bugs.add("whole-card")
     record = swap(NODE)
-    assert record.verdict is Verdict.FAIL
+    assert [(one.old_mac, one.new_mac) for one in record.changes] == [(OLD, NEW), (OLD_2, NEW_2)]
+    assert world.in_service_with(NEW, NEW_2)
+
+
+@two_ports
+@pytest.mark.parametrize("says", [[NEW, NEW_2], [f"nic1={NEW_2}", f"nic0={NEW}"]])
+def test_the_technician_may_give_a_port_that_the_request_lacked(world, swap, last_run, says):
+    node = replace(by_hand(), nics=(Nic("nic0", OLD), Nic("nic1", OLD_2)))
+    technician_works(world, last_run, [NEW, NEW_2], says=says)
+    assert swap(node).verdict is Verdict.PASS
+    assert (world.in_service_with(NEW, NEW_2), world.boots) == (True, 1)
+
+
+@two_ports
+def test_a_port_that_has_left_with_no_successor_holds_the_node(world, swap, last_run):
+    technician_works(world, last_run, [NEW])
+    record = swap(by_hand())
+    assert (record.verdict, record.held, world.powered) == (Verdict.FAIL, True, True)
     assert OLD_2 in check(record, "other-nics").message
-    assert world.in_service_with(OLD, OLD_2)
+
+
+@two_ports
+def test_a_port_without_its_link_fails_and_the_server_stays_on(world, runner, swap, last_run):
+    world.static = True
+    when_step_begins(runner, "swap-nic", lambda: world.unplugged.add(1))
+    record = swap(TWO_PORTS)
+    assert f"({NEW_2}) has no link" in check(record, "links-kept").message
+    assert (record.held, world.changes.count("shut down")) == (True, 1)
+    world.unplugged.clear()
+    assert runner.resume(world.rig(TWO_PORTS), last_run()).record.verdict is Verdict.PASS
+    assert (world.in_service_with(NEW, NEW_2), world.boots) == (True, 1)
 
 
 @two_ports
@@ -86,7 +110,7 @@ def test_subports_with_the_parents_mac_follow_it_and_others_stay(world, swap, sw
 
 def test_a_subport_left_on_the_old_mac_fails_the_swap(world, swap, monkeypatch):
     make_trunk(world, follower=OLD)
-    monkeypatch.setattr("hil.swap.update._move_subports", lambda *args: None)
+    monkeypatch.setattr("hil.swap.steps.cloud._move_subports", lambda *args: None)
     assert check(swap(), "subports").outcome is Outcome.FAIL
 
 

@@ -15,12 +15,12 @@ CLOUD = {**results.CLOUD, "endpoint": "https://cloud.example.org/v3"}
 
 
 @pytest.fixture
-def hardware(world, operator, swap, tmp_path, capsys):
+def hardware(world, runner, swap, tmp_path, capsys):
     """Swap with a swapper that declares itself physical, and certify. Returns the record."""
 
     def certify(made_by, node=NODE, **settings):
         world.bugs.add("boasts")
-        operator.cloud = {"endpoint": CLOUD["endpoint"]}
+        runner.cloud = {"endpoint": CLOUD["endpoint"]}
         record = swap(node, **settings)
         assert record.verdict == "pass"
         api = [case for case in suite.installed() if case.part in ("neutron", "ironic")]

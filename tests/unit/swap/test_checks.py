@@ -8,9 +8,12 @@ from support.sample_server import ADDRESS, NEW, OLD, PAIR_ADDRESS
 from support.world import World
 
 from hil.catalog import Tolerance
+from hil.change import NicChange, Vif
 from hil.checks import cloud, guest, wire
-from hil.model import Mac, WireEvent
-from hil.record import Blame, Outcome, Sighting
+from hil.checks.observed import Observed
+from hil.guest import Interface
+from hil.model import Mac, WireEvent, WireKind
+from hil.record import Blame, Outcome
 
 THIRD = Mac("52:54:00:00:00:03")
 BEFORE = World().neutron
@@ -103,43 +106,91 @@ def test_pairs_are_tolerated_only_in_the_known_form(found, outcome):
     assert result.outcome is outcome
 
 
-def packet(kind, mac=NEW, address=None, transaction=1, probe=False):
-    return WireEvent(0, kind, mac, address, transaction=transaction, probe=probe)
+def packet(kind, mac=NEW, address=None, transaction=1, **more):
+    return WireEvent(0, WireKind(kind), mac, address, transaction=transaction, **more)
+
+
+def observed(change=None, **facts):
+    vif = Vif(BEFORE, in_use={ADDRESS: "dhcp"}, on_wire=True, dhcp_server="192.0.2.2")
+    change = NicChange("nic0", OLD, ironic_port=NIC, vif=vif, new=NEW, **(change or {}))
+    return Observed([change], **{"checked": True, "has_login": True, "events": [], **facts})
 
 
 @pytest.mark.parametrize(
-    "events",
+    ("events", "blame"),
     [
-        [],
-        [packet("dhcp-discover"), packet("dhcp-offer", address=ADDRESS)],
-        [packet("dhcp-request"), packet("dhcp-ack", address="192.0.2.11")],
-        [packet("dhcp-request"), packet("dhcp-ack", address=ADDRESS, transaction=2)],
-        [packet("dhcp-request", probe=True), packet("dhcp-ack", address=ADDRESS, probe=True)],
-        [packet("dhcp-request", OLD), packet("dhcp-ack", OLD, ADDRESS)],
+        ([], Blame.LAB),
+        ([packet("dhcp-discover", firmware=True)], Blame.GUEST),
+        ([packet("dhcp-discover"), packet("dhcp-offer", address=ADDRESS)], Blame.CLOUD),
+        ([packet("dhcp-request"), packet("dhcp-ack", address="192.0.2.11")], Blame.CLOUD),
+        ([packet("dhcp-request"), packet("dhcp-ack", address=ADDRESS, transaction=2)], Blame.CLOUD),
+        ([packet("dhcp-request", probe=True), packet("dhcp-ack", address=ADDRESS)], Blame.LAB),
+        ([packet("dhcp-request", OLD), packet("dhcp-ack", OLD, ADDRESS)], Blame.LAB),
     ],
 )
-def test_only_the_servers_own_lease_of_the_address_counts(events):
-    assert wire.dhcp_lease(events, NEW, [ADDRESS], []).outcome is Outcome.FAIL
+def test_only_the_servers_own_lease_of_the_address_counts(events, blame):
+    result = wire.DHCP_LEASE.judge(observed(events=events))
+    assert (result.outcome, result.blame) == (Outcome.FAIL, blame)
+
+
+@pytest.mark.parametrize(
+    "facts",
+    [
+        {"events": [packet("dhcp-request"), packet("dhcp-ack", address=ADDRESS)]},
+        {"events": [packet("dhcp-request", address=ADDRESS)], "pinged": [ADDRESS]},
+        {"events": [packet("dhcp-discover")], "addressing": {ADDRESS: "dhcp"}},
+    ],
+)
+def test_a_lease_is_shown_by_its_reply_by_its_use_or_by_the_guest(facts):
+    assert wire.DHCP_LEASE.judge(observed(**facts)).outcome is Outcome.PASS
+
+
+def test_silence_for_the_old_mac_needs_a_dhcp_that_answers_the_new_one():
+    def judge(old, new):
+        return wire.OLD_MAC_REFUSED.judge(observed(old_offers={OLD: old}, new_offers={OLD: new}))
+
+    assert judge(None, ADDRESS).outcome is Outcome.PASS
+    assert judge(None, None).outcome is Outcome.NOT_RUN
+    assert judge(ADDRESS, ADDRESS).outcome is Outcome.FAIL
 
 
 def test_another_claimant_of_the_address_fails():
+    def judge(*events):
+        return wire.WIRE_MAC.judge(observed(events=events))
+
     ours = packet("arp-reply", NEW, ADDRESS)
-    assert wire.wire_mac([ours], NEW, ADDRESS).outcome is Outcome.PASS
-    assert wire.wire_mac([], NEW, ADDRESS).outcome is Outcome.FAIL
-    assert OLD in wire.wire_mac([ours, packet("arp-reply", OLD, ADDRESS)], NEW, ADDRESS).message
+    assert judge(ours).outcome is Outcome.PASS
+    assert judge().outcome is Outcome.FAIL
+    assert OLD in judge(ours, packet("arp-reply", OLD, ADDRESS)).message
 
 
-def test_the_guest_needs_the_mac_and_the_address():
-    def judge(mac, addresses, bonded=False):
-        return guest.guest_mac({"eth0": Sighting(mac, addresses)}, NEW, [ADDRESS], None, bonded)
+def test_the_guest_needs_the_mac_and_the_address_on_it():
+    def judge(**addresses):
+        macs = {"new": NEW, "old": OLD}
+        found = [Interface(name, macs[name], held, True) for name, held in addresses.items()]
+        return guest.GUEST_MAC.judge(observed(interfaces=found))
 
-    assert judge(NEW, [ADDRESS]).outcome is Outcome.PASS
-    assert judge(OLD, [ADDRESS]).blame is Blame.LAB
-    assert judge(NEW, []).blame is Blame.GUEST
-    assert judge(OLD, [ADDRESS], bonded=True).outcome is Outcome.NOT_RUN
+    assert judge(new=(ADDRESS,)).outcome is Outcome.PASS
+    assert judge(old=(ADDRESS,)).blame is Blame.LAB
+    assert judge(new=()).blame is Blame.GUEST
+    assert judge(new=(), old=(ADDRESS,)).blame is Blame.GUEST
+
+
+@pytest.mark.parametrize(
+    ("up", "master", "outcome"),
+    [(True, "bond0", "pass"), (False, "bond0", "fail"), (True, None, "fail")],
+)
+def test_a_port_keeps_its_carrier_and_its_bond(up, master, outcome):
+    before = {"had_carrier": True, "master": "bond0"}
+    seen = observed(before, interfaces=[Interface("eth0", NEW, (), up, master=master)])
+    assert guest.LINKS_KEPT.judge(seen).outcome == outcome
 
 
 def test_the_host_key_must_be_known_and_the_same():
-    assert guest.same_machine("ssh-ed25519 A comment", "ssh-ed25519 A").outcome is Outcome.PASS
-    assert guest.same_machine("ssh-ed25519 A", "ssh-ed25519 B").outcome is Outcome.FAIL
-    assert guest.same_machine(None, "ssh-ed25519 A").outcome is Outcome.NOT_RUN
+    def seen(before, after):
+        return observed(address=ADDRESS, interfaces=[], known_host_key=before, host_key=after)
+
+    check = guest.SAME_MACHINE
+    assert check.judge(seen("ssh-ed25519 A comment", "ssh-ed25519 A")).outcome is Outcome.PASS
+    assert check.judge(seen("ssh-ed25519 A", "ssh-ed25519 B")).outcome is Outcome.FAIL
+    assert "no host_key" in check.applies(seen(None, "ssh-ed25519 A"))

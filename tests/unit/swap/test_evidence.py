@@ -6,11 +6,12 @@ import pytest
 from support.sample_server import NEW, NODE, OLD, PIN, STALE_SECONDS
 from support.swaps import check, when_step_begins
 
-from hil.model import Fidelity
+from hil.checks import registry
+from hil.model import Doubt, Fidelity, WireAccess
 from hil.record import Blame, Outcome, Verdict
-from hil.swap.scenario import SKIPPABLE
+from hil.swap.scenario import Pins
 
-ALL_SKIPPED = [one.name for one in SKIPPABLE]
+ALL_SKIPPED = [one.name for one in registry.all_checks() if one.skippable]
 
 
 def test_a_static_server_passes_and_the_lease_checks_say_why_they_do_not_apply(world, swap):
@@ -40,26 +41,65 @@ def test_skipped_checks_do_not_hide_a_swap_that_never_happened(world, swap, monk
     monkeypatch.setattr(world, "port_of", lambda mac: world.neutron)
     record = swap(skip_checks=ALL_SKIPPED)
     assert record.verdict is Verdict.FAIL
-    assert "no card was changed" in check(record, "new-mac-seen").message
+    assert "still has the old NIC" in record.error
     assert world.in_service_with(OLD)
 
 
-@pytest.mark.parametrize("swapper", ["idle-swapper", "works"])
-def test_a_server_that_is_up_without_a_lease_is_not_waited_for(
-    world, operator, swap, monkeypatch, swapper
-):
-    world.bugs.add(swapper)
-    monkeypatch.setattr(world, "port_of", lambda mac: world.neutron)
-    when_step_begins(operator, "swap-nic", lambda: setattr(world, "static", True))
+def test_a_server_that_is_up_without_a_lease_is_not_waited_for(world, runner, swap):
+    when_step_begins(runner, "swap-nic", lambda: setattr(world, "static", True))
     record = swap()
     assert check(record, "dhcp-lease").outcome is Outcome.FAIL
     [waited] = [step for step in record.steps if step.name == "await-address"]
     assert waited.end - waited.start < 5
 
 
-def test_the_clouds_own_records_are_no_evidence(swap):
-    record = swap(replace(NODE, ssh=None, wire=None), skip_checks=ALL_SKIPPED)
-    assert record.verdict is Verdict.INCOMPLETE
+@pytest.mark.parametrize(("route", "verdict"), [("direct", "pass"), ("via", "incomplete")])
+def test_ping_alone_does_not_show_the_card(world, swap, route, verdict):
+    world.route = route
+    record = swap(replace(NODE, ssh=None, wire=None), pins=Pins.IGNORE)
+    assert (record.verdict, record.held) == (verdict, False)
+    assert ("nothing has shown" in record.node_state) == (route == "via")
+
+
+def test_a_deployed_server_that_nothing_saw_working_is_no_pass(world, swap):
+    world.bmc_lists_macs, world.route = True, None
+    unseen = {"baseline": False, "accept": [Doubt.UNSEEN]}
+    record = swap(replace(NODE, ssh=None, wire=None), **unseen)
+    assert (record.verdict, record.held) == (Verdict.INCOMPLETE, False)
+    assert record.changes[0].witnesses == ["bmc"]
+    assert "nothing showed that the server works" in check(record, "ping").message
+
+
+def test_an_address_that_answers_while_the_server_is_off_is_not_believed(world, swap, monkeypatch):
+    world.route = "via"
+    monkeypatch.setattr(world, "ping", lambda address: True)
+    record = swap(replace(NODE, ssh=None, wire=None), pins=Pins.IGNORE)
+    assert check(record, "ping").outcome is Outcome.NOT_RUN
+
+
+@pytest.mark.parametrize("static", [False, True])
+@pytest.mark.parametrize(("dhcp", "outcome"), [("ovn", "not run"), ("dnsmasq", "pass")])
+def test_no_probe_is_forged_unless_the_inventory_allows_it(world, swap, dhcp, outcome, static):
+    world.bugs.add(dhcp)
+    world.static = static
+    record = swap(replace(NODE, wire=WireAccess("probe")))
+    assert (record.verdict, world.forged) == (Verdict.PASS, [])
+    if "old-mac-refused" not in record.inapplicable:
+        assert check(record, "old-mac-refused").outcome == outcome
+
+
+def test_an_offer_from_the_inspection_pool_is_no_failure(world, swap):
+    world.bugs.add("inspection")
+    assert check(swap(), "old-mac-refused").outcome is Outcome.PASS
+
+
+def test_a_capture_that_does_not_hear_the_server_leaves_the_guest_as_evidence(world, swap):
+    world.bugs.add("deaf")
+    record = swap()
+    assert record.verdict is Verdict.PASS
+    assert any("does not hear nic0" in warning for warning in record.warnings)
+    assert "guest's own lease" in check(record, "dhcp-lease").message
+    assert check(record, "wire-mac").skipped
 
 
 def test_a_node_without_a_vif_has_ironic_updated(world, swap):
@@ -84,10 +124,11 @@ def test_the_announcement_ends_the_outage(world, swap, wire):
         assert record.outage.seconds < STALE_SECONDS + 5
 
 
-def test_the_harnesss_own_frames_are_no_evidence(world, swap):
+def test_a_silent_server_has_no_witness(world, swap):
     world.pins = [PIN]  # so it stays silent
-    record = swap(replace(NODE, ssh=None))
-    assert any(event.mac == NEW and event.probe for event in world.packets)
+    world.static = True
+    record = swap(replace(NODE, ssh=None), pins=Pins.IGNORE)
+    assert OLD in world.forged
     assert record.changes[0].witnesses == []
 
 
@@ -102,14 +143,14 @@ def test_the_harnesss_own_frames_are_no_evidence(world, swap):
 def test_a_declared_fidelity_is_capped_by_what_was_seen(world, swap, platform, login, fidelity):
     world.bugs.add("boasts")
     world.virtual = platform
-    record = swap(replace(NODE, ssh=login))
+    record = swap(replace(NODE, ssh=login), pins=Pins.IGNORE)
     assert (record.declared_fidelity, record.fidelity) == (Fidelity.PHYSICAL, fidelity)
 
 
 @pytest.mark.parametrize("way_back", ["works", "one-way"])
-def test_an_interrupted_round_trip_is_no_pass(world, operator, swap, way_back):
+def test_an_interrupted_round_trip_is_no_pass(world, runner, swap, way_back):
     world.bugs.add(way_back)
-    when_step_begins(operator, "restore-nic", operator.stop.set)
+    when_step_begins(runner, "restore-nic", runner.stop.set)
     record = swap(swap_back=True)
     assert check(record, "new-mac-seen").outcome is Outcome.PASS
     assert record.verdict is not Verdict.PASS

@@ -1,14 +1,14 @@
 from dataclasses import replace
 
 import pytest
-from support.sample_server import LINK, NEW, NODE, OLD, by_hand
+from support.sample_server import ADDRESS, LINK, NEW, NODE, OLD, by_hand
 
-from hil.model import Fidelity, Mac, Nic
+from hil.model import Doubt, Fidelity, Mac, Nic
 from hil.record import Verdict
-from hil.snapshot import Rights
-from hil.swap import journal, plan
+from hil.snapshot import Instance, Rights
+from hil.swap import journal
 from hil.swap.guard import Level
-from hil.swap.scenario import Scenario
+from hil.swap.scenario import Pins, Scenario
 
 OTHER = Mac("52:54:00:00:00:99")
 
@@ -17,12 +17,12 @@ def with_bmc(**fields):
     return replace(NODE, bmc=replace(NODE.bmc, **fields))
 
 
-def assert_refused(world, operator, record, cause):
+def assert_refused(world, runner, record, cause):
     assert record.verdict is Verdict.FAIL
     assert cause in record.error
     assert (world.changes, record.node_state) == ([], "untouched")
-    assert not journal.run_directories(operator.state_dir)
-    assert not operator.locks.claims()
+    assert not journal.run_directories(runner.state_dir)
+    assert not runner.locks.reservations()
 
 
 @pytest.mark.parametrize(
@@ -40,8 +40,8 @@ def assert_refused(world, operator, record, cause):
         (replace(NODE, nics=(Nic("nic0", OLD, Mac("01:00:5e:00:00:01")),)), "multicast"),
     ],
 )
-def test_the_inventory_can_forbid_a_swap(world, operator, swap, node, cause):
-    assert_refused(world, operator, swap(node), cause)
+def test_the_inventory_can_forbid_a_swap(world, runner, swap, node, cause):
+    assert_refused(world, runner, swap(node), cause)
 
 
 @pytest.mark.parametrize(
@@ -55,9 +55,9 @@ def test_the_inventory_can_forbid_a_swap(world, operator, swap, node, cause):
         ({"always_on": True}, "disable_power_off"),
     ],
 )
-def test_ironic_can_forbid_a_swap(world, operator, swap, fields, cause):
+def test_ironic_can_forbid_a_swap(world, runner, swap, fields, cause):
     world.ironic_node = replace(world.ironic_node, **fields)
-    assert_refused(world, operator, swap(), cause)
+    assert_refused(world, runner, swap(), cause)
 
 
 @pytest.mark.parametrize(
@@ -70,12 +70,12 @@ def test_ironic_can_forbid_a_swap(world, operator, swap, fields, cause):
         (lambda world: world.edit_nic("nic-0", infiniband=True), "is InfiniBand"),
         (lambda world: world.edit_nic("nic-0", smart=True), "is a smart NIC"),
         (lambda world: world.held.clear(), "does not work before the swap"),
-        (lambda world: setattr(world, "powered", False), "not known to be on"),
+        (lambda world: setattr(world, "powered", False), "it is switched off"),
     ],
 )
-def test_what_is_seen_can_forbid_a_swap(world, operator, swap, spoil, cause):
+def test_what_is_seen_can_forbid_a_swap(world, runner, swap, spoil, cause):
     spoil(world)
-    assert_refused(world, operator, swap(), cause)
+    assert_refused(world, runner, swap(), cause)
 
 
 @pytest.mark.parametrize(
@@ -87,20 +87,20 @@ def test_what_is_seen_can_forbid_a_swap(world, operator, swap, spoil, cause):
         ({"member"}, "owner", "an owner may not update"),
     ],
 )
-def test_a_token_that_could_not_finish_is_refused(world, operator, swap, roles, project, cause):
+def test_a_token_that_could_not_finish_is_refused(world, runner, swap, roles, project, cause):
     world.edit_node(owner="owner", lessee="lessee")
     world.rights = Rights(frozenset(roles), project)
-    assert_refused(world, operator, swap(), cause)
+    assert_refused(world, runner, swap(), cause)
 
 
 @pytest.mark.parametrize(
     ("group", "cause"),
     [({"group_mac": OLD, "dynamic_group": True}, "would delete it"), ({}, "has no address")],
 )
-def test_a_port_group_that_a_move_would_spoil_is_refused(world, operator, swap, group, cause):
+def test_a_port_group_that_a_move_would_spoil_is_refused(world, runner, swap, group, cause):
     world.edit_nic("nic-0", group="bond", **group)
     world.spare_link = {**LINK, "port_id": "p2"}
-    assert_refused(world, operator, swap(), cause)
+    assert_refused(world, runner, swap(), cause)
 
 
 def test_a_refused_swap_keeps_its_swappers_fidelity(world, swap):
@@ -108,21 +108,74 @@ def test_a_refused_swap_keeps_its_swappers_fidelity(world, swap):
     assert swap(by_hand()).fidelity is Fidelity.PHYSICAL
 
 
-def test_a_bmc_that_is_down_is_the_only_refusal(world, operator):
+def test_a_bmc_that_is_down_is_the_only_refusal(world, runner):
     world.down["bmc"] = float("inf")
-    findings = operator.survey(world.rig(), Scenario()).findings()
+    findings = runner.survey(world.rig(), Scenario()).findings()
     assert [finding.topic for finding in findings if finding.level is Level.REFUSAL] == ["bmc"]
 
 
 def test_a_named_instance_may_be_interrupted(world, swap):
-    world.ironic_node = replace(world.ironic_node, instance="ours")
-    assert swap(replace(NODE, instance="ours")).verdict is Verdict.PASS
+    world.edit_node(instance="ours")
+    world.instance = Instance("ACTIVE", False)
+    assert swap(replace(NODE, instance="ours", accept=())).verdict is Verdict.PASS
 
 
-def test_a_survey_and_its_plan_change_nothing(world, operator):
-    survey = operator.survey(world.rig(), Scenario())
+@pytest.mark.parametrize(
+    ("doubt", "spoil"),
+    [
+        (Doubt.DEPLOYED, lambda world: None),
+        (Doubt.NETBOOT, lambda world: world.edit_node(netboots=True)),
+        (Doubt.METAL3, lambda world: world.edit_node(name="metal3~worker-0")),
+        (Doubt.UNLOCKED, lambda world: world.edit_node(instance=NODE.instance)),
+        (Doubt.DEAD_AGENT, lambda world: world.bugs.add("dead-agent")),
+        (Doubt.UNSEEN, lambda world: setattr(world, "route", None)),
+    ],
+)
+def test_a_doubt_refuses_the_node_and_names_the_setting(world, runner, swap, doubt, spoil):
+    spoil(world)
+    node = replace(NODE, accept=()) if doubt is Doubt.DEPLOYED else NODE
+    assert_refused(world, runner, swap(node, baseline=False), f"use --accept {doubt.value}")
+    assert not swap(node, baseline=False, accept=[doubt]).held
+    assert world.fitted == world.neutron["mac_address"] == NEW
+
+
+@pytest.mark.parametrize("cause", ["unreadable", "no login"])
+def test_pins_that_cannot_be_read_are_refused(world, runner, swap, cause):
+    world.bugs.add(cause)
+    node = replace(NODE, ssh=None) if cause == "no login" else NODE
+    assert_refused(world, runner, swap(node), "use --pins ignore")
+    assert swap(node, pins=Pins.IGNORE).verdict is Verdict.PASS
+
+
+def test_a_slip_that_nothing_could_show_is_refused_beforehand(world, runner, swap):
+    world.route = "via"
+    record = swap(by_hand(replace(NODE, ssh=None, wire=None)), pins=Pins.IGNORE)
+    assert_refused(world, runner, record, "use --accept unseen")
+
+
+def test_another_machine_that_answers_at_the_address_is_refused(world, runner, swap):
+    world.card, world.held, world.filters = [OLD, OTHER], {OTHER: ADDRESS}, False
+    record = swap(replace(NODE, ssh=None), pins=Pins.IGNORE)
+    assert_refused(world, runner, record, f"{OTHER} answers at {ADDRESS}")
+
+
+@pytest.mark.parametrize(
+    ("node", "settings"),
+    [
+        (replace(NODE, ssh=None), {"pins": Pins.UNPIN}),
+        (replace(NODE, ssh=None), {"pins": Pins.IGNORE, "commands": {"mine": ["true"]}}),
+        (replace(NODE, instance=None), {"reboot_through_nova": True}),
+        (by_hand(), {"swap_back": True}),
+    ],
+)
+def test_no_setting_is_accepted_and_then_dropped(world, runner, swap, node, settings):
+    assert_refused(world, runner, swap(node, **settings), "cannot")
+
+
+def test_a_survey_and_its_plan_change_nothing(world, runner):
+    survey = runner.survey(world.rig(), Scenario())
     assert {finding.level for finding in survey.findings()} == {Level.OK}
-    actions = plan.actions(survey)
+    actions = runner.plan(survey)
     assert "maintenance" in actions[0]
     assert "swap the pretend NIC" in actions
     assert world.changes == []

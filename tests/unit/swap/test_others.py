@@ -5,15 +5,15 @@ test_search.py tries these at every moment. Here each is shown once, with what t
 
 import pytest
 from support.sample_server import NEW, NODE, OLD, PAIR_ADDRESS, by_hand
-from support.swaps import technician_works, when_step_begins
+from support.swaps import check, confirm, technician_works, when_step_begins
 
-from hil.drivers import technician
-from hil.model import Mac, Power
+from hil.model import Doubt, Mac, Power
 from hil.record import Verdict
 from hil.snapshot import HOST, PAIRS, Instance, pairs_of
-from hil.swap._technician_watch import ALARM
+from hil.swap import technician
 from hil.swap.journal import Journal
 from hil.swap.scenario import Timeouts
+from hil.swap.technician import ALARM
 
 VRRP = Mac("02:00:5e:00:01:33")
 with_nova = pytest.mark.parametrize("world", [{"instance": True}], indirect=True)
@@ -69,30 +69,33 @@ def test_someone_elses_lock_stays_as_it_was(world, swap):
 
 
 @with_nova
-def test_a_lock_that_is_forbidden_is_a_warning(world, swap):
+def test_a_lock_that_is_forbidden_stops_the_run_before_the_shutdown(world, swap):
     world.bugs.add("lock-forbidden")
-    record = swap()
+    assert "--accept unlocked" in swap().error
+    assert "shut down" not in world.changes
+    assert world.in_service_with(OLD)
+    record = swap(accept=[Doubt.UNLOCKED])
     assert record.verdict is Verdict.PASS
     assert any("can switch the server on" in warning for warning in record.warnings)
 
 
 @with_nova
-def test_a_stop_is_honoured_by_the_run_that_takes_up(world, operator, swap, last_run):
-    when_step_begins(operator, "update-cloud", lambda: world.set_power_through_ironic(Power.OFF))
+def test_a_stop_is_honoured_by_the_run_that_takes_up(world, runner, swap, last_run):
+    when_step_begins(runner, "update-cloud", lambda: world.set_power_through_ironic(Power.OFF))
     assert swap(lock_instance=False).verdict is Verdict.FAIL
-    assert operator.resume(world.rig(), last_run()).record.verdict is Verdict.PASS
+    assert runner.resume(world.rig(), last_run()).record.verdict is Verdict.PASS
     assert (world.powered, world.ironic_node.power) == (False, Power.OFF)
 
 
-def test_power_that_comes_on_under_a_technician_raises_the_alarm(world, operator, swap, last_run):
+def test_power_that_comes_on_under_a_technician_raises_the_alarm(world, runner, swap, last_run):
     said = []
-    operator.say = said.append
+    runner.say = said.append
 
     def act():
         if "shut down" in world.changes and technician.pending_request(last_run()):
             if Journal.load(last_run()).state.alarm:
                 world.fitted = NEW
-                technician.confirm(last_run(), NEW)
+                confirm(last_run(), NEW)
             elif not world.powered:
                 world.boot()
 
@@ -105,31 +108,31 @@ def test_power_that_comes_on_under_a_technician_raises_the_alarm(world, operator
 
 @pytest.mark.parametrize("remedy", ["recover", "resume"])
 def test_the_journal_and_not_the_inventory_says_who_is_at_the_server(
-    world, operator, swap, last_run, remedy
+    world, runner, swap, last_run, remedy
 ):
-    when_step_begins(operator, "swap-nic", operator.stop.set)
+    when_step_begins(runner, "swap-nic", runner.stop.set)
     swap(by_hand(), timeouts=Timeouts(swap=5))
-    operator.stop.clear()
-    assert not getattr(operator, remedy)(world.rig(NODE), last_run()).closed
+    runner.stop.clear()
+    assert not getattr(runner, remedy)(world.rig(NODE), last_run()).closed
     assert not {"power on", "swap", "revert"} & set(world.changes)
 
 
-def test_a_request_outlives_the_run_that_is_given_up(world, operator, swap, last_run):
-    when_step_begins(operator, "swap-nic", operator.stop.set)
+def test_a_request_outlives_the_run_that_is_given_up(world, runner, swap, last_run):
+    when_step_begins(runner, "swap-nic", runner.stop.set)
     swap(by_hand())
-    operator.stop.clear()
-    operator.give_up(last_run())
+    runner.stop.clear()
+    runner.give_up(last_run())
     assert "has not answered" in swap(baseline=False, take_maintenance=True).error
     assert "power on" not in world.changes
 
 
 @pytest.mark.parametrize("swapper", ["technician", "no-revert"])
 def test_a_working_server_is_not_shut_down_for_a_revert_that_cannot_be_done(
-    world, operator, swap, last_run, swapper
+    world, runner, swap, last_run, swapper
 ):
     world.bugs.add(swapper)
     technician_works(world, last_run, [NEW])
-    when_step_begins(operator, "check-server", operator.stop.set)
+    when_step_begins(runner, "check-server", runner.stop.set)
     record = swap(by_hand() if swapper == "technician" else NODE)
     assert record.verdict is Verdict.INCOMPLETE
     assert world.changes.count("shut down") == 1
@@ -144,10 +147,35 @@ def test_a_bind_that_does_not_come_is_repeated_before_the_power_goes_on(world, s
     assert world.boots == 1
 
 
-def test_a_bind_that_never_comes_is_named(world, swap):
-    world.failing_binds = 3
-    assert "was DOWN" in swap().error
-    assert world.in_service_with(OLD)
+def test_a_port_that_cannot_be_bound_again_does_not_keep_a_working_server_off(world, swap):
+    world.failing_binds, world.filters, world.static = 3, False, True
+    record = swap()
+    assert (record.verdict, record.held) == (Verdict.FAIL, False)
+    assert any("was DOWN" in warning for warning in record.warnings)
+    assert (world.answers, world.fitted) == (True, NEW)
+
+
+def test_details_that_an_older_release_bound_go_into_the_report(world, runner, swap):
+    world.neutron["binding:vif_details"] = {"connectivity": "legacy"}
+    when_step_begins(runner, "power-on", lambda: world.neutron.update({"binding:vif_details": {}}))
+    record = swap()
+    assert record.verdict is Verdict.PASS
+    assert "legacy" in check(record, "binding-kept").message
+
+
+def test_an_address_that_the_owner_changes_meanwhile_is_followed(world, swap, last_run):
+    moved = {"fixed_ips": [{"ip_address": "192.0.2.77", "subnet_id": "subnet-0"}]}
+    technician_works(world, last_run, [NEW], meanwhile=lambda: world.edit_port("vif-0", moved))
+    record = swap(by_hand())
+    assert record.verdict is Verdict.PASS
+    assert check(record, "ping").message == "192.0.2.77 answers ping"
+
+
+def test_a_bmc_that_refuses_the_login_is_not_asked_again_while_waiting(world, runner, swap):
+    runner.say = lambda message: "confirm" in message and world.bugs.add("bmc-refuses")
+    record = swap(by_hand(), timeouts=Timeouts(swap=60))
+    assert world.changes.count("refused login") == 1
+    assert any("no longer watched" in warning for warning in record.warnings)
 
 
 def test_a_power_on_that_the_bmc_drops_is_sent_again(world, swap):
@@ -156,7 +184,7 @@ def test_a_power_on_that_the_bmc_drops_is_sent_again(world, swap):
     assert world.changes.count("power on") == 2
 
 
-def test_a_server_that_goes_off_after_its_checks_is_not_left_so(world, operator, swap):
-    when_step_begins(operator, "maintenance-off", lambda: setattr(world, "powered", False))
+def test_a_server_that_goes_off_after_its_checks_is_not_left_so(world, runner, swap):
+    when_step_begins(runner, "maintenance-off", lambda: setattr(world, "powered", False))
     swap()
     assert world.in_service_with(NEW)

@@ -1,9 +1,10 @@
 import dataclasses
+from unittest import mock
 
 import pytest
-from support.fake_drivers import FakeSwapper
-from support.sample_server import ADDRESS, LINK, NEW, NODE, OLD
-from support.swaps import check
+from support.fake_drivers import FakeBmc, FakeSwapper
+from support.sample_server import ADDRESS, LINK, NEW, OLD
+from support.swaps import check, when_step_begins
 
 from hil.model import Power
 from hil.record import Blame, Outcome, SwapRecord, Verdict
@@ -50,7 +51,6 @@ def test_the_port_is_edited_in_place(swap):
         ({"name-lost"}, "port-kept", Blame.CLOUD),
         ({"left-unbound"}, "ironic-update", Blame.CLOUD),
         ({"imposter"}, "same-machine", Blame.LAB),
-        ({"deaf"}, "dhcp-lease", Blame.LAB),
     ],
 )
 def test_a_broken_thing_fails_its_check(world, swap, bugs, failing, blame):
@@ -71,8 +71,41 @@ def test_a_capture_that_breaks_leaves_the_swap_incomplete(world, swap):
     assert world.in_service_with(NEW)
 
 
-def test_what_cannot_be_measured_does_not_pass(swap):
-    assert swap(dataclasses.replace(NODE, ssh=None)).verdict is Verdict.INCOMPLETE
+def test_only_the_boot_timeout_ends_the_wait_for_a_slow_server(world, swap):
+    world.firmware_seconds = 80
+    assert swap().verdict is Verdict.PASS
+    assert world.changes.count("shut down") == 1
+
+
+def test_a_system_that_refuses_logins_while_it_starts_is_asked_ever_more_rarely(
+    world, runner, swap
+):
+    def start():
+        world.refuses_logins_until = world.clock.now + 60
+
+    when_step_begins(runner, "power-on", start)
+    assert swap().verdict is Verdict.PASS
+    assert 1 < world.refused_logins <= 6
+
+
+def test_a_server_that_drops_ping_is_seen_by_ssh(world, swap):
+    world.drops_ping = True
+    record = swap()
+    assert (record.verdict, bool(record.outage)) == (Verdict.PASS, True)
+
+
+def test_another_machine_at_the_address_holds_the_node_without_a_shutdown(world, swap):
+    world.bugs.add("imposter")
+    assert swap().held
+    assert world.changes.count("shut down") == 1
+
+
+def test_ironic_switches_on_a_server_whose_boot_device_it_sets(world, swap, monkeypatch):
+    world.edit_node(sets_boot_device=True)
+    monkeypatch.setattr(FakeBmc, "set_power", lambda *args: pytest.fail("the BMC was used"))
+    monkeypatch.setattr(world, "boot", mock.Mock(wraps=world.boot))
+    assert swap().verdict is Verdict.PASS
+    world.boot.assert_called_once()
 
 
 def test_a_cloud_that_is_not_told_gives_no_lease_and_the_old_nic_returns(world, swap):
@@ -90,6 +123,18 @@ def test_without_the_workaround_the_old_nic_returns(world, swap):
 
 
 def test_a_round_trip_passes_and_leaves_all_as_it_was(world, swap):
+    record = swap(swap_back=True)
+    assert record.verdict is Verdict.PASS
+    assert [(one.new_mac, one.fitted_mac) for one in record.changes] == [(NEW, OLD)]
+    assert world.in_service_with(OLD)
+
+
+def test_a_swapper_that_says_nothing_of_reverting_is_swapped_back(world, swap, monkeypatch):
+    world.bugs.add("boasts")
+    made = FakeSwapper.__init__
+    monkeypatch.setattr(
+        FakeSwapper, "__init__", lambda *args: made(*args) or delattr(args[0], "reverts")
+    )
     assert swap(swap_back=True).verdict is Verdict.PASS
     assert world.in_service_with(OLD)
 

@@ -7,7 +7,7 @@ from hil.swap import scenario
 
 
 def test_the_default_file_shows_the_real_defaults():
-    shown = replace(scenario.load(scenario.DEFAULT), description="", skip_checks=())
+    shown = replace(scenario.load(scenario.DEFAULT), description="", skip_checks=(), accept=())
     assert shown == scenario.Scenario()
 
 

@@ -4,19 +4,22 @@ support/events.py has the actors, and history.py the invariants. `tox -e search`
 """
 
 import os
+import re
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import hypothesis
 import pytest
 from hypothesis import stateful
 from hypothesis import strategies as st
-from support.events import EVENTS
+from support.events import EVENTS, WRONG_ANSWERS
 from support.fake_cloud import FakeCloud
 from support.history import History, Setting
 
-from hil.swap import _claimed
-from hil.swap.claims import Claims
+from hil.record import Outcome
+from hil.swap import claims, judging, mark, technician, witnesses
+from hil.swap.stopping import NotWorking
 
 HISTORIES = int(os.environ.get("MAC_UPDATE_HISTORIES", "150"))
 SEED = int(os.environ.get("MAC_UPDATE_SEED", "0"))
@@ -30,6 +33,11 @@ settings = st.builds(
     pinned=st.booleans(),
     in_maintenance=st.booleans(),
     fixed_cloud=st.booleans(),
+    network=st.sampled_from(["filters", "flat", "static"]),
+    login=st.sampled_from([True, True, False]),
+    bmc_lists_macs=st.booleans(),
+    loses_names=st.booleans(),
+    first_answer=st.sampled_from(["right", *WRONG_ANSWERS]),
 )
 events = st.sampled_from(EVENTS)
 # A plain swap has about 35 moments and 60 effects, and a round trip half as many again.
@@ -41,9 +49,11 @@ class Swaps(stateful.RuleBasedStateMachine):
     history = None
     finished = 0
 
-    @stateful.initialize(setting=settings, plan=plans, kill_at=kills)
-    def start(self, setting, plan, kill_at):
+    @stateful.initialize(setting=settings, plan=plans, kill_at=kills, two_nodes=st.booleans())
+    def start(self, setting, plan, kill_at, two_nodes):
         self.history = History(setting, Path(tempfile.mkdtemp()))
+        if two_nodes and setting.swapper == "technician" and setting.first_answer == "right":
+            self.history.swap_the_neighbour()
         self.history.command("start", plan, kill_at)
 
     @stateful.rule(remedy=st.sampled_from(["resume", "recover"]), plan=plans, kill_at=kills)
@@ -98,26 +108,35 @@ def test_no_history_breaks_an_invariant():
     assert Swaps.finished >= HISTORIES
 
 
-def assert_found(invariant):
-    with pytest.raises(AssertionError, match=invariant):
+def assert_found(invariant, ignoring="$^"):
+    """`ignoring` names invariants that the same fault breaks too, and may break first."""
+    require = History.require
+
+    def require_the_others(history, holds, said):
+        require(history, holds or re.search(ignoring, said or ""), said)
+
+    with (
+        mock.patch.object(History, "require", require_the_others),
+        pytest.raises(AssertionError, match=invariant),
+    ):
         search(5000, phases=[hypothesis.Phase.generate])
     print(f"found after {Swaps.finished} histories")
 
 
-def quick_or_slow(claims):
-    return [pytest.param(one, marks=[pytest.mark.slow] * (one != "binding")) for one in claims]
+def quick_or_slow(names):
+    return [pytest.param(one, marks=() if one == "binding" else pytest.mark.slow) for one in names]
 
 
-@pytest.mark.parametrize("claim", quick_or_slow(_claimed.CLAIMS))
+@pytest.mark.parametrize("claim", quick_or_slow(claims.CLAIMS))
 def test_the_search_misses_no_claim_on_the_cloud(monkeypatch, claim):
-    monkeypatch.delitem(_claimed.CLAIMS, claim)
+    monkeypatch.delitem(claims.CLAIMS, claim)
     assert_found(f"the {claim} was taken|change was lost: reason")
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("claim", ["lock", "bmc"])
 def test_the_search_misses_no_other_claim(monkeypatch, claim):
-    monkeypatch.setattr(Claims, f"_require_{claim}", lambda claims: None)
+    monkeypatch.setattr(claims.Claims, f"require_{claim}", lambda claims: None)
     assert_found(f"the {claim} was taken")
 
 
@@ -130,14 +149,41 @@ def test_the_search_sees_a_write_without_a_revision_number(monkeypatch):
 
 @pytest.mark.slow
 def test_the_search_sees_power_under_a_technicians_hands(monkeypatch):
-    for module in ("claims", "steps.swap_nic"):
-        monkeypatch.setattr(f"hil.swap.{module}.technician", ForgetfulOfRequests())
-    monkeypatch.setattr("hil.drivers.technician.TechnicianSwapper.revert", lambda *args: None)
+    monkeypatch.setattr("hil.swap.engine._can_go_back", lambda run: True)
+    monkeypatch.setattr("hil.swap.writes.technician", ForgetfulOfRequests())
+    monkeypatch.setattr("hil.swap.steps.card._send_technician", leave_it_to_them)
+    monkeypatch.setattr("hil.swap.steps.card._await_technician", lambda run: None)
     assert_found("while a request is open")
+
+
+def leave_it_to_them(run, put_back=False):
+    technician.open_request(run.journal.directory, "Change the card.")
 
 
 class ForgetfulOfRequests:
     def pending_request(self, directory):
         return None
 
-    was_asked = pending_request
+
+@pytest.mark.slow
+def test_the_search_sees_a_second_user_who_ignores_the_marks(monkeypatch):
+    monkeypatch.setattr(mark, "require_unmarked", lambda node, but_for=None: None)
+    monkeypatch.delitem(claims.CLAIMS, "maintenance")
+    assert_found("a second user wrote", ignoring="maintenance was taken|lost: reason")
+
+
+def test_the_search_sees_a_run_that_believes_what_it_is_told(monkeypatch):
+    monkeypatch.setattr(witnesses, "contradiction", lambda *args: None)
+    assert_found("the MAC that is on each cable", ignoring="neither recover nor resume")
+
+
+def test_the_search_sees_a_roll_back_for_a_failed_check(monkeypatch):
+    require_working = judging.require_working
+
+    def require_every_check(run):
+        if run.has_new_card and any(one.outcome is Outcome.FAIL for one in run.record.checks):
+            raise NotWorking("a check has failed")
+        require_working(run)
+
+    monkeypatch.setattr(judging, "require_working", require_every_check)
+    assert_found("a working server was shut down", ignoring="neither recover nor resume")

@@ -18,7 +18,7 @@ from hil.swap.scenario import Scenario
 @pytest.mark.parametrize("guest_can_announce", [True, False])
 @pytest.mark.parametrize("world", [{"ports": 2}], indirect=True)
 def test_no_rename_is_reported_and_the_bonds_mac_is_not_called_new(
-    world, operator, monkeypatch, guest_can_announce
+    world, runner, monkeypatch, guest_can_announce
 ):
     def interfaces(self, shell):
         shell.run(["ip"], 1)
@@ -34,10 +34,10 @@ def test_no_rename_is_reported_and_the_bonds_mac_is_not_called_new(
     world.nics = [replace(nic, group="bond", group_mac=OLD, vif="vif-0") for nic in world.nics]
     del world.ports["vif-1"], world.held[OLD_2]
     node = replace(NODE, nics=(Nic("nic1", OLD_2, NEW_2), Nic("nic0", OLD)))
-    record = operator.swap(world.rig(node), Scenario(), Tolerance())
+    record = runner.swap(world.rig(node), Scenario(), Tolerance())
     said = "\n".join(check.message for check in record.checks) + "\n".join(record.warnings)
     assert record.verdict is Verdict.PASS
     assert f"the guest has {NEW_2} on eth1, and" in said
-    assert f"the bond's unchanged MAC {OLD} was leased" in said
+    assert f"the unchanged MAC {OLD}" in said
     assert f"new MAC {OLD}" not in said
     assert "announced" not in said

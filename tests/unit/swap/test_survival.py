@@ -6,19 +6,18 @@ import json
 from dataclasses import replace
 
 import pytest
-from support.sample_server import LINK, NEW, NODE, OLD, PAIR_ADDRESS
-from support.swaps import technician_works, when_step_begins
+from support.sample_server import LINK, NEW, NODE, OLD, PAIR_ADDRESS, PIN, QUICK
+from support.swaps import confirm, technician_works, when_step_begins
 from support.world import World
 
 from hil.catalog import Tolerance
-from hil.drivers import technician
 from hil.errors import InputError, Refused
 from hil.model import Mac, SwapperChoice
 from hil.record import Verdict
 from hil.snapshot import pairs_of
-from hil.swap import journal
+from hil.swap import journal, technician
 from hil.swap.journal import Ending, Journal
-from hil.swap.scenario import Scenario
+from hil.swap.scenario import Pins
 
 BY_HAND = replace(NODE, swapper=SwapperChoice("technician"), rack="A3", unit="17")
 
@@ -55,21 +54,21 @@ def assert_in_service(world, mac):
 @pytest.mark.usefixtures("world")
 @pytest.mark.parametrize("second_nic", [False, True])
 @pytest.mark.parametrize(("remedy", "mac"), [("resume", NEW), ("recover", OLD)])
-def test_a_crash_at_any_moment_is_mended(operator, tmp_path, remedy, mac, second_nic):
+def test_a_crash_at_any_moment_is_mended(runner, tmp_path, remedy, mac, second_nic):
     for moment in itertools.count(2):
         world = World()
         world.spare_link = {**LINK, "port_id": "p2"} if second_nic else {}
-        operator.clock, operator.state_dir = world.clock, tmp_path / str(moment)
+        runner.clock, runner.state_dir = world.clock, tmp_path / str(moment)
         with killed_at(moment, world):
-            operator.swap(world.rig(), Scenario(), Tolerance())
-        [directory] = journal.run_directories(operator.state_dir)
+            runner.swap(world.rig(), QUICK, Tolerance())
+        [directory] = journal.run_directories(runner.state_dir)
         before = Journal.load(directory)
         if before.closed:
             break
-        after = getattr(operator, remedy)(world.rig(), directory)
+        after = getattr(runner, remedy)(world.rig(), directory)
         assert after.closed, (moment, after.record.node_state)
         assert_in_service(world, NEW if before.ending else mac)
-        assert not operator.locks.claims()
+        assert not runner.locks.reservations()
         if remedy == "resume":
             assert after.record.verdict is Verdict.PASS, (moment, after.record)
             assert sum(bool(check.deviation) for check in after.record.checks) == 2, moment
@@ -81,83 +80,126 @@ STEPS = ["maintenance-on", "power-off", "swap-nic", "update-cloud", "power-on", 
 
 @pytest.mark.parametrize("step", [*STEPS, "maintenance-off"])
 @pytest.mark.parametrize("service", ["bmc", "ironic", "neutron"])
-def test_minutes_away_are_waited_out(world, operator, swap, service, step):
-    when_step_begins(operator, step, lambda: world.down.update({service: world.clock.now + 300}))
+def test_minutes_away_are_waited_out(world, runner, swap, service, step):
+    when_step_begins(runner, step, lambda: world.down.update({service: world.clock.now + 300}))
     assert swap().verdict is Verdict.PASS
     assert_in_service(world, NEW)
 
 
 @pytest.mark.parametrize("service", ["bmc", "ironic", "neutron"])
-def test_a_longer_absence_leaves_a_run_to_resume(world, operator, swap, last_run, service):
-    when_step_begins(operator, "update-cloud", lambda: world.down.update({service: float("inf")}))
+def test_a_longer_absence_leaves_a_run_to_resume(world, runner, swap, last_run, service):
+    when_step_begins(runner, "update-cloud", lambda: world.down.update({service: float("inf")}))
     record = swap()
     assert f"{service} is down" in record.error
     assert world.ironic_node.maintenance
     world.down.clear()
     assert f"run {record.run_id} has not finished" in swap().error
-    assert operator.resume(world.rig(), last_run()).record.verdict is Verdict.PASS
+    assert runner.resume(world.rig(), last_run()).record.verdict is Verdict.PASS
     assert_in_service(world, NEW)
 
 
 @pytest.mark.parametrize("step", ["guard", *STEPS[:-1]])
-def test_one_interrupt_cleans_up(world, operator, swap, step):
-    when_step_begins(operator, step, operator.stop.set)
+def test_one_interrupt_cleans_up(world, runner, swap, step):
+    world.firmware_seconds = 5
+    when_step_begins(runner, step, runner.stop.set)
     assert swap().verdict is Verdict.INCOMPLETE
     assert_in_service(world, OLD)
-    assert not operator.locks.claims()
+    assert not runner.locks.reservations()
 
 
-def test_a_node_that_someone_took_over_is_left_alone(world, operator, swap, last_run):
+def test_an_interrupt_leaves_a_server_that_works_with_its_new_card_on(world, runner, swap):
+    when_step_begins(runner, "check-server", runner.stop.set)
+    assert swap().verdict is Verdict.INCOMPLETE
+    assert_in_service(world, NEW)
+    assert world.changes.count("shut down") == 1
+
+
+def test_a_node_that_someone_took_over_is_left_alone(world, runner, swap, last_run):
     def take_over():
         world.ironic_node = replace(world.ironic_node, maintenance_reason="hands off")
         world.changes.clear()
 
-    when_step_begins(operator, "power-on", take_over)
+    when_step_begins(runner, "power-on", take_over)
     assert "--give-up" in swap().node_state
-    assert not operator.recover(world.rig(), last_run()).closed
-    assert operator.give_up(last_run()).ending is Ending.GIVEN_UP
-    assert (world.changes, operator.locks.claims()) == ([], [])
+    assert not runner.recover(world.rig(), last_run()).closed
+    assert runner.give_up(last_run()).ending is Ending.GIVEN_UP
+    assert (world.changes, runner.locks.reservations()) == ([], [])
 
 
-def test_another_bmc_at_the_address_gets_no_power_command(world, operator, swap):
-    when_step_begins(operator, "power-on", lambda: setattr(world, "system_uuid", "another"))
+def test_another_bmc_at_the_address_gets_no_power_command(world, runner, swap):
+    when_step_begins(runner, "power-on", lambda: setattr(world, "system_uuid", "another"))
     assert "its BMC reports uuid: another" in swap().error
     assert not world.powered
 
 
-def test_what_software_cannot_undo_stays_in_maintenance(world, operator, swap, last_run):
+def test_what_software_cannot_undo_stays_in_maintenance(world, runner, swap, last_run):
     world.bugs.add("one-way")
-    when_step_begins(operator, "swap-nic", operator.stop.set)
+    when_step_begins(runner, "swap-nic", runner.stop.set)
     swap()
     assert "there is no way back" in world.ironic_node.maintenance_reason
     assert world.ironic_nic.mac == world.neutron["mac_address"] == NEW
-    operator.stop.clear()
-    resumed = operator.resume(world.rig(), last_run())
+    runner.stop.clear()
+    resumed = runner.resume(world.rig(), last_run())
     assert_in_service(world, NEW)
     # Ironic's own way was never tried, so nothing is claimed about it.
     assert resumed.record.verdict is Verdict.INCOMPLETE
 
 
 @pytest.mark.parametrize("starts_by_itself", [False, True])
-def test_a_technician_is_told_where_to_go(world, operator, swap, last_run, starts_by_itself):
+def test_a_technician_is_told_where_to_go(world, runner, swap, last_run, starts_by_itself):
     said = []
-    operator.say = said.append
+    runner.say = said.append
     technician_works(world, last_run, [NEW], meanwhile=lambda: starts_by_itself and world.boot())
-    record = swap(BY_HAND, swap_back=True)
+    record = swap(BY_HAND)
     assert (record.verdict, record.fidelity.value) == (Verdict.PASS, "physical")
     assert any("rack A3, unit 17" in line and OLD in line for line in said)
     assert_in_service(world, NEW)
 
 
-def test_a_wrong_answer_is_found_out_and_can_be_corrected(world, operator, swap, last_run):
+def test_a_wrong_answer_is_found_out_and_can_be_corrected(world, runner, swap, last_run):
     technician_works(world, last_run, [NEW], says=[Mac("52:54:00:00:00:03")])
     record = swap(BY_HAND)
     assert record.verdict is Verdict.FAIL
     assert any(f"these MACs did ask: {NEW}" in check.message for check in record.checks)
     assert world.ironic_node.maintenance
-    technician.confirm(last_run(), NEW)
-    assert operator.resume(world.rig(BY_HAND), last_run()).record.verdict is Verdict.PASS
+    confirm(last_run(), NEW)
+    assert runner.resume(world.rig(BY_HAND), last_run()).record.verdict is Verdict.PASS
     assert_in_service(world, NEW)
+
+
+@pytest.mark.parametrize("step", ["update-cloud", "await-address", "check-server", None])
+def test_the_old_mac_given_by_mistake_can_be_corrected_at_any_time(
+    world, runner, swap, last_run, step
+):
+    technician_works(world, last_run, [NEW], says=[OLD])
+    when_step_begins(runner, step, lambda: confirm(last_run(), NEW))
+    if swap(BY_HAND).held:
+        confirm(last_run(), NEW)
+        runner.resume(world.rig(BY_HAND), last_run())
+    assert Journal.load(last_run()).record.verdict is Verdict.PASS
+    assert_in_service(world, NEW)
+
+
+def test_the_bmc_corrects_a_slip_before_it_reaches_the_cloud(world, swap, last_run):
+    world.bmc_lists_macs = True
+    technician_works(world, last_run, [NEW], says=[Mac("52:54:00:00:00:03")])
+    assert swap(BY_HAND).verdict is Verdict.PASS
+    assert Journal.load(last_run()).changes[0].written == [NEW]
+
+
+def test_recover_has_the_technician_put_back_a_card_that_does_not_work(
+    world, runner, swap, last_run
+):
+    world.pins = [PIN]
+    technician_works(world, last_run, [NEW])
+    assert swap(BY_HAND, pins=Pins.IGNORE).held
+    assert not runner.recover(world.rig(BY_HAND), last_run()).closed
+    assert f"the old card, {OLD}" in technician.pending_request(last_run())
+    assert not world.powered
+    world.fitted = OLD
+    confirm(last_run(), OLD)
+    assert runner.resume(world.rig(BY_HAND), last_run()).closed
+    assert_in_service(world, OLD)
 
 
 def test_an_answer_that_is_in_use_never_reaches_the_cloud(world, swap, last_run):
@@ -169,21 +211,21 @@ def test_an_answer_that_is_in_use_never_reaches_the_cloud(world, swap, last_run)
     assert not world.powered
 
 
-def test_no_power_goes_on_under_a_technicians_hands(world, operator, swap, last_run):
-    when_step_begins(operator, "swap-nic", operator.stop.set)
+def test_no_power_goes_on_under_a_technicians_hands(world, runner, swap, last_run):
+    when_step_begins(runner, "swap-nic", runner.stop.set)
     swap(BY_HAND)
-    operator.stop.clear()
-    assert not operator.recover(world.rig(BY_HAND), last_run()).closed
+    runner.stop.clear()
+    assert not runner.recover(world.rig(BY_HAND), last_run()).closed
     assert "power on" not in world.changes
-    technician.confirm(last_run(), OLD)
-    assert operator.recover(world.rig(BY_HAND), last_run()).closed
+    confirm(last_run(), OLD)
+    assert runner.recover(world.rig(BY_HAND), last_run()).closed
     assert_in_service(world, OLD)
 
 
-def test_a_run_has_one_owner_and_one_end(world, operator, swap, last_run):
+def test_a_run_has_one_owner_and_one_end(world, runner, swap, last_run):
     swap()
     with pytest.raises(Refused, match="is over"):
-        operator.recover(world.rig(), last_run())
+        runner.recover(world.rig(), last_run())
     assert not journal.is_running(last_run())
     with journal.owning(last_run()):
         assert journal.is_running(last_run())
@@ -194,7 +236,7 @@ def test_a_run_has_one_owner_and_one_end(world, operator, swap, last_run):
     [
         (lambda text: text[: len(text) // 2], "damaged"),
         (lambda text: "[]", "damaged"),
-        (lambda text: json.dumps({**json.loads(text), "version": 3}), "needs a newer"),
+        (lambda text: json.dumps({**json.loads(text), "version": 4}), "needs a newer"),
     ],
 )
 def test_an_unreadable_journal_is_named(swap, last_run, spoil, cause):
@@ -205,11 +247,11 @@ def test_an_unreadable_journal_is_named(swap, last_run, spoil, cause):
         Journal.load(last_run())
 
 
-def test_a_damaged_journal_can_be_given_up(world, operator, swap, last_run):
+def test_a_damaged_journal_can_be_given_up(world, runner, swap, last_run):
     swap(update_cloud=False, hold_on_failure=True)
     directory = last_run()
     (directory / journal.JOURNAL_FILE).write_text("{")
     with pytest.raises(journal.DamagedJournal, match="--give-up"):
-        operator.recover(world.rig(), directory)
-    operator.give_up_damaged(directory)
-    assert (operator.locks.claims(), journal.run_directories(operator.state_dir)) == ([], [])
+        runner.recover(world.rig(), directory)
+    runner.give_up_damaged(directory)
+    assert (runner.locks.reservations(), journal.run_directories(runner.state_dir)) == ([], [])

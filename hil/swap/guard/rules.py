@@ -1,0 +1,75 @@
+"""What must hold before a run begins, and is asked again as it goes."""
+
+import uuid
+from collections.abc import Sequence
+from typing import NoReturn
+
+from hil import bmc_address, bmc_identity
+from hil.change import NicChange
+from hil.errors import Refused
+from hil.model import BmcIdentity, Doubt, Mac, Node
+from hil.protocols import Cloud
+from hil.snapshot import IronicNode
+from hil.swap.rig import Rig
+from hil.swap.scenario import Scenario
+
+
+class Caution(Exception):
+    """Worth knowing, but no reason to refuse."""
+
+
+def opted_in(node: Node) -> str:
+    if not node.allow_swap:
+        raise Refused("it has not opted in: the inventory must say 'allow_swap: true'")
+    return "the inventory allows a swap"
+
+
+def same_bmc(rig: Rig) -> BmcIdentity:
+    """Make sure that the BMC which answers is the inventory's."""
+    identity = rig.ask_bmc(lambda bmc: bmc.identity())
+    assert rig.node.bmc
+    if mismatch := bmc_identity.mismatch(rig.node.bmc, identity):
+        raise Refused(mismatch)
+    return identity
+
+
+def free_to_use(node: Node, ironic: IronicNode) -> None:
+    """Make sure that Ironic's node is the inventory's server, and that nobody depends on it."""
+    if ironic.instance and _plain(ironic.instance) != _plain(node.instance or ""):
+        raise Refused(
+            f"it hosts the instance {ironic.instance}. If that may be switched off, "
+            "name it as the node's 'instance' in the inventory"
+        )
+    if ironic.protected:
+        raise Refused("Ironic marks it as protected")
+    if ironic.always_on:
+        raise Refused("Ironic has disable_power_off set for it: its BMC may be lost at power-off")
+    difference = bmc_address.compare(node.bmc, ironic) if node.bmc else None
+    if difference and difference[0] == "refuse":
+        raise Refused(difference[1])
+
+
+def doubt(node: Node, scenario: Scenario, kind: Doubt, cause: str) -> NoReturn:
+    """Refuse the node and name the setting that accepts that, or only warn if it is set."""
+    if kind in (*scenario.accept, *node.accept):
+        raise Caution(cause)
+    raise Refused(f"{cause}. To go on regardless, use --accept {kind.value}")
+
+
+def in_use(cloud: Cloud, mac: Mac, change: NicChange, card: Sequence[NicChange]) -> str | None:
+    """Say who else has the MAC. Ironic, given a duplicate, would leave Neutron disagreeing."""
+    if not mac.assignable:
+        return f"the MAC {mac} is multicast or all zeros"
+    ports = [one.ironic_port for one in card if one.ironic_port]
+    own = {key for port in ports for key in (port.uuid, port.group, port.vif)}
+    own |= {port_id for one in card for port_id in one.subports}
+    holders = cloud.holders(mac, change.vif.port["network_id"] if change.vif else "")
+    others = [holder for key, holder in holders.items() if key not in own]
+    return f"the MAC {mac} is in use by {' and '.join(others)}" if others else None
+
+
+def _plain(identifier: str) -> str:
+    try:
+        return uuid.UUID(identifier).hex
+    except ValueError:
+        return identifier.strip().lower()
