@@ -188,7 +188,7 @@ def _judge_old_mac(seen: Observed, change: NicChange) -> CheckResult:
     leased = change in leasing(seen) and _judge_lease(seen, change).outcome is Outcome.PASS
     if change not in leasing(seen) and old not in seen.new_offers:
         return OLD_MAC_REFUSED.skipped(
-            "the server takes no lease and stayed on, so no probe could have the new MAC"
+            "the server takes no lease, and no probe could safely have the new MAC"
         )
     if not (leased or seen.new_offers.get(old)):
         return OLD_MAC_REFUSED.not_run("DHCP was not seen to answer the new MAC either")

@@ -41,7 +41,9 @@ def probe(run: Run, server_off: bool) -> None:
         if not (change.vif and change.vif.dhcp_server and is_probed(run.scenario, change)):
             continue
         # A server that takes a lease shows by itself that DHCP still answers.
-        if change not in wire.leasing(seen) and server_off == seen.forges:
+        # A MAC that was only typed may be another server's.
+        may_probe_new = server_off and not run.typed if seen.forges else not server_off
+        if may_probe_new and change not in wire.leasing(seen):
             seen.new_offers[change.old] = _await_offer(run, change, change.vif)
         if change.old not in seen.old_offers and _may_probe_old(run, change, server_off):
             offer = _await_silence(run, change, change.vif)
