@@ -1,7 +1,7 @@
-"""A swap that 0.1.0 left unfinished can be listed, resumed and undone.
+"""A swap that a release left unfinished can be listed, resumed and undone.
 
-Each case is the state directory, and the pretend rack, after 0.1.0 was killed before one of its
-journal writes or changes. Together they are every such moment of two swaps.
+Each case is the state directory, and the pretend rack, after that release was killed before one of
+its journal writes or changes. Together they are every such moment of each kind of swap.
 """
 
 import contextlib
@@ -10,27 +10,51 @@ import json
 import lzma
 import os
 import socket
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from support.sample_server import NEW, OLD
+from support.sample_server import NEW, NEW_2, NODE, OLD, PIN, TWO_PORTS, by_hand
+from support.swaps import confirm
 from support.world import World
 
-from hil.model import Inventory, Mac
+from hil.model import Inventory, Mac, Power
 from hil.record import Verdict
-from hil.swap import journal
+from hil.snapshot import Instance, IronicPort
+from hil.swap import journal, technician
 from hil.swap.locks import Locks
 from hil.swap.runner import SwapRunner
 from mac_update_tempest.cli.main import main
 
-CASES = json.loads(
-    lzma.decompress((Path(__file__).parent / "0.1.0/interrupted.json.xz").read_bytes())
-)
+NODES = {"two ports": TWO_PORTS, "technician": by_hand()}
+
+
+def cases_of(release):
+    packed = (Path(__file__).parent / release / "interrupted.json.xz").read_bytes()
+    return json.loads(lzma.decompress(packed))
+
+
+def with_one_port(left):
+    """Describe a rack of 0.1.0, which had one port and no Nova, as later ones are described."""
+    return left | {
+        "card": [left["fitted"]],
+        "ironic_ports": [{"uuid": "nic-uuid", **left["ironic_nic"]}],
+        "ports": {"vif-0": {**left["neutron"], "revision_number": 1}},
+        "recorded_power": "on",
+        **dict.fromkeys(("instance", "pinned", "backup")),
+    }
+
+
+CASES = {
+    ("0.1.0", "software"): [
+        case | {"world": with_one_port(case["world"])} for case in cases_of("0.1.0")
+    ]
+}
+for one in cases_of("c145ba8"):
+    CASES.setdefault(("c145ba8", one["kind"]), []).append(one)
 
 
 def unpack(case, state_dir):
-    """Returns the run's directory, and its journal as 0.1.0 wrote it."""
+    """Returns the run's directory, and its journal as the release wrote it."""
     for name, content in case["files"].items():
         (state_dir / name).parent.mkdir(parents=True, exist_ok=True)
         (state_dir / name).write_bytes(content.encode("latin-1"))
@@ -38,45 +62,82 @@ def unpack(case, state_dir):
     return directory, json.loads((directory / "journal.json").read_text())
 
 
-def world_of(case):
-    world, left = World(), case["world"]
-    world.clock.now, world.spare_link = left["now"], left["spare_link"]
-    reason, nic = left["maintenance_reason"], left["ironic_nic"]
-    world.ironic_node = replace(
-        world.ironic_node, maintenance=bool(reason), maintenance_reason=reason
-    )
-    world.ironic_nic = replace(world.ironic_nic, **nic | {"mac": Mac(nic["mac"])})
-    world.neutron.clear()
-    world.neutron.update(copy.deepcopy(left["neutron"]), revision_number=1)
-    world.fitted, world.powered = Mac(left["fitted"]), left["powered"]
+def world_of(left):
+    world = World(ports=len(left["card"]), instance=bool(left["instance"]))
+    world.clock.now, world.spare_link = left["now"], left.get("spare_link", {})
+    reason, power = left["maintenance_reason"], Power(left["recorded_power"])
+    world.edit_node(maintenance=bool(reason), maintenance_reason=reason, power=power)
+    world.instance = left["instance"] and Instance(**left["instance"])
+    world.nics = [IronicPort(**one | {"mac": Mac(one["mac"])}) for one in left["ironic_ports"]]
+    world.ports = copy.deepcopy(left["ports"])
+    world.pins, world.backup = [PIN] if left["pinned"] else [], [PIN] if left["backup"] else None
+    world.card, world.powered = list(map(Mac, left["card"])), left["powered"]
     if world.powered:
         world.boot()
         world.packets.clear()
     return world
 
 
-@pytest.mark.parametrize(("remedy", "wanted"), [("resume", NEW), ("recover", OLD)])
-def test_a_swap_killed_at_any_moment_is_brought_to_an_end(tmp_path, monkeypatch, remedy, wanted):
+def technician_answers(world, directory):
+    if technician.pending_request(directory):
+        world.card = [NEW]
+        confirm(directory, NEW)
+
+
+def card_at_the_end(kind, remedy, written, world):
+    new = [NEW, NEW_2][: len(world.card)]
+    if kind == "round trip":
+        return world.old_card
+    if remedy == "resume" or written["ending"]:
+        return new
+    # Software cannot take out a card that a person has put in.
+    return list(world.card) if kind in ("technician", "adoption") else world.old_card
+
+
+@pytest.mark.parametrize("stride", [5, pytest.param(1, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("remedy", ["resume", "recover"])
+@pytest.mark.parametrize(("release", "kind"), CASES)
+def test_a_swap_killed_at_any_moment_is_brought_to_an_end(
+    tmp_path, monkeypatch, release, kind, remedy, stride
+):
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
     monkeypatch.setattr(socket, "gethostname", lambda: "runner")
-    assert len(CASES) > 60
-    for number, case in enumerate(CASES):
-        state_dir, world = tmp_path / str(number), world_of(case)
+    assert len(CASES[release, kind]) > 40
+    for number, case in list(enumerate(CASES[release, kind]))[::stride]:
+        state_dir, world = tmp_path / str(number), world_of(case["world"])
         directory, written = unpack(case, state_dir)
+        node = NODES.get(kind, NODE)
         with contextlib.closing(Locks(Inventory(()), state_dir)) as locks:
-            operator = SwapRunner(state_dir, locks, clock=world.clock)
-            ended = getattr(operator, remedy)(world.rig(), directory)
-            assert not locks.claims(), number
-        assert ended.closed, (number, ended.record.error)
+            runner = SwapRunner(state_dir, locks, clock=world.clock)
+            if remedy == "recover" and technician.pending_request(directory):
+                assert not runner.recover(world.rig(node), directory).closed, number
+                assert not world.powered, number
+                technician_answers(world, directory)
+            world.clock.on_sleep = lambda: technician_answers(world, directory)  # noqa: B023
+            wanted = card_at_the_end(kind, remedy, written, world)
+            ended = getattr(runner, remedy)(world.rig(node), directory)
+            assert ended.closed, (number, ended.record.node_state)
+            assert not locks.reservations(), number
         assert not world.hazards, number
-        assert world.in_service_with(NEW if written["ending"] else wanted), number
+        if (kind, remedy) == ("adoption", "recover") and world.ironic_nic.mac == OLD:
+            # An adoption that had changed nothing yet is undone by leaving the cloud as it is.
+            assert written["state"]["disturbed"] is False, number
+            assert world.neutron["mac_address"] == OLD, number
+        else:
+            assert world.works_with(*wanted), number
+        taken = "ticket 7" if kind == "taken maintenance" else None
+        assert (world.ironic_node.maintenance_reason, world.ironic_node.mark) == (taken, None)
+        assert not (world.instance and world.instance.locked), number
+        assert (bool(world.pins), world.backup) == (kind == "unpin" and wanted == [OLD], None)
         assert ended.record.steps[0].start == written["record"]["steps"][0]["start"]
         if remedy == "resume":
             assert ended.record.verdict is Verdict.PASS, (number, ended.record)
 
 
-def test_status_lists_it(tmp_path, capsys):
-    case = next(one for one in CASES if one["world"]["neutron"]["mac_address"] == NEW)
+@pytest.mark.parametrize("release", ["0.1.0", "c145ba8"])
+def test_status_lists_it(tmp_path, capsys, release):
+    cases = CASES[release, "software"]
+    case = next(one for one in cases if one["world"]["ports"]["vif-0"]["mac_address"] == NEW)
     directory, _ = unpack(case, tmp_path)
     assert main(["status", "--offline", "--json", f"--state-dir={tmp_path}"]) == 3
     [run] = json.loads(capsys.readouterr().out)["runs"]
