@@ -44,7 +44,7 @@ def rack(tmp_path, monkeypatch):
 def refusals(rack, tmp_path, capsys):
     """Import a sheet of one node, opt it in, and return what `doctor` refuses, by topic."""
 
-    def refusals(tag=TAG, system="", scenario="baseline: false"):
+    def refusals(tag=TAG, system="", scenario="baseline: false, accept: [unseen]"):
         sheet, inventory, own = (tmp_path / name for name in ("rack.csv", "rack.yaml", "own.yaml"))
         sheet.write_text(
             "Name,MAC,BMC URL,User,Service tag,Redfish system\n"
@@ -69,6 +69,11 @@ def test_a_dell_is_known_by_the_service_tag_in_the_sheet(refusals):
     assert f"SKU: {TAG}, but the inventory's serial is 7XK2Q94" in refusals("7XK2Q94")["bmc"]
 
 
+def test_a_deployed_server_that_nothing_could_see_afterwards_is_refused(refusals):
+    """As Bifrost has them: no VIF, and after an import no login. The BMC's list proves no start."""
+    assert "--accept unseen" in refusals(scenario="baseline: false")["afterwards"]
+
+
 def test_a_placeholder_that_both_sides_have_identifies_nothing(rack, refusals):
     rack.tree[SYSTEM]["SerialNumber"] = "To Be Filled By O.E.M."
     assert "only a factory placeholder" in refusals("To Be Filled By O.E.M.")["bmc"]
@@ -79,7 +84,7 @@ def test_a_shutdown_that_action_info_leaves_out_is_refused_beforehand(rack, refu
     rack.tree[f"{SYSTEM}/Info"] = {"Parameters": [allowed]}
     rack.tree[SYSTEM]["Actions"]["#ComputerSystem.Reset"]["@Redfish.ActionInfo"] = f"{SYSTEM}/Info"
     assert "cannot be shut down gracefully" in refusals()["bmc"]
-    assert refusals(scenario="baseline: false, cut_power: true") == {}
+    assert refusals(scenario="baseline: false, accept: [unseen], cut_power: true") == {}
 
 
 def test_the_neighbouring_system_of_a_shared_bmc_is_refused(rack, refusals):

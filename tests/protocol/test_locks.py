@@ -40,7 +40,7 @@ while held < 15 and time.monotonic() < deadline:
     try:
         with locks.hold("node", run):
             start = time.monotonic()
-            locks.claim("node", run)
+            locks.reserve("node", run)
             locks.release(run)
             print(start, time.monotonic(), run)
             held += 1
@@ -54,7 +54,7 @@ with locks.hold("node", "other"):
 """
 VICTIM = """
 with locks.hold("node", "dead-run"):
-    locks.claim("node", "dead-run")
+    locks.reserve("node", "dead-run")
     os.kill(os.getpid(), 9)
 """
 
@@ -163,7 +163,7 @@ def test_a_dead_owners_node_needs_recovery_and_is_not_free(inventory, tmp_path):
             pass
         locks.release("dead-run")
         with locks.hold("node", "next"):
-            assert not locks.claims()
+            assert not locks.reservations()
 
 
 def test_a_password_that_would_split_the_url_is_refused_unseen(redis, tmp_path, monkeypatch):
@@ -185,7 +185,7 @@ def test_a_lock_that_has_lapsed_is_taken_again(redis, tmp_path):
     port = redis.lock_url.rpartition(":")[2]
     ours, theirs = Locks(redis, tmp_path), Locks(redis, tmp_path)
     with contextlib.closing(ours), contextlib.closing(theirs), ours.hold("node", "run"):
-        ours.claim("node", "run")
+        ours.reserve("node", "run")
         server = Redis("127.0.0.1", int(port), password=PASSWORD)
         assert server.delete(*server.keys("*_lock")) == 1
         assert ours.still_holds("node", "run")

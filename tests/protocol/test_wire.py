@@ -12,13 +12,13 @@ from pathlib import Path
 import pytest
 from scapy.layers.l2 import ARP, Dot1Q, Ether
 from scapy.utils import rdpcap
-from support.cable import ROUTER_IP, SERVER_IP, SERVER_IP6, SERVER_MAC, Cable
+from support.cable import ROUTER_IP, SERVER_IP, SERVER_IP6, SERVER_MAC, WATCHER_IP, Cable
 from support.rack import visible_to_others
 
 from hil.clock import CLOCK
 from hil.drivers import open_shell
 from hil.errors import WireError
-from hil.model import Mac, SshAccess, WireAccess
+from hil.model import Mac, SshAccess, WireAccess, WireKind
 from hil.wire import WireObserver, lease_dhcp6
 from hil.wire.shared import SharedCaptures
 
@@ -56,6 +56,11 @@ def wait_for_event(observer, **wanted):
     return CLOCK.wait_for(f"an event with {wanted}", find, 20, 0.05)[0]
 
 
+def offered(observer, mac, timeout, forge=False, counts=lambda offer: True):
+    offer = observer.probe_dhcp(Mac(mac), timeout, forge, counts)
+    return offer and offer.address
+
+
 def agent_pid(cable):
     space = Path(f"/proc/{cable.watcher.pid}/ns/net").readlink()
     children = Path(f"/proc/self/task/{os.getpid()}/children").read_text().split()
@@ -71,6 +76,7 @@ def test_a_real_lease_is_seen_in_order_and_saved_as_pcap(cable, watch):
 
     ack = wait_for_event(observer, kind="dhcp-ack")
     assert (ack.mac, ack.address, ack.probe) == (SERVER_MAC, SERVER_IP, False)
+    assert ack.kind is WireKind.DHCP_ACK
     assert began < ack.time < time.time()
     exchange = [event for event in observer.events() if event.transaction == ack.transaction]
     kinds = list(dict.fromkeys(event.kind for event in exchange))
@@ -83,8 +89,8 @@ def test_a_real_lease_is_seen_in_order_and_saved_as_pcap(cable, watch):
 def test_a_probe_is_marked_takes_no_lease_and_runs_beside_collection(cable, watch):
     observer = watch()
     with concurrent.futures.ThreadPoolExecutor() as pool:
-        known = pool.submit(observer.probe_dhcp, Mac(SERVER_MAC), 20)
-        unknown = pool.submit(observer.probe_dhcp, STRANGER, 1.5)
+        known = pool.submit(offered, observer, SERVER_MAC, 20)
+        unknown = pool.submit(offered, observer, STRANGER, 1.5)
         while not (known.done() and unknown.done()):
             observer.events()
 
@@ -98,14 +104,29 @@ def test_a_probe_is_marked_takes_no_lease_and_runs_beside_collection(cable, watc
     assert SERVER_IP not in cable.leases.read_text()
 
 
-def test_a_probe_does_not_leave_the_servers_traffic_diverted(cable, watch):
+@pytest.mark.parametrize(("forge", "port"), [(False, "server"), (True, "watcher")])
+def test_only_a_forged_probe_moves_the_servers_mac_to_another_port(cable, watch, forge, port):
     cable.server.run("busybox sysctl -w net.ipv6.conf.eth0.disable_ipv6=1")  # keep it silent
+    cable.server.send(bytes(arp(SERVER_IP, SERVER_MAC)))
+    assert offered(watch(), SERVER_MAC, 20, forge) == SERVER_IP
+    assert f"{SERVER_MAC} dev {port}" in cable.switch.run("bridge fdb show")
+
+
+def test_an_offer_names_its_server_and_is_passed_over_unless_it_counts(cable, watch):
+    observer = watch()
+    assert offered(observer, SERVER_MAC, 20, counts=lambda offer: offer.server == ROUTER_IP)
+    assert not offered(observer, SERVER_MAC, 1, counts=lambda offer: offer.server != ROUTER_IP)
+
+
+def test_the_answer_to_a_question_for_an_address_is_evidence(cable, watch):
     cable.server.run(f"ip address add {SERVER_IP}/24 dev eth0")
     observer = watch()
-    assert observer.probe_dhcp(Mac(SERVER_MAC), 20) == SERVER_IP
+    observer.ask_for(SERVER_IP)
 
-    assert wait_for_event(observer, kind="arp-reply", mac=SERVER_MAC).probe
-    assert f"{SERVER_MAC} dev server" in cable.switch.run("bridge fdb show")
+    assert not wait_for_event(observer, kind="arp-reply", mac=SERVER_MAC).probe
+    # From 0.0.0.0 it would be a conflict to a server that is checking its address.
+    question = wait_for_event(observer, kind="arp-request", target=SERVER_IP)
+    assert (question.address, question.probe) == (WATCHER_IP, True)
 
 
 def test_arp_and_nd_are_seen_but_no_other_traffic(cable, watch):
@@ -155,7 +176,9 @@ def test_an_announcement_corrects_the_peers_and_is_no_evidence(cable, watch):
     CLOCK.wait_for("the peers", corrected, 20, 0.05)
     claims = [event for event in observer.events() if event.address in addresses]
     assert {event.kind for event in claims} == {"arp-request", "nd-advert"}
-    assert all(event.probe for event in claims)
+    # The server's own answer to the solicitation is evidence, and only that.
+    assert [event.kind for event in claims if not event.probe] in ([], ["nd-advert"])
+    assert {event.kind for event in claims if event.probe} == {"arp-request", "nd-advert"}
     assert f"{SERVER_MAC} dev server" in cable.switch.run("bridge fdb show")
 
 
@@ -239,7 +262,7 @@ def test_a_broken_capture_raises_from_then_on(cable, watch, damage, said):
     observer.events()
     damage(cable)
 
-    for call in (observer.events, observer.pcap, lambda: observer.probe_dhcp(STRANGER, 1)):
+    for call in (observer.events, observer.pcap, lambda: offered(observer, STRANGER, 1)):
         with pytest.raises(WireError, match=said):
             call()
 
@@ -276,7 +299,7 @@ def test_nodes_on_one_wire_share_a_capture_until_the_last_has_ended(cable):
     first, second = (captures(None, cable.access) for _ in range(2))
     agent = Path(f"/proc/{agent_pid(cable)}")
     first.close()
-    assert second.probe_dhcp(Mac(SERVER_MAC), 20) == SERVER_IP
+    assert offered(second, SERVER_MAC, 20) == SERVER_IP
     second.close()
     assert not agent.exists()
 
@@ -286,6 +309,6 @@ def test_a_shared_capture_that_broke_stays_broken_for_those_who_had_it(cable):
     cable.callback((earlier := captures(None, cable.access)).close)
     os.kill(agent_pid(cable), signal.SIGKILL)
     cable.callback((later := captures(None, cable.access)).close)
-    assert later.probe_dhcp(Mac(SERVER_MAC), 20) == SERVER_IP
+    assert offered(later, SERVER_MAC, 20) == SERVER_IP
     with pytest.raises(WireError, match="broke"):
         earlier.events()

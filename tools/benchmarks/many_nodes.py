@@ -33,7 +33,7 @@ def swap(lab: DrivenLab, folder: Path, names: list[str]) -> tuple[float, float]:
     """Seconds, and the peak memory of the command with its children."""
     # Waiting for stale ARP entries to expire would flatter the ratio.
     (folder / "flushed.yaml").write_text("version: 1\nflush_peer_arp: true\n")
-    argv = ["mac-update", "swap", "/run/lab/etc/inventory.yaml", *names, "--update-inventory"]
+    argv = ["mac-update", "swap", "/run/lab/etc/inventory.yaml", *names]
     argv += ["--scenario", str(folder / "flushed.yaml"), "--concurrency", str(NODES)]
     started, peak = time.perf_counter(), 0.0
     with (folder / "output").open("w") as output:

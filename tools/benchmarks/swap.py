@@ -37,14 +37,15 @@ INVENTORY = Path("/run/lab/etc/inventory.yaml")
 
 def bare_swap(rig: Rig, folder: Path) -> None:
     cloud, bmc, node = rig.cloud, rig.bmc, rig.node.name
-    [nic] = cloud.nics(node)
+    [nic] = cloud.ironic_ports(node)
     port = cloud.port(str(nic.vif))
     address = addresses_of(port)[0]
     cloud.set_maintenance(node, "benchmark")
     bmc.shut_down()
     CLOCK.wait_for("power-off", lambda: bmc.power() is Power.OFF, TIMEOUT)
     job = SwapJob("benchmark", rig.node, rig.nic, bmc, folder, TIMEOUT, CLOCK, print)
-    mac = rig.swapper.apply(job).mac
+    assert rig.swapper.driver
+    mac = rig.swapper.driver.apply(job).mac
     with contextlib.suppress(CloudError):
         cloud.set_nic_mac(nic.uuid, mac)
     cloud.update_port(port["id"], {HOST: ""})

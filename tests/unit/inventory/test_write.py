@@ -41,7 +41,7 @@ def path(tmp_path):
 
 def rewritten(path, text, **macs):
     path.write_text(text, encoding="utf-8")
-    inventory.check_writable(path, "n1", list(macs))
+    inventory.check_writable(path, {"n1": list(macs)})
     assert path.read_text(encoding="utf-8") == text
     inventory.write_macs(path, "n1", macs)
     assert list(path.parent.iterdir()) == [path]
@@ -167,7 +167,7 @@ def test_what_cannot_be_written_is_known_beforehand(path, spoil, node, nic, mess
     spoil(path)
     before = path.read_bytes()
     with pytest.raises(InputError, match=message):
-        inventory.check_writable(path, node, [nic])
+        inventory.check_writable(path, {node: [nic]})
     with pytest.raises(InputError, match=message):
         inventory.write_macs(path, node, {nic: NEW})
     assert path.read_bytes() == before
