@@ -1,7 +1,7 @@
 """intercepted.py MOMENT kill|pause ARGUMENTS: the real command, stopped at an exact moment.
 
 The moments are "before STEP" (journalled, not begun), "after STEP" (done, not yet journalled)
-and "after METHOD" of the cloud. A pause lasts until standard input closes.
+and "before METHOD" or "after METHOD" of the cloud. A pause lasts until standard input closes.
 """
 
 import os
@@ -40,6 +40,7 @@ def watch_steps(step):
 
 def watch_request(request):
     def watched(*args):
+        reach(f"before {request.__name__}")
         request(*args)
         reach(f"after {request.__name__}")
 
@@ -47,6 +48,7 @@ def watch_request(request):
 
 
 Run.step = watch_steps(Run.step)
+OpenStack.set_mark = watch_request(OpenStack.set_mark)
 OpenStack.update_port = watch_request(OpenStack.update_port)
 OpenStack.set_nic_mac = watch_request(OpenStack.set_nic_mac)
 sys.exit(main(arguments))

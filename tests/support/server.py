@@ -12,7 +12,7 @@ import yaml
 from hil import inventory
 from hil.clock import CLOCK
 from hil.drivers import open_bmc
-from hil.lab.rack.node import RackNode
+from hil.lab.rack.node import RackNode, card_with
 from hil.model import Mac
 from hil.snapshot import HOST, addresses_of, is_bound, pairs_of
 from mac_update_tempest import clouds_yaml
@@ -32,13 +32,20 @@ class Server:
         """Its inventory entry, with the MAC that it has now and a fresh spare."""
         nodes = yaml.safe_load((self.lab.directory / "etc/inventory.yaml").read_text())["nodes"]
         entry = next(node for node in nodes if node["name"] == self.name)
-        entry["nics"][0].update(mac=str(self.mac), spare_mac=str(Mac.random("52:54:00")))
+        for nic, mac in zip(entry["nics"], self.rack.fitted(), strict=False):
+            nic["mac"] = str(mac)
+        for nic, spare in zip(entry["nics"], self.another_card(), strict=False):
+            nic["spare_mac"] = str(spare)
         return entry
 
     def entry_by_hand(self):
         entry = {**self.entry(), "swapper": {"driver": "technician"}}
-        del entry["nics"][0]["spare_mac"]
+        for nic in entry["nics"]:
+            nic.pop("spare_mac", None)
         return entry
+
+    def another_card(self):
+        return card_with(Mac.random("52:54:00"), 0, self.rack.card_ports)
 
     @property
     def mac(self):
@@ -64,6 +71,29 @@ class Server:
         argv = [*program, *arguments, "--state-dir", self.state_dir]
         return self.lab.popen(*argv, env=env, text=True, **pipes, **popen)
 
+    def send_technician(self, *flags, entry=None, **scenario):
+        """Start a swap by hand, and return it once it waits for the answer."""
+        arguments = self.arguments(entry or self.entry_by_hand(), scenario=scenario)
+        swap = self.start("swap", *arguments, "--json", *flags)
+        read_until(swap.stderr, "mac-update confirm")
+        return swap
+
+    def fit_and_confirm(self, says=lambda card: card):
+        """Be the technician, and return the first MAC of the card that is then in."""
+        self.rack.fit_card(card := self.another_card())
+        confirmed = self.run("confirm", "--mac", *says(card))
+        assert confirmed.returncode == 0, confirmed.stderr
+        return card[0]
+
+    def replace_card(self, *macs):
+        """Cut the power, fit the card and switch on, without telling the cloud."""
+        self.lab.run("python", "-m", "hil.lab.rack", "replace-card", self.name, *macs, check=True)
+
+    def listed(self):
+        """The MACs that the inventory of `arguments` has now."""
+        [node] = inventory.load(self.folder / "inventory.yaml").nodes
+        return [nic.mac for nic in node.nics]
+
     def unfinished(self):
         return json.loads(self.run("status", "--json", "--offline").stdout)["runs"]
 
@@ -76,9 +106,7 @@ class Server:
         """A namespace server runs its DHCP client's hook as it starts, before any lease."""
         hook = self.lab.directory / "rack" / self.name / "root/etc/udhcpc/default.script"
         hook.write_text(f"#!/bin/sh\n{script}\n")
-        self.lab.run(
-            "python", "-m", "hil.lab.rack", "replace-card", self.name, self.mac, check=True
-        )
+        self.replace_card(self.mac)
 
     def node(self):
         with self.cloud() as cloud:
@@ -93,11 +121,13 @@ class Server:
 
     def look(self):
         with self.cloud() as cloud:
-            [nic] = cloud.ironic.list_resources("ports", node=self.name)
+            nics = sorted(cloud.ironic_ports(self.name), key=lambda nic: nic.link["port_id"])
+            ports = [cloud.port(vif) for vif in dict.fromkeys(nic.vif for nic in nics)]
             return {
                 "node": cloud.ironic.show_resource("nodes", self.name),
-                "ironic_mac": nic["address"],
-                "port": cloud.port(nic["internal_info"]["tenant_vif_port_id"]),
+                "ironic_macs": [nic.mac for nic in nics],  # in the order of the cables
+                "ports": ports,
+                "port": ports[0],
             }
 
     def footprint(self):
@@ -111,24 +141,46 @@ class Server:
         )
 
     def assert_consistent(self, mac):
-        """The port keeps its address and binding, and Ironic and Neutron agree with the card."""
-        seen, first = self.look(), self.first["port"]
-        port = seen["port"]
-        assert (port["id"], port["fixed_ips"]) == (first["id"], first["fixed_ips"])
-        assert {seen["ironic_mac"], port["mac_address"], self.mac} == {mac}
-        assert is_bound(port)
-        assert port[HOST] == first[HOST]
-        assert pairs_of(port) == {(address, mac) for address, _ in pairs_of(first)}
+        """Each port keeps its address and binding, and has the MAC that is on its cable."""
+        seen, fitted = self.look(), self.rack.fitted()
+        assert (fitted[0], seen["ironic_macs"]) == (mac, fitted)
+        for port, first, own in zip(seen["ports"], self.first["ports"], fitted, strict=False):
+            assert (port["id"], port["fixed_ips"]) == (first["id"], first["fixed_ips"])
+            assert port["mac_address"] == own
+            assert is_bound(port)
+            assert port[HOST] == first[HOST]
+            assert pairs_of(port) == {(address, own) for address, _ in pairs_of(first)}
         return seen
 
     def assert_in_service(self, mac):
-        assert not self.assert_consistent(mac)["node"]["maintenance"]
+        node = self.assert_consistent(mac)["node"]
+        assert (node["maintenance"], node["extra"]) == (False, {})
+        self.assert_answers(mac)
+
+    def assert_answers(self, mac):
         address = addresses_of(self.first["port"])[0]
         script = 'ip neigh flush to "$1"; ping -c 1 -W 1 "$1" >/dev/null && ip neigh show "$1"'
         entry = CLOCK.wait_for(
             "ping", lambda: self.lab.run("sh", "-c", script, "sh", address).stdout, 120
         )
         assert mac in entry
+
+
+def record_of(command, status=0):
+    """The swap's record, from a command with --json that has ended or is still running."""
+    if isinstance(command, subprocess.Popen):
+        report, progress = command.communicate(timeout=600)
+    else:
+        report, progress = command.stdout, command.stderr
+    assert report, progress
+    [record] = json.loads(report)["swaps"]
+    failed = [check for check in record["checks"] if check["outcome"] not in ("pass", "deviation")]
+    assert command.returncode == status, f"{progress}\n{record['error']}\n{failed}"
+    return record
+
+
+def outcomes(record):
+    return {check["name"]: check["outcome"] for check in record["checks"]}
 
 
 def read_until(stream, text):

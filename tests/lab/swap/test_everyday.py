@@ -1,6 +1,5 @@
 """The operator's everyday jobs, and other people's changes, on real Ironic and Neutron."""
 
-import json
 import os
 import signal
 import time
@@ -8,7 +7,7 @@ import time
 import pytest
 import yaml
 from support.lab import booted
-from support.server import Server, read_until
+from support.server import Server, read_until, record_of
 
 from hil.clock import CLOCK
 from hil.model import Mac
@@ -31,34 +30,17 @@ def server(lab, tmp_path):
     return Server(lab, tmp_path)
 
 
-def record_of(done, status=0):
-    assert done.returncode == status, done.stdout + done.stderr
-    return json.loads(done.stdout)["swaps"][0]
-
-
-def send_technician(server, **scenario):
-    swap = server.start("swap", *server.arguments(server.entry_by_hand(), scenario=scenario))
-    read_until(swap.stderr, "mac-update confirm")
-    return swap
-
-
-def fit_and_confirm(server, says=None):
-    server.rack.fit(0, card := Mac.random("52:54:00"))
-    assert server.run("confirm", "--mac", says or card).returncode == 0
-    return card
-
-
 def test_adopt_under_the_operators_maintenance(server):
     inventory, *scenario = server.arguments()
     card = Mac.random("52:54:00")
     with server.cloud() as cloud:
         cloud.set_maintenance(server.name, "ticket 7: NIC")
-    server.lab.run("python", "-m", "hil.lab.rack", "replace-card", server.name, card, check=True)
+    server.replace_card(card)
     adopt = ["adopt", inventory, server.name, *scenario, "--mac", card, "--json"]
     assert "--take-maintenance" in record_of(server.run(*adopt), 1)["error"]
-    record_of(server.run(*adopt, "--take-maintenance", "--update-inventory"))
+    record_of(server.run(*adopt, "--take-maintenance"))
     assert server.node()["maintenance_reason"] == "ticket 7: NIC"
-    assert yaml.safe_load(inventory.read_text())["nodes"][0]["nics"][0]["mac"] == card
+    assert server.listed() == [card]
     with server.cloud() as cloud:
         cloud.set_maintenance(server.name, None)
     server.assert_in_service(card)
@@ -77,14 +59,14 @@ def test_without_a_capture_host_the_guest_is_the_evidence(server):
     assert record["changes"][0]["witnesses"] == ["guest"]
 
 
-def test_a_mistyped_answer_is_corrected_while_the_run_waits(server):
-    swap = send_technician(server)
-    card = fit_and_confirm(server, says=Mac.random("52:54:00"))
-    read_until(swap.stderr, f"{card} is asking for a lease")
-    assert server.run("confirm", "--mac", card).returncode == 0
-    output = swap.communicate(timeout=300)
-    assert swap.returncode == 0, output
-    server.assert_in_service(card)
+def test_a_round_trip_takes_out_a_card_that_a_robot_has_put_in(server):
+    entry, mac = server.entry(), server.mac
+    entry["swapper"]["options"]["fidelity"] = "physical"
+    arguments = server.arguments(entry, scenario={"swap_back": True})
+    record = record_of(server.run("swap", *arguments, "--json"))
+    assert record["new_mac"] == entry["nics"][0]["spare_mac"]
+    server.assert_in_service(mac)
+    assert server.listed() == [mac]
 
 
 def test_a_trunks_subport_follows_its_parent(server):
@@ -114,11 +96,11 @@ def test_a_trunks_subport_follows_its_parent(server):
 
 
 def test_a_pair_that_is_added_meanwhile_is_kept(server):
-    port, swap = server.first["port"], send_technician(server)
+    port, swap = server.first["port"], server.send_technician()
     added = {"ip_address": port[PAIRS][0]["ip_address"], "mac_address": VRRP}
     with server.cloud() as cloud:
         cloud.update_port(port["id"], {PAIRS: [*port[PAIRS], added]})
-    card = fit_and_confirm(server)
+    card = server.fit_and_confirm()
     output = swap.communicate(timeout=300)
     assert swap.returncode == 0, output
     assert {mac for _, mac in pairs_of(server.look()["port"])} == {card, VRRP}
@@ -130,14 +112,13 @@ def test_a_hangup_does_not_shut_a_repaired_server_down(server):
     arguments = server.arguments(server.entry_by_hand())
     swap = server.start("swap", *arguments, at="before check-server", then="pause")
     read_until(swap.stderr, "mac-update confirm")
-    card = fit_and_confirm(server)
+    card = server.fit_and_confirm()
     read_until(swap.stderr, "paused")
     commands = server.rack.commands("power")
     swap.send_signal(signal.SIGHUP)
     output = swap.communicate(timeout=300)
     assert swap.returncode == 3, output
     assert server.rack.commands("power") == commands
-    assert server.run("resume").returncode == 0
     server.assert_in_service(card)
 
 
@@ -160,7 +141,7 @@ def test_a_signal_ends_a_swapper_that_hangs(server, number):
 
 
 def test_a_damaged_journal_has_a_way_out(server):
-    swap, mac = send_technician(server), server.mac
+    swap, mac = server.send_technician(), server.mac
     swap.kill()
     swap.communicate(timeout=60)
     [journal] = server.state_dir.glob("runs/*/journal.json")
@@ -172,6 +153,7 @@ def test_a_damaged_journal_has_a_way_out(server):
     again = ["swap", *server.arguments(scenario={"baseline": False}), "--take-maintenance"]
     assert "has not answered" in record_of(server.run(*again, "--json"), 1)["error"]
     assert server.run("confirm", run, "--mac", mac).returncode == 0
+    assert server.run("recover", run, "--give-up", "--inventory", again[1]).returncode == 0
     record = record_of(server.run(*again, "--json"))
     with server.cloud() as cloud:
         cloud.set_maintenance(server.name, None)
@@ -188,19 +170,20 @@ def test_debug_shows_requests_and_commands_but_no_secret(server):
 
 def test_a_vif_that_is_taken_away_stays_away_and_adopt_then_updates_ironic(lab, tmp_path):
     server = Server(lab, tmp_path, "node-1")
-    vif, swap = server.first["port"]["id"], send_technician(server)
+    vif, swap = server.first["port"]["id"], server.send_technician()
     with server.cloud() as cloud:
         cloud.detach_vif(server.name, vif)
         left = cloud.port(vif)
-    card = fit_and_confirm(server)
-    report, _ = swap.communicate(timeout=300)
-    assert swap.returncode == 1
-    assert f"detached the VIF {vif}" in " ".join(report.split())
+    card = server.fit_and_confirm()
+    assert f"detached the VIF {vif}" in record_of(swap, 1)["error"]
     assert server.run("recover", "--give-up").returncode == 0
 
     arguments = [server.folder / "inventory.yaml", server.name, "--take-maintenance"]
-    record = record_of(server.run("adopt", *arguments, "--mac", card, "--json"))
+    adopt = ["adopt", *arguments, "--mac", card, "--json"]
+    assert "--accept unseen" in record_of(server.run(*adopt), 1)["error"]
+    # Without a VIF it has no address, so nothing can show that it works.
+    record = record_of(server.run(*adopt, "--accept", "unseen"), 3)
     assert record["changes"][0]["witnesses"] == ["wire"]
     with server.cloud() as cloud:
-        assert [nic.mac for nic in cloud.nics(server.name)] == [card]
+        assert [nic.mac for nic in cloud.ironic_ports(server.name)] == [card]
         assert cloud.port(vif) == left

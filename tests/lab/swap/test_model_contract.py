@@ -13,7 +13,7 @@ NEW = Mac("52:54:00:c0:47:ac")
 
 def account_of(cloud, name):
     """Each request's outcome and the state after it, in words that fit any cloud."""
-    uuid, [nic] = cloud.node(name).uuid, cloud.nics(name)
+    uuid, [nic] = cloud.node(name).uuid, cloud.ironic_ports(name)
     vif, first, account = nic.vif, cloud.port(nic.vif), []
     macs = {nic.mac: "old", NEW: "new"}
 
@@ -26,9 +26,10 @@ def account_of(cloud, name):
         port = CLOCK.settle(
             lambda: cloud.port(vif), lambda now: bool(now[HOST]) == (now["status"] == "ACTIVE"), 20
         )
-        node, [now] = cloud.node(name), cloud.nics(name)
+        node, [now] = cloud.node(name), cloud.ironic_ports(name)
         state = {
             "ironic": (macs[now.mac], bool(now.vif), node.maintenance_reason, node.power),
+            "mark": node.mark,
             "neutron": macs.get(mac_of(port), "random"),
             "binding": (port[HOST] == first[HOST], port[VIF_TYPE], port["status"]),
             "profile": bool(port["binding:profile"].get("local_link_information")),
@@ -37,6 +38,7 @@ def account_of(cloud, name):
         account.append((what, outcome, state))
 
     ask("maintenance", cloud.set_maintenance, uuid, "contract")
+    ask("mark", cloud.set_mark, uuid, {"run": "contract", "technician": False})
     ask("Ironic's MAC while bound", cloud.set_nic_mac, nic.uuid, NEW)
     ask("Neutron's MAC while bound", cloud.update_port, vif, {"mac_address": NEW})
     stale = cloud.port(vif)["revision_number"]
@@ -47,6 +49,7 @@ def account_of(cloud, name):
     ask("bind", cloud.update_port, vif, {HOST: first[HOST]})
     ask("detach", cloud.detach_vif, uuid, vif)
     ask("attach", cloud.attach_vif, uuid, vif, nic)
+    ask("no mark", cloud.set_mark, uuid, None)
     ask("end of maintenance", cloud.set_maintenance, uuid, None)
     return account
 

@@ -9,6 +9,8 @@ import pytest
 
 from hil.model import Mac
 
+SLOW = pytest.mark.slow
+
 
 def assert_refused(server, entry, cause, **env):
     before, start = server.footprint(), time.monotonic()
@@ -52,9 +54,11 @@ def test_doctor_and_plan_change_nothing(server):
         (lambda entry: entry["bmc"].update(uuid=str(uuid.uuid4())), "the inventory's uuid is"),
         (lambda entry: entry["bmc"].update(shares_nic="nic0"), "its BMC shares nic0"),
         (lambda entry: entry["bmc"].update(address="localhost"), "Ironic has its BMC at"),
+        pytest.param(lambda entry: entry.pop("accept"), "--accept deployed", marks=SLOW),
+        pytest.param(lambda entry: entry.pop("ssh"), "--pins ignore", marks=SLOW),
         (lambda entry: entry["nics"][0].update(mac=str(Mac.random())), "but Ironic has"),
     ],
-    ids=["opt-in", "identity", "shared-nic", "bmc-address", "mac"],
+    ids=["opt-in", "identity", "shared-nic", "bmc-address", "deployed", "no-login", "mac"],
 )
 def test_an_inventory_that_does_not_allow_it(server, spoil, cause):
     spoil(entry := server.entry())

@@ -17,11 +17,12 @@ STEPS = (
     "check-server",
     "check-cloud",
     "match-power",
+    "update-inventory",
     "maintenance-off",
 )
-# The last two are inside the workaround, while the port is unbound.
 MOMENTS = [f"{when} {step}" for step in STEPS for when in ("before", "after")]
-MOMENTS += ["after update_port", "after set_nic_mac"]
+# The first of these leaves the node half taken, and the others its port unbound.
+MOMENTS += ["after set_mark", "after update_port", "after set_nic_mac"]
 IN_CI = ("after set_nic_mac", "recover")
 
 
@@ -45,8 +46,9 @@ def test_sigkill(server, moment, remedy):
     ended = server.run(remedy)
     assert ended.returncode == 0, ended.stdout + ended.stderr
     # Once the checks have passed, only handing the node back is left, whichever is asked.
-    checked = moment.endswith(("match-power", "maintenance-off"))
+    checked = moment.endswith(("match-power", "update-inventory", "maintenance-off"))
     server.assert_in_service(new if remedy == "resume" or checked else old)
+    assert server.listed() == [server.mac]
 
 
 def set_away(server, service, away):

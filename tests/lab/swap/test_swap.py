@@ -6,8 +6,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.server import Server, read_until
+import yaml
+from support.server import Server, read_until, record_of
 
+from hil import catalog
 from hil.clock import CLOCK
 from hil.model import Mac
 
@@ -27,8 +29,7 @@ def command_lines():
 def test_a_swap_passes_and_shows_no_password(server):
     entry, password = server.entry(), server.rack.password_file.read_text().strip().encode()
     entry["bmc"]["password"] = {"env": "PLANTED"}
-    arguments = server.arguments(entry, scenario={"swap_back": True})
-    first_mac, seen = server.mac, set()
+    arguments, spare, seen = server.arguments(entry), entry["nics"][0]["spare_mac"], set()
     with (server.folder / "output").open("w") as output:
         swap = server.lab.popen(
             "mac-update",
@@ -48,7 +49,8 @@ def test_a_swap_passes_and_shows_no_password(server):
     text = (server.folder / "output").read_text()
     assert swap.returncode == 0, text
     assert "ironic-bound-port" in text
-    server.assert_in_service(first_mac)
+    server.assert_in_service(spare)
+    assert server.listed() == [spare]
 
     files = [path for path in server.folder.rglob("*") if path.is_file()]
     assert {"journal.json", "report.html"} <= {path.name for path in files}
@@ -58,12 +60,31 @@ def test_a_swap_passes_and_shows_no_password(server):
     assert not [line for line in seen if password in line]
 
 
+def test_a_card_that_was_changed_behind_the_clouds_back_is_adopted(server):
+    inventory, *scenario = server.arguments()
+    # With the card that it was built with, the next test needs no swap back.
+    built_with = server.rack.macs[0]
+    card = Mac.random("52:54:00") if server.mac == built_with else built_with
+    server.replace_card(card)
+    record = record_of(server.run("adopt", inventory, "node-0", *scenario, "--mac", card, "--json"))
+    assert (record["procedure"], record["new_mac"]) == ("adopt", card)
+    assert "guest" in record["changes"][0]["witnesses"]
+    server.assert_in_service(card)
+    assert server.listed() == [card]
+
+
 def test_the_scenario_fails_for_want_of_a_lease_when_the_cloud_is_not_told(server):
-    first_mac = server.mac
-    run = server.lab.tempest(SCENARIO, mac_update_hil__scenario="cloud-not-told")
-    name = f"{SCENARIO}.test_server_keeps_its_address"
+    first_mac, entry = server.mac, server.entry()
+    inventory, _, scenario = server.arguments(entry)
+    # A silent server is waited for until the boot timeout.
+    not_told = yaml.safe_load((catalog.DATA / "swaps/cloud-not-told.yaml").read_text())
+    scenario.write_text(yaml.safe_dump({**not_told, "timeouts": {"boot": 35}}))
+    run = server.lab.tempest(
+        SCENARIO, mac_update_hil__inventory=inventory, mac_update_hil__scenario=scenario
+    )
+    name, spare = f"{SCENARIO}.test_server_keeps_its_address", entry["nics"][0]["spare_mac"]
     assert run.statuses[name] == "fail"
-    assert f"the new MAC {server.rack.spare_mac} got no lease" in run.details[name]["traceback"]
+    assert f"the new MAC {spare} got no lease" in run.details[name]["traceback"]
     assert not run.having("success")
     server.assert_in_service(first_mac)
 
@@ -95,7 +116,7 @@ def test_a_technician_answers_after_the_command_has_gone_and_is_not_believed(ser
     entry["swapper"] = {"driver": "technician", "options": {"fidelity": "virtual"}}
     del entry["nics"][0]["spare_mac"]
     swap = server.start(
-        "swap", *server.arguments(entry, scenario={"timeouts": {"boot": 60, "lease": 5}})
+        "swap", *server.arguments(entry, scenario={"timeouts": {"boot": 45, "rejoin": 5}})
     )
     request = read_until(swap.stderr, "mac-update confirm")
     assert all(fact in request for fact in ("rack virtual", "slot PCI 1", server.mac))
@@ -115,8 +136,8 @@ def test_a_technician_answers_after_the_command_has_gone_and_is_not_believed(ser
     assert server.look()["node"]["maintenance"]
 
     assert server.run("confirm", "--mac", card.upper().replace(":", "")).returncode == 0
-    corrected = server.run("resume")
-    assert corrected.returncode == 0, corrected.stdout
+    corrected = record_of(server.run("resume", "--json"))
+    assert any("an earlier attempt failed" in warning for warning in corrected["warnings"])
     assert not server.rack.flag("locator")
     server.assert_in_service(card)
 
