@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from hil.errors import InputError
-from hil.inventory.importers import devstack, spreadsheet, structured, workbook
+from hil.inventory.importers import devstack, spreadsheet, workbook
+from hil.inventory.importers import enrolment
 from hil.inventory.importers.draft import Draft
 from hil.inventory.importers.ironic import from_ironic
 from hil.userfile.text import decode, read_bytes
@@ -52,7 +53,7 @@ def from_text(
     draft = Draft(source, protocol)
     guess = kind is None and not columns
     if kind in _STRUCTURED or (guess and _is_structured(text)):
-        structured.read(text, draft, kind)
+        enrolment.read(text, draft, kind)
     elif kind == "devstack" or (guess and devstack.recognises(text)):
         devstack.read(text, draft)
     else:
