@@ -3,12 +3,14 @@
 import functools
 import json
 import os
+from collections.abc import Mapping
+from dataclasses import replace
 from importlib import resources
 from pathlib import Path
 from typing import Any
 
 from hil import userfile
-from hil.inventory import common, rules
+from hil.inventory import rules
 from hil.model import (
     BmcAccess,
     Doubt,
@@ -21,6 +23,9 @@ from hil.model import (
     WireAccess,
 )
 from hil.secret import Secret
+from hil.userfile import tree
+
+_KEY_BY_KEY = ("bmc", "ssh", "wire")
 
 
 @functools.cache
@@ -40,7 +45,7 @@ def build(document: userfile.Document, folder: Path) -> Inventory:
             "an inventory starts with `version: 2`; "
             "convert other formats with `mac-update inventory import`",
         )
-    common.hand_down(document, schema())
+    _hand_down(document, schema())
     document.validate(schema())
     userfile.refuse(
         str(document.error(keys, cause))
@@ -104,3 +109,60 @@ class _Converter:
 
 def _with(data: dict[str, Any], **converters: Any) -> dict[str, Any]:
     return {key: converters[key](v) if key in converters else v for key, v in data.items()}
+
+
+def _hand_down(document: userfile.Document, schema: Mapping[str, Any]) -> None:
+    """Make the document what it would be with `common` written out in each node.
+
+    The values keep their lines, so an error points at the place to correct.
+    """
+    root = document.root.content
+    if not isinstance(root, dict) or "common" not in root:
+        return
+    if str(document.data["version"]) == "1":
+        raise document.error(["common"], "needs `version: 2`, which changes nothing else")
+    alone = userfile.Document(document.source, tree.Value(0, {"common": root["common"]}))
+    alone.validate({"properties": {"common": {"$ref": "#/$defs/common"}}, "$defs": schema["$defs"]})
+    rest = dict(root)
+    common = rest.pop("common")
+    if "nodes" in rest and isinstance(nodes := rest["nodes"].content, list):
+        if (
+            common.size * len(nodes) > tree.MOST_VALUES
+            or common.characters * len(nodes) > tree.MOST_CHARACTERS
+        ):
+            raise document.error(["common"], "too large, when it is repeated for every node")
+        rest["nodes"] = replace(
+            rest["nodes"], content=[_with_common(node, common) for node in nodes]
+        )
+    document.reset(replace(document.root, content=rest))
+
+
+def _with_common(node: tree.Value, common: tree.Value) -> tree.Value:
+    if not isinstance(node.content, dict) or not isinstance(common.content, dict):
+        return node
+    merged = dict(node.content)
+    for key, shared in common.content.items():
+        own = merged.get(key)
+        if own is None:
+            # A node that names no BMC has none.
+            if key != "bmc":
+                merged[key] = shared
+        elif own.plain and own.data() is None:
+            del merged[key]
+        elif key in _KEY_BY_KEY and isinstance(own.content, dict):
+            assert isinstance(shared.content, dict)
+            given = _for_bmc(shared.content, own.content) if key == "bmc" else shared.content
+            merged[key] = replace(own, content=given | own.content)
+    return replace(node, content=merged)
+
+
+def _for_bmc(shared: dict[str, tree.Value], own: dict[str, tree.Value]) -> dict[str, tree.Value]:
+    """A rack may mix protocols, and a node's fingerprint takes the place of the rack's CA."""
+    stated = (shared | own).get("protocol")
+    protocol = str(stated and stated.content).lower()
+    return {
+        key: value
+        for key, value in shared.items()
+        if rules._ONLY_FOR.get(key, protocol) == protocol
+        and not (key == "ca_file" and "fingerprint" in own)
+    }

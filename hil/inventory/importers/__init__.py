@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from hil.errors import InputError
-from hil.inventory.importers import devstack, spreadsheet, workbook
-from hil.inventory.importers import enrolment
+from hil.inventory.importers import devstack, enrolment, spreadsheet, workbook
 from hil.inventory.importers.draft import Draft
 from hil.inventory.importers.ironic import from_ironic
 from hil.userfile.text import decode, read_bytes

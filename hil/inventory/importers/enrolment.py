@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from hil import userfile
-from hil.inventory.importers import ironic, metal3, unread
+from hil.inventory.importers import ironic, metal3, structured
 from hil.inventory.importers.draft import Draft, Entry, split_macs
-from hil.inventory.importers.shapes import TEXT, listing, mapping
+from hil.inventory.importers.structured import TEXT, listing, mapping
 from hil.userfile import tree
 
 
@@ -48,7 +48,7 @@ def read(text: str, draft: Draft, kind: str | None) -> None:
     if kind in ("instackenv", "ironic") or (kind is None and (listed or isinstance(data, list))):
         for keys, node in _listed_nodes(document, draft):
             entry = _add_listed(draft, document.line(keys), node)
-            entry.notes += unread.notes(node, entry.data)
+            entry.notes += structured.unread_notes(node, entry.data)
     else:
         _read_bifrost(document, draft)
 
@@ -68,7 +68,7 @@ def _listed_nodes(
     for keys, holder in [*holders, ([], document.data)]:
         for index, node in enumerate(holder.pop("nodes", None) or []):
             yield [*keys, "nodes", index], node
-    draft.notes += unread.notes(document.data, {})
+    draft.notes += structured.unread_notes(document.data, {})
 
 
 def _add_listed(draft: Draft, line: int, node: dict[str, Any]) -> Entry:
@@ -119,4 +119,4 @@ def _read_bifrost(document: userfile.Document, draft: Draft) -> None:
         info = host.get("driver_info") or {}
         # Older files keep these under `power`.
         ironic.add_driver_info(draft, entry, host.get("driver"), (info.get("power") or {}) | info)
-        entry.notes += unread.notes(host, entry.data)
+        entry.notes += structured.unread_notes(host, entry.data)

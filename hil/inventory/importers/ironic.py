@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from hil.inventory.importers import unread
+from hil.inventory.importers import structured
 from hil.inventory.importers.draft import Draft, Entry, canonical, filled
 
 Resource = Mapping[str, Any]
@@ -41,7 +41,7 @@ def from_ironic(
             )
             continue
         add_driver_info(draft, entry, node.get("power_interface") or node["driver"], info)
-        entry.notes += unread.notes(info, entry.data)
+        entry.notes += structured.unread_notes(info, entry.data)
     return draft
 
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from hil import userfile
-from hil.inventory.importers import ironic, unread
+from hil.inventory.importers import ironic, structured
 from hil.inventory.importers.draft import Draft, Entry, canonical, filled, pci_slot
-from hil.inventory.importers.shapes import listing, mapping
+from hil.inventory.importers.structured import listing, mapping
 
 _SWITCH_PORT = mapping("switchID", "portID", "switchSystemName")
 _HARDWARE = mapping(
@@ -53,7 +53,7 @@ def read(documents: list[userfile.Document], draft: Draft) -> None:
         if kind == "BareMetalHost":
             _add_host(draft, one.line([]), one.data, known)
         elif kind != "HardwareData" or ("BareMetalHost", namespace, name) not in known:
-            notes = unread.notes(one.data, {})
+            notes = structured.unread_notes(one.data, {})
             draft.notes += [f"the object on line {one.line([])}: {note}" for note in notes]
 
 
@@ -101,7 +101,7 @@ def _add_host(draft: Draft, line: int, host: dict[str, Any], known: Mapping[Key,
     if "bmc" in entry.data:
         entry.data["bmc"] |= filled(serial=_at(hardware, "systemVendor", "serialNumber"))
     rest = host | {"spec": (host.get("spec") or {}) | {"bmc": bmc}}
-    entry.notes += unread.notes(rest, entry.data)
+    entry.notes += structured.unread_notes(rest, entry.data)
 
 
 def _nics(host: Mapping[str, Any], hardware: Any) -> list[dict[str, Any]]:

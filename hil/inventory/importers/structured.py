@@ -1,4 +1,4 @@
-"""What a structured file says about MACs and BMCs, and the import did not take."""
+"""Schemas for other tools' files. They check only the keys that are read, and keep digits text."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -7,6 +7,7 @@ from typing import Any
 from hil import userfile
 from hil.inventory.importers.draft import canonical
 
+TEXT = {"type": ["string", "null"]}
 MOST_NAMED = 8
 
 _MAC = re.compile(
@@ -25,7 +26,17 @@ _SETTLED = re.compile(
 )
 
 
-def notes(source: object, taken: Mapping[str, Any]) -> list[str]:
+def mapping(*texts: str, **others: Any) -> dict[str, Any]:
+    """A mapping that may be left empty."""
+    return {"type": ["object", "null"], "properties": dict.fromkeys(texts, TEXT) | others}
+
+
+def listing(item: dict[str, Any]) -> dict[str, Any]:
+    """A list of mappings, none of them empty."""
+    return {"type": ["array", "null"], "items": item | {"type": "object"}}
+
+
+def unread_notes(source: object, taken: Mapping[str, Any]) -> list[str]:
     """`taken` is the inventory's entry that was made of `source`. Only keys are named."""
     macs = {canonical(text) for _, text in _leaves(taken, ())}
     bmc = taken.get("bmc", {})
