@@ -35,7 +35,7 @@ class Location(NamedTuple):
 
 
 def locate(access: BmcAccess) -> Location:
-    """The one reading of an inventory's address, for the drivers and for `compare`."""
+    """Parse an inventory's BMC address, for the drivers and for `compare` alike."""
     if access.protocol == "ipmi":
         return Location(access.address.strip("[]"), access.port or IPMI_PORT)
     if "@" in access.address:
@@ -52,7 +52,7 @@ def locate(access: BmcAccess) -> Location:
 def from_driver_info(
     driver: str, driver_info: Mapping[str, Any]
 ) -> tuple[dict[str, tuple[str, int]], str | None]:
-    """`IronicNode.bmcs` and `IronicNode.bmc_system`, for a node of this hardware type."""
+    """Return `IronicNode.bmcs` and `IronicNode.bmc_system` for a node of this hardware type."""
     found = {
         protocol: _from_ironic(protocol, address, driver_info.get(port_key))
         for protocol, (address_key, port_key) in _KEYS.items()
@@ -74,7 +74,7 @@ def from_driver_info(
 
 
 def compare(access: BmcAccess, node: IronicNode) -> tuple[str, str] | None:
-    """None if both name the same BMC and system. Otherwise "refuse" or "warn", and why."""
+    """Return None if both name one BMC and system, or else "refuse" or "warn" and why."""
     if not node.bmcs:
         return "warn", "Ironic has no BMC address for it to compare with the inventory's"
     try:
@@ -131,7 +131,7 @@ def from_url(address: str, port: int | None) -> Location | None:
 
 
 def _from_ironic(protocol: str, address: str, given_port: object) -> Location:
-    """Ironic stores any text. What is no address is kept, so that it agrees with nothing."""
+    """Parse Ironic's address. Text that is none is kept, so that it agrees with nothing."""
     port = None
     with contextlib.suppress(ValueError):
         port = int(str(given_port))
@@ -150,7 +150,7 @@ def _canonical(host: str) -> str | ipaddress.IPv4Address | ipaddress.IPv6Address
 
 
 def _surely_another(host: str, other: str) -> bool:
-    """A name, an IPv4 address and an IPv6 address may all be one BMC's."""
+    """Whether two hosts differ. A name, an IPv4 and an IPv6 address may all be one BMC's."""
     first, second = _canonical(host), _canonical(other)
     return type(first) is type(second) and first != second
 

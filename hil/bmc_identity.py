@@ -76,7 +76,7 @@ def _letters_and_digits(text: str) -> str:
 
 
 def _spellings(number: str) -> set[str]:
-    """Tools show one UUID in three byte orders: RFC 4122's, SMBIOS's and IPMI's."""
+    """Return a number's spellings. A UUID has RFC 4122's, SMBIOS's and IPMI's byte orders."""
     try:
         parsed = uuid.UUID(number.strip())
     except ValueError:
@@ -103,7 +103,7 @@ def make_identity(
     model: object = None,
     virtual: str | None = None,
 ) -> BmcIdentity:
-    """The values are as the BMC gave them: of any type, padded, or filled in by the factory."""
+    """Make an identity of a BMC's raw values, without padding or the factory's placeholders."""
     known_uuid, known_serial = _number(uuid), _number(serial)
     others: dict[str, str] = {}
     for place, given in (other_serials or {}).items():

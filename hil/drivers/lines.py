@@ -3,9 +3,10 @@
 import collections
 import contextlib
 import queue
-import threading
 from collections.abc import Iterable
+from concurrent import futures
 
+from hil import background
 from hil.errors import ShellError
 from hil.secret import redact
 
@@ -25,9 +26,8 @@ class LineReader:
     def __init__(self, stdout: Iterable[bytes], stderr: Iterable[bytes]) -> None:
         self._lines: queue.Queue[str | None] = queue.Queue()
         self._errors: collections.deque[str] = collections.deque(maxlen=KEPT_ERROR_LINES)
-        self._error_thread = threading.Thread(target=self._keep_errors, args=[stderr], daemon=True)
-        self._error_thread.start()
-        threading.Thread(target=self._keep_lines, args=[stdout], daemon=True).start()
+        self._reading_errors = background.start(lambda: self._keep_errors(stderr))
+        background.start(lambda: self._keep_lines(stdout))
 
     def next(self, timeout: float) -> str | None:
         """The next line, or None if none came in time. `EOFError` follows the last one."""
@@ -42,7 +42,7 @@ class LineReader:
 
     def ended(self, program: str, status: int | None) -> ShellError:
         """The error for a command that is gone, with its last words."""
-        self._error_thread.join(EXIT_GRACE)
+        futures.wait([self._reading_errors], EXIT_GRACE)
         how = "closed its output" if status is None else f"ended with status {status}"
         said = redact("\n".join(self._errors.copy()))
         return ShellError(f"{program} {how}: {said}" if said else f"{program} {how}")

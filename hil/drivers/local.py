@@ -45,7 +45,7 @@ def run(
     pass_fds: Sequence[int] = (),
     heed: Callable[[], None] = lambda: None,
 ) -> CommandResult:
-    """If `heed` raises while the command runs, the command is ended."""
+    """Run a command to its end. It is stopped at the timeout, or if `heed` raises meanwhile."""
     # Files, not pipes: a daemon that the command leaves behind would hold a pipe open for ever.
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
         try:

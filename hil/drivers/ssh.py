@@ -135,9 +135,9 @@ class SshShell:
             if transport := self._transport:
                 # Starting over would end the spawned commands, so they buy the connection time.
                 in_use = any(not channel.closed for channel in self._spawned)
-                patience = _left(deadline) if in_use else min(_left(deadline), REUSE_TIMEOUT)
+                limit = _left(deadline) if in_use else min(_left(deadline), REUSE_TIMEOUT)
                 try:
-                    return transport.open_session(timeout=patience)
+                    return transport.open_session(timeout=limit)
                 except NETWORK_ERRORS as error:
                     if isinstance(error, paramiko.ChannelException) or CLOCK.monotonic() > deadline:
                         raise
@@ -245,7 +245,7 @@ def _terminate(channel: paramiko.Channel) -> bool:
 
 
 def _end(channel: paramiko.Channel) -> None:
-    """Closing its channel alone would leave a command running."""
+    """End the command and close its channel, which alone would leave it running."""
     # Closing the connection is the only way out of a write that it does not take.
     with watchdog(EXIT_GRACE, channel.get_transport().close), contextlib.suppress(*NETWORK_ERRORS):
         # Dropbear closes a channel that is being opened just as the command of another ends.

@@ -1,4 +1,4 @@
-"""An inventory file to the model."""
+"""Read an inventory file into the model, with `common` handed down to its nodes."""
 
 import functools
 import json
@@ -39,6 +39,7 @@ def load(path: Path | str) -> Inventory:
 
 
 def build(document: userfile.Document, folder: Path) -> Inventory:
+    """Check a parsed inventory and convert it. Relative paths start at `folder`."""
     if not isinstance(document.data, dict) or "version" not in document.data:
         raise document.error(
             [],
@@ -60,12 +61,12 @@ def build(document: userfile.Document, folder: Path) -> Inventory:
 
 
 def ssh_access(data: dict[str, Any], folder: Path) -> SshAccess:
-    """For other files that reuse the schema's `ssh`. Relative paths start at `folder`."""
+    """Convert an `ssh` of another file that reuses the schema. Paths start at `folder`."""
     return _Converter(folder).ssh(data)
 
 
 class _Converter:
-    """The file's keys are the model's field names, so only values of richer types are named."""
+    """Makes the model of checked data. Keys are field names, so only richer types are listed."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -157,12 +158,12 @@ def _with_common(node: tree.Value, common: tree.Value) -> tree.Value:
 
 
 def _for_bmc(shared: dict[str, tree.Value], own: dict[str, tree.Value]) -> dict[str, tree.Value]:
-    """A rack may mix protocols, and a node's fingerprint takes the place of the rack's CA."""
+    """Keep the common keys that fit this BMC's protocol, and no CA beside its fingerprint."""
     stated = (shared | own).get("protocol")
     protocol = str(stated and stated.content).lower()
     return {
         key: value
         for key, value in shared.items()
-        if rules._ONLY_FOR.get(key, protocol) == protocol
+        if rules.ONLY_FOR.get(key, protocol) == protocol
         and not (key == "ca_file" and "fingerprint" in own)
     }

@@ -14,7 +14,7 @@ from hil.userfile import Keys
 Problems = Iterator[tuple[Keys, str]]
 
 _HOST_NAME = re.compile(r"(?:[a-z0-9_][a-z0-9_-]{0,62}\.)*[a-z0-9_][a-z0-9_-]{0,62}\.?")
-_ONLY_FOR = {
+ONLY_FOR = {
     "cipher_suite": "ipmi",
     "system": "redfish",
     "ca_file": "redfish",
@@ -88,7 +88,7 @@ def _bmc_problems(bmc: dict[str, Any]) -> Iterator[tuple[str, str]]:
         _endpoint(bmc)
     except InputError as error:
         yield "address", str(error)
-    for key, protocol in _ONLY_FOR.items():
+    for key, protocol in ONLY_FOR.items():
         if key in bmc and bmc["protocol"] != protocol:
             yield key, f"applies only to {protocol}"
     if "ca_file" in bmc and "fingerprint" in bmc:

@@ -73,7 +73,7 @@ def dotted(keys: Keys) -> str:
 
 
 class Document:
-    """`data` holds only what JSON can. Dates, and words such as `off`, are text."""
+    """A parsed file. `data` holds only what JSON can: dates, and words like `off`, are text."""
 
     def __init__(self, source: str, root: tree.Value) -> None:
         self.source = source
@@ -86,11 +86,11 @@ class Document:
 
     def part(self, keys: Keys) -> "Document":
         """That value as a document of its own, with its lines in this one."""
-        return Document(self.source, self._find(keys))
+        return Document(self.source, self.find(keys))
 
     def line(self, keys: Keys) -> int:
         """The line of that value, or of the nearest one around it that exists."""
-        return self._find(keys).line
+        return self.find(keys).line
 
     def error(self, keys: Keys, cause: str) -> InputError:
         """An error about `data[keys[0]][keys[1]]...`, for the caller to raise."""
@@ -133,7 +133,8 @@ class Document:
                 break
         return left, retyped
 
-    def _find(self, keys: Keys) -> tree.Value:
+    def find(self, keys: Keys) -> tree.Value:
+        """Return that value, or the nearest one around it that exists."""
         value: Any = self.root
         for key in keys:
             try:
@@ -147,7 +148,7 @@ class Document:
 
     def _retype(self, error: "ValidationError") -> bool:
         keys = list(error.absolute_path)
-        spelling = self._find(keys).content
+        spelling = self.find(keys).content
         if not keys or not isinstance(spelling, str) or error.instance is None:
             return False
         wanted: Any = error.validator_value
@@ -187,7 +188,7 @@ def _convert(spelling: str, types: list[str]) -> object:
 
 
 def _explain(error: "ValidationError") -> Iterator[tuple[Keys, str]]:
-    """jsonschema's own messages quote the value, which may be a password."""
+    """Yield the error's places and causes. jsonschema's own words would quote a password."""
     keys = list(error.absolute_path)
     schema: Any = error.schema
     wanted: Any = error.validator_value

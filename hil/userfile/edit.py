@@ -1,6 +1,5 @@
 """Change single values in a YAML or JSON file, and leave every other byte as it is."""
 
-import codecs
 import json
 import re
 from collections.abc import Mapping
@@ -9,24 +8,22 @@ import yaml
 
 from hil.userfile import tree
 from hil.userfile.document import Document, Keys
-from hil.userfile.text import LINE_END, encoding_of
+from hil.userfile.text import LINE_END, text_and_encoding
 
 Splice = tuple[int, int, str]  # the text from one offset to another, and what takes its place
 
 
 def edited(raw: bytes, document: Document, changes: Mapping[Keys, str | None]) -> bytes:
-    """`document` was read from `raw`. None removes a key.
+    """Return `raw`, from which `document` was read, with the changes. None removes a key.
 
     An anchor can carry a change to other places, so the caller must read the result again.
     """
-    encoding = encoding_of(raw, document.source)
-    # Left to choose, Python writes this machine's byte order.
-    if raw.startswith((codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)):
-        encoding += "_be"
+    _, encoding = text_and_encoding(raw, document.source)
+    # Unlike that text, this one keeps any byte order mark.
     original = _Original(raw.decode(encoding))
     splices: set[Splice] = set()
     for keys, new in changes.items():
-        value = document._find(keys)
+        value = document.find(keys)
         splices |= set(original.removal(value)) if new is None else {original.change(value, new)}
     pieces, done = [], 0
     for start, end, replacement in sorted(splices):

@@ -1,14 +1,13 @@
 """Replace a file that is somebody's own: one writer at a time, and only its content changed."""
 
 import contextlib
-import fcntl
 import os
 import shutil
 import stat
-import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from hil import files
 from hil.clock import CLOCK
 from hil.errors import InputError
 from hil.userfile.text import read_bytes
@@ -17,7 +16,10 @@ LOCK_TIMEOUT = 60
 
 
 def replace(path: Path, change: Callable[[bytes], bytes], rehearse: bool = False) -> None:
-    """A crash leaves the old content or the new. A rehearsal does all but the last rename."""
+    """Give the file the content that `change` makes of it. A crash leaves the old or the new.
+
+    A rehearsal does all but the last rename.
+    """
     try:
         target = Path(os.path.realpath(path, strict=True))
         if cause := _obstacle(target):
@@ -25,10 +27,10 @@ def replace(path: Path, change: Callable[[bytes], bytes], rehearse: bool = False
         with _locked(target):
             old = read_bytes(target)
             if (new := change(old)) != old or rehearse:
-                with _draft(target, new) as draft:
+                with files.draft_of(target, new) as draft:
+                    _copy_owner_and_mode(target, draft)
                     if not rehearse:
-                        draft.replace(target)
-                        _sync(target.parent)
+                        files.put_in_place(draft, target)
     except OSError as error:
         raise InputError(f"cannot update {path}: {error.strerror}") from None
 
@@ -53,9 +55,7 @@ def _obstacle(target: Path) -> str | None:
 def _locked(target: Path) -> Iterator[None]:
     for _ in CLOCK.attempts(LOCK_TIMEOUT, interval=0.05):
         with target.open("r+b") as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
+            if not files.try_lock(file):
                 continue
             # The last holder may have put another file in this one's place.
             if os.path.samestat(os.fstat(file.fileno()), target.stat()):
@@ -64,28 +64,12 @@ def _locked(target: Path) -> Iterator[None]:
     raise InputError(f"cannot update {target}: it has been locked for {LOCK_TIMEOUT} s")
 
 
-@contextlib.contextmanager
-def _draft(target: Path, content: bytes) -> Iterator[Path]:
-    handle, name = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
+def _copy_owner_and_mode(target: Path, draft: Path) -> None:
+    status = target.stat()
     try:
-        with os.fdopen(handle, "wb") as file:
-            status = target.stat()
-            try:
-                os.fchown(handle, status.st_uid, status.st_gid)
-            except PermissionError:
-                raise InputError(f"cannot update {target} and keep its owner and group") from None
-            shutil.copystat(target, name)
-            file.write(content)
-            file.flush()
-            os.fsync(handle)
-        yield Path(name)
-    finally:
-        Path(name).unlink(missing_ok=True)
-
-
-def _sync(folder: Path) -> None:
-    handle = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(handle)
-    finally:
-        os.close(handle)
+        os.chown(draft, status.st_uid, status.st_gid)
+    except PermissionError:
+        raise InputError(f"cannot update {target} and keep its owner and group") from None
+    # This brings the access lists along, but also the old time.
+    shutil.copystat(target, draft)
+    os.utime(draft)

@@ -3,6 +3,7 @@
 PyYAML's own loaders let a repeated key win silently, and read `52:54:00:12:30:45` as a number.
 """
 
+import itertools
 import json
 import re
 from collections.abc import Iterator
@@ -18,7 +19,6 @@ DEEPEST = 40
 MOST_VALUES = 1_000_000
 MOST_CHARACTERS = 16_000_000
 
-_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _TYPOGRAPHIC_QUOTES = tuple("\u201c\u201d\u201e\u2018\u2019")
 # Twelve digits may be a MAC, and a leading or trailing zero may matter: those stay text.
@@ -68,18 +68,16 @@ def parse(text: str, source: str) -> Value:
 
 
 def parse_all(text: str, source: str) -> list[Value]:
-    """Every document that holds something. There is at least one."""
+    """Parse every document that holds something. There is at least one."""
     # Text pasted from a web page has no-break spaces where YAML needs real ones.
     text = re.sub(r"(?m)(?:^|(?<=[:,-]))[ \xa0]+", lambda gap: " " * len(gap[0]), text)
     if re.match(r"(\s*//.*\n)*\s*[\[{]", text):
         text = re.sub(r"(?m)^[ \t]*//.*", "", text)  # comment lines in JSON
         text = _SURROGATE_PAIR.sub(_as_one_escape, text)
     try:
-        return _Builder(text, source).documents()
+        return _Builder(_without_tabs(text), source).documents()
     except yaml.YAMLError as error:
-        if tab := re.search(r"(?m)^ *\t[ \t]*[^\s#]", text):
-            return _parse_tabbed(text, source, text.count("\n", 0, tab.start()) + 1)
-        raise _syntax_error(error, source) from None
+        raise _syntax_error(error, text, source) from None
 
 
 def _as_one_escape(found: re.Match[str]) -> str:
@@ -87,29 +85,21 @@ def _as_one_escape(found: re.Match[str]) -> str:
     return found[0] if character == "\\" else f"\\U{ord(character):08x}"
 
 
-def _parse_tabbed(text: str, source: str, line: int) -> list[Value]:
-    """Accept tabs where the meaning does not depend on how wide the editor showed them."""
-    lines = [(line.removesuffix(line.lstrip()), line.lstrip()) for line in text.split("\n")]
-    readings = []
-    for width in (2, 4, 8):
-        spaced = "\n".join(indent.expandtabs(width) + rest for indent, rest in lines)
-        try:
-            readings.append(_Builder(spaced, source).documents())
-        except yaml.YAMLError as error:
-            failure = error
-    if not readings:
-        raise _syntax_error(failure, source, "; if the cause is a tab, indent with spaces")
-    if any(reading != readings[0] for reading in readings):
-        raise InputError(f"{source}:{line}: the meaning depends on a tab's width: use spaces")
-    return readings[0]
+def _without_tabs(text: str) -> str:
+    """Make two spaces of each tab that starts a line, unless tabs stand for spaces elsewhere."""
+    indents = sorted(set(re.findall(r"(?m)^[ \t]+(?=[^\s#])", text)))
+    if all(deeper.startswith(indent) for indent, deeper in itertools.pairwise(indents)):
+        return re.sub(r"(?m)^\t+", lambda tabs: tabs[0].expandtabs(2), text)
+    return text
 
 
-def _syntax_error(error: yaml.YAMLError, source: str, advice: str = "") -> InputError:
+def _syntax_error(error: yaml.YAMLError, text: str, source: str) -> InputError:
     if not isinstance(error, yaml.MarkedYAMLError) or not error.problem_mark:
         return InputError(f"{source}: not valid YAML or JSON")
-    # Without libyaml, the problem quotes the text that was found.
-    problem = re.sub(r"(found|got|character|handle) ['\"].*", r"\1 ...", error.problem or "")
-    if "cannot start any token" in problem and not advice:
+    problem, advice = error.problem or "", ""
+    if re.search(r"(?m)^ *\t", text):
+        advice = "; if the cause is a tab, indent with spaces"
+    elif "cannot start any token" in problem:
         advice = "; quote text that starts with @, % or `"
     if error.context_mark and error.context_mark.line != error.problem_mark.line:
         problem += f", {error.context} that starts on line {error.context_mark.line + 1}"
@@ -119,7 +109,7 @@ def _syntax_error(error: yaml.YAMLError, source: str, advice: str = "") -> Input
 
 class _Builder:
     def __init__(self, text: str, source: str) -> None:
-        self.events: Iterator[Any] = yaml.parse(text, _LOADER)
+        self.events: Iterator[Any] = yaml.parse(text, yaml.CSafeLoader)
         self.source = source
         self.anchors: dict[str, Value] = {}
         self.line_lengths = [*map(len, text.split("\n")), 0]
@@ -158,7 +148,7 @@ class _Builder:
         return value
 
     def _count(self, line: int, values: int, characters: int) -> None:
-        """A running total, so that nothing past the limit is ever built."""
+        """Add to the running totals, and refuse before anything past the limit is built."""
         self.values += values
         self.characters += characters
         if self.values > MOST_VALUES or self.characters > MOST_CHARACTERS:

@@ -1,7 +1,7 @@
 """What `mac-update inventory import` reads from Ironic."""
 
-import copy
 import functools
+import json
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -31,7 +31,7 @@ class IronicSource:
         return importers.from_ironic(nodes, self._list("ports"), protocol, self._list("portgroups"))
 
     def teach(self, draft: importers.Draft, topics: Collection[str]) -> list[str]:
-        """Return the names of the nodes that Ironic does not show."""
+        """Add what Ironic knows to the draft. Return the names of the nodes that it lacks."""
         known = {node[key]: node for node in self._nodes for key in ("name", "uuid")}
         unknown = []
         for entry in draft.entries:
@@ -59,12 +59,17 @@ class IronicSource:
             raise
 
     def _inspection(self, node: str) -> dict[str, Any]:
-        """Empty where the node was never inspected, or Ironic will not show the result."""
-        ironic = copy.copy(self._ironic)
-        ironic.microversion = INSPECTION_MICROVERSION
+        """Read the node's inspection. It is empty if there was none, or Ironic hides it."""
+        ironic = self._ironic
+        version = "" if ironic.base_url.rstrip("/").endswith("/v1") else "v1/"
+        headers = {
+            **ironic.get_headers(),
+            "X-OpenStack-Ironic-API-Version": INSPECTION_MICROVERSION,
+        }
         try:
             with asking("Ironic", f"show the inventory of node {node}"):
-                return dict(ironic._call("GET", f"nodes/{node}/inventory").get("inventory") or {})
+                _, answer = ironic.get(f"{version}nodes/{node}/inventory", headers)
+                return dict(json.loads(answer).get("inventory") or {})
         except CloudError as error:
             if error.status in (403, 404, 406):
                 return {}

@@ -1,7 +1,6 @@
 import json
 
 import pytest
-import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -22,7 +21,8 @@ def load(tmp_path, content, schema=None):
 @pytest.mark.parametrize(
     "content",
     [
-        *(CLEAN.encode(e) for e in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")),
+        *(CLEAN.encode(e) for e in ("utf-8-sig", "utf-16", "utf-32")),
+        *(f"\ufeff{CLEAN}".encode(e) for e in ("utf-16-be", "utf-32-be")),
         CLEAN.encode("cp1252"),
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
@@ -75,7 +75,11 @@ WIDE = "- &a {" + ", ".join(f"k{n}: 1" for n in range(5000)) + "}\n"
         ("# nothing", "is empty"),
         ("a: [1,\nb: 2", "not valid YAML or JSON.*starts on line 1"),
         ("a: \u201cx\u201d", ":1: typographic quotes"),
-        ("a:\n    b:\n        c: 1\n\td: 2", ":4: the meaning depends on a tab's width"),
+        ("a:\n    b:\n        c: 1\n\td: 2", ":4: .*indent with spaces"),
+        ("a:\n\t- b: 1\n\t  c:\n\t\td: 2", ":2: .*indent with spaces"),
+        (CLEAN.encode("utf-16-be"), "save the file as UTF-8"),
+        (CLEAN.encode("utf-16")[:-1], "save the file as UTF-8"),
+        (b"", "is empty"),
         ("a: 1\nb: \x00", ":2: a control character"),
         ('a: "\\0"', ":1: an escape"),
         (b"a: 1\nb: \x81", "damaged, or not text"),
@@ -131,20 +135,18 @@ def test_the_first_of_several_merged_mappings_wins(tmp_path):
 @quickly
 @given(
     st.text("aöé€\xa0\u201c東Ж", max_size=30),
-    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"]),
 )
 def test_a_few_letters_among_addresses_keep_their_meaning(word, encoding):
     raw = f"name,rack,mac\nn1,{word},02:00:5e:10:00:01\n".encode(encoding, "replace")
     assert userfile.text.decode(raw, "f") == raw.decode(encoding)
 
 
-@pytest.mark.parametrize("loader", [yaml.SafeLoader, userfile.tree._LOADER])
 @pytest.mark.parametrize(
     "form",
     ["pw: X", "pw: *X", "pw: !X", "pw: !X!X", "pw: @X", 'pw: "X', "pw: X: X", "{pw: a,X}", "pw:X"],
 )
-def test_no_error_quotes_a_password(monkeypatch, loader, form):
-    monkeypatch.setattr(userfile.tree, "_LOADER", loader)
+def test_no_error_quotes_a_password(form):
     with pytest.raises(InputError) as refusal:
         userfile.parse_yaml(form.replace("X", "hunter2"), "f", SCHEMA | {"type": "object"})
     assert "hunter2" not in str(refusal.value)

@@ -4,7 +4,9 @@ import contextlib
 import re
 import threading
 from collections.abc import Callable
+from concurrent import futures
 
+from hil import background
 from hil.drivers.ipmi.client import ATTEMPT_TIMEOUT, Client
 from hil.drivers.ipmi.session import APPLICATION, Failure, Limit
 from hil.errors import BmcError, BmcUnavailable
@@ -49,8 +51,7 @@ class Console:
         except BaseException:
             client.log_out()
             raise
-        self._thread = threading.Thread(target=self._follow, name="ipmi-console", daemon=True)
-        self._thread.start()
+        self._following = background.start(self._follow)
 
     @property
     def text(self) -> str:
@@ -62,7 +63,7 @@ class Console:
 
     def close(self) -> None:
         self._client.limit.cancelled.set()
-        self._thread.join(2 * CLOSE_TIMEOUT)
+        futures.wait([self._following], 2 * CLOSE_TIMEOUT)
 
     def _activate(self) -> None:
         self._client.limit.allow(ATTEMPT_TIMEOUT)
@@ -80,7 +81,7 @@ class Console:
         self._active = True
 
     def _follow(self) -> None:
-        """A BMC loses the console when its cords are pulled, and some do at each power-on."""
+        """Listen until closed, and get the console back whenever the BMC has lost it."""
         closed = self._client.limit.cancelled
         while not closed.is_set():
             try:
@@ -107,7 +108,7 @@ class Console:
             raise Failure("no-console", "it was closed by the BMC or by another client")
 
     def _is_ours(self) -> bool | None:
-        """None if the BMC does not say."""
+        """Whether this session has the console. None if the BMC does not say."""
         session = self._client.session()
         try:
             owner = session.ask(APPLICATION, GET_OWNER, INSTANCE)[:4]

@@ -28,7 +28,7 @@ Ask = Callable[[int, int, Sequence[int]], bytes]
 
 
 def read_fru(ask: Ask) -> dict[str, str]:
-    """Such as {"board serial": ...}. Empty for a blank chip, or a BMC that has none."""
+    """Read the FRU's fields, such as "board serial". A blank or missing chip has none."""
     try:
         return parse(_Chip(ask).read)
     except Failure as failure:
@@ -38,7 +38,7 @@ def read_fru(ask: Ask) -> dict[str, str]:
 
 
 def parse(read: Callable[[int, int], bytes]) -> dict[str, str]:
-    """`read` takes an offset and a count. Checksums are not judged: makers get them wrong."""
+    """Parse what `read(offset, count)` gives. Checksums are ignored: makers get them wrong."""
     header = read(0, 8)
     if len(header) < 8 or header[0] & 0x0F != 1:
         return {}
@@ -86,7 +86,7 @@ class _Chip:
         self._unit = 2 if info[2] & 1 else 1  # some chips are addressed in words
 
     def read(self, offset: int, count: int) -> bytes:
-        """Fewer bytes where the chip ends, or refuses."""
+        """Read that many bytes, or fewer where the chip ends or refuses."""
         data, end = b"", min(offset + count, self._size)
         while (at := offset + len(data)) < end and (part := self._part(at, end - at)):
             data += part

@@ -23,7 +23,7 @@ from hil.clock import CLOCK
 LOG = logging.getLogger(__name__)
 
 APPLICATION, SET_PRIVILEGE, CLOSE_SESSION = 0x06, 0x3B, 0x3C
-USER, OPERATOR, ADMINISTRATOR = 2, 3, 4
+USER, OPERATOR = 2, 3
 # For each cipher suite: pyghmi's name for its hash, and its authentication algorithm on the wire.
 SUITES = {17: (256, 3), 3: (1, 1)}
 # Completion codes: busy, timed out, out of space, duplicate, updating (two), and starting.
@@ -49,7 +49,7 @@ LOGIN_FAILURES = {
 
 
 class Failure(Exception):
-    """The arguments are a kind, which the driver turns into an error, and the details."""
+    """A request or a login failed. The driver turns its kind and details into an error."""
 
     def __init__(self, kind: str, detail: str = "", code: int | None = None) -> None:
         super().__init__(kind, detail)
@@ -137,7 +137,7 @@ class Session(session.Session):
                 self._receive(ready.data)
 
     def logout(self, sessionok: bool = True) -> None:
-        """Never raises. A BMC that misses this drops the session after a minute."""
+        """End the session, and never raise. A BMC that misses this drops it after a minute."""
         if getattr(self, "logged", False):
             self.limit = Limit().allow(LOGOUT_WAIT)
             with contextlib.suppress(Failure):
@@ -146,7 +146,7 @@ class Session(session.Session):
         self._close_sockets()
 
     def _raise_privilege(self) -> None:
-        """As far as the account may go. A session begins with the user role."""
+        """Take the highest role that the account has. A session begins with the user role."""
         while True:
             try:
                 granted = self.ask(APPLICATION, SET_PRIVILEGE, [self.privlevel])
@@ -176,13 +176,13 @@ class Session(session.Session):
                 self.send_payload(*self._request)
 
     def _listen_for_answer(self, seconds: float, done: Callable[[], object]) -> bool:
-        """During a login, pyghmi follows each answer with the next request."""
+        """Return whether an answer came. In a login, pyghmi then sends the next request."""
         sent = self._requests
         self.listen(seconds, lambda: done() or self._requests != sent)
         return bool(done()) or self._requests != sent
 
     def _connect(self, host: str, port: int) -> None:
-        """To each address of the name. The first that answers is kept."""
+        """Open a socket to each address of the name. The first that answers is kept."""
         trouble = "it has no address"
         for family, kind, _, _, address in _look_up(host, port, self.limit):
             try:

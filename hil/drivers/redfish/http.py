@@ -262,7 +262,7 @@ def _id(message: dict[str, Any]) -> str:
 
 
 def _wording(message: dict[str, Any]) -> str:
-    """iLO gives only an id, and its arguments."""
+    """Put one message into words. iLO gives only an id, and its arguments."""
     arguments = message.get("MessageArgs")
     text = message.get("Message") or message.get("message")
     if not text and isinstance(arguments, list):

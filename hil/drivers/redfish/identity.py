@@ -68,7 +68,7 @@ def own_chassis(client: RedfishClient, system: Resource) -> Iterator[Resource]:
 
 
 def _service_tags(system: Resource) -> dict[str, object]:
-    """Dell's SKU is the service tag. Other makers' is a product number that many servers share."""
+    """Return Dell's service tag, which is its SKU. Other makers' SKU is shared by many servers."""
     if not (_made_by(system, "dell") or system.at("Oem", "Dell")):
         return {}
     sku, dell = system.at("SKU"), ("Oem", "Dell", "DellSystem")
