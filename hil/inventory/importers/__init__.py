@@ -27,7 +27,10 @@ def from_file(
     protocol: str | None = None,
     sheets: Sequence[str] = (),
 ) -> Draft:
-    """`columns` maps a spreadsheet's headings to fields. `protocol` is for BMCs that name none."""
+    """Read a list of servers, in the format `kind` or else the one that it shows.
+
+    `columns` maps a spreadsheet's headings to fields. `protocol` is for BMCs that name none.
+    """
     raw, source = read_bytes(path), str(path)
     if not workbook.recognises(raw):
         if sheets:

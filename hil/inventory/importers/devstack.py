@@ -15,7 +15,7 @@ def _lines(text: str) -> Iterator[tuple[int, list[str]]]:
 
 
 def recognises(text: str) -> bool:
-    """Such a file has no header, so its first line already starts with an address and a MAC."""
+    """Whether the first line starts with an address and a MAC: such a file has no header."""
     first = next((fields for _, fields in _lines(text) if not fields[0].startswith("#")), [])
     if len(first) < 2:
         return False

@@ -37,6 +37,7 @@ class Entry:
     data: dict[str, Any]
     notes: list[str] = field(default_factory=list)
     source: str = ""
+    nic_lines: list[int] = field(default_factory=list)  # where each NIC has a line of its own
 
 
 class Draft:
@@ -52,7 +53,7 @@ class Draft:
 
     @contextlib.contextmanager
     def part(self, name: str | None) -> Iterator[None]:
-        """Meanwhile, lines are those of this sheet of the file."""
+        """Within the block, name this sheet of the file in errors and notes."""
         whole, earlier = self.source, len(self.notes)
         if name:
             self.source = f"{whole}[{name}]"
@@ -62,7 +63,7 @@ class Draft:
         self.source = whole
 
     def add(self, line: int, name: str | None, nics: list[dict[str, Any]], **rest: Any) -> Entry:
-        nics = [filled(name=f"nic{index}", **_spelt(nic)) for index, nic in enumerate(nics)]
+        nics = [filled(**{"name": f"nic{index}"} | _spelt(nic)) for index, nic in enumerate(nics)]
         entry = Entry(line, filled(name=name or _name_after(nics), allow_swap=False, **rest))
         entry.data["nics"], entry.source = nics, self.source
         if not name and not rest.get("ironic_node"):
@@ -76,7 +77,7 @@ class Draft:
         return entry
 
     def add_bmc(self, entry: Entry, driver: str | None, address: str | None, **rest: Any) -> None:
-        """`driver` is the other tool's word for how the BMC is spoken to."""
+        """Give the entry its BMC, or a note why not. `driver` is the other tool's word for it."""
         driver, address = (driver or "").lower(), (address or "").strip()
         if not address:
             entry.notes.append("no power control: no BMC address is given")
@@ -120,7 +121,7 @@ class Draft:
         return reader.build(self._document(password_env), Path())
 
     def render(self, password_env: str | None = None) -> str:
-        """The text of `inventory`."""
+        """Return the inventory as YAML, with the notes as comments."""
         checked = self._document(password_env)
         reader.build(checked, Path())
         nodes = "".join(
@@ -166,19 +167,25 @@ class _Imported(userfile.Document):
         self._entries = draft.entries
 
     def line(self, keys: userfile.Keys) -> int:
-        """Where there are several sheets, a line's number alone would mislead."""
-        return super().line(keys) if self._entries[0].source == self.source else 0
+        """Return the line, or 0 where there are several sheets and a number would mislead."""
+        return self._line_in_sheet(keys) if self._entries[0].source == self.source else 0
 
     def error(self, keys: userfile.Keys, cause: str) -> InputError:
-        entry = self._entries[int(keys[1])]
-        where = f":{entry.line}" if entry.line else f": node {entry.data['name']}"
+        entry, line = self._entries[int(keys[1])], self._line_in_sheet(keys)
+        where = f":{line}" if line else f": node {entry.data['name']}"
         return InputError(
             f"{entry.source or self.source}{where}: {userfile.dotted(keys[2:])}: {cause}"
         )
 
+    def _line_in_sheet(self, keys: userfile.Keys) -> int:
+        entry = self._entries[int(keys[1])]
+        if entry.nic_lines and len(keys) > 3 and keys[2] == "nics":
+            return entry.nic_lines[int(keys[3])]
+        return entry.line
+
 
 def _in_order(node: dict[str, Any]) -> dict[str, Any]:
-    """The single values come before the blocks, where a reader sees them."""
+    """Put the single values before the blocks, where a reader sees them."""
     return dict(sorted(node.items(), key=lambda item: isinstance(item[1], dict | list)))
 
 
@@ -220,12 +227,12 @@ def canonical(text: str | None) -> str | None:
 
 
 def split_macs(text: str) -> list[str]:
-    """One field may hold several MACs, or one with spaces between its octets."""
+    """Split a field into its MACs. A single one may have spaces between its octets."""
     return [text] if canonical(text) else [mac for mac in re.split(r"[\s,;/|]+", text) if mac]
 
 
 def pci_slot(address: str | None) -> str | None:
-    """The ports of a card are the functions of one PCI device: 0000:3b:00.0 and 0000:3b:00.1."""
+    """Name the card at a PCI address. Its ports are 0000:3b:00.0, 0000:3b:00.1 and so on."""
     match = re.fullmatch(r"([0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2})\.[0-7]", (address or "").lower())
     return match and f"PCI {match[1]}"
 
@@ -240,7 +247,7 @@ def _comments(notes: Iterable[str]) -> str:
 
 
 def _one_line(note: str) -> str:
-    """A note may quote a heading, a key or a BMC's answer, which can hold any character."""
+    """Make a note one printable line: it may quote a heading, a key or a BMC's answer."""
     return " ".join("".join(char if char.isprintable() else " " for char in note).split())
 
 

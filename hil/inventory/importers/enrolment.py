@@ -32,6 +32,7 @@ _BIFROST_HOST = mapping(
 
 
 def read(text: str, draft: Draft, kind: str | None) -> None:
+    """Add the nodes of a JSON or YAML file to the draft. Without `kind`, its keys tell which."""
     documents = [userfile.Document(draft.source, r) for r in tree.parse_all(text, draft.source)]
     if kind == "metal3" or (kind is None and any(map(metal3.recognises, documents))):
         metal3.read(documents, draft)
@@ -72,7 +73,7 @@ def _listed_nodes(
 
 
 def _add_listed(draft: Draft, line: int, node: dict[str, Any]) -> Entry:
-    """The two formats differ only in their keys, and a file made from the other may mix them."""
+    """Add a node of instackenv or of `baremetal create`. A file may mix the keys of both."""
     nics = [ironic.nic(port["address"], port) for port in _ports_of(node)]
     macs = node.get("mac") or []
     if macs and nics:
@@ -101,7 +102,7 @@ def _ports_of(node: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def _driver_info(prefix: str, node: dict[str, Any]) -> dict[str, Any]:
-    """A node may hold any of Ironic's own keys beside the pm_ ones."""
+    """Make Ironic's driver_info of the pm_ keys, and of its own keys that stand beside them."""
     names = {"addr": "address", "user": "username", "port": "port", "system_id": "system_id"}
     info = {key: value for key, value in node.items() if key.startswith(prefix)}
     return info | {

@@ -60,7 +60,7 @@ def _in_use_first(portgroups: Sequence[Resource]) -> Callable[[Resource], tuple[
 
 
 def bond_order(portgroups: Iterable[Resource]) -> Callable[[Resource], bool]:
-    """A sort key. The member whose MAC the bond has comes first: the cloud knows that MAC."""
+    """Return a sort key that puts first the member whose MAC the cloud knows as the bond's."""
     of_bonds = {canonical(group.get("address")) for group in portgroups} - {None}
     return lambda port: canonical(port["address"]) not in of_bonds
 

@@ -37,7 +37,7 @@ def trust(draft: Draft, ca_file: Path) -> None:
 
 
 def pin_certificates(draft: Draft) -> list[str]:
-    """Return the names of the nodes whose BMC showed no certificate. No password is sent."""
+    """Pin each BMC's certificate, sending no password. Return the nodes that showed none."""
     unpinned = [pair for pair in _over_https(draft) if "ca_file" not in pair[0].data["bmc"]]
     with ThreadPoolExecutor(AT_ONCE) as pool:
         pinned = list(pool.map(lambda pair: _pin(*pair), unpinned))
@@ -63,7 +63,7 @@ def _pin(entry: Entry, place: bmc_address.Location) -> bool:
 
 
 def from_bmcs(draft: Draft, topics: Collection[str], password_env: str | None) -> list[str]:
-    """Return the names of the nodes whose BMC could not be asked, or may be another server's."""
+    """Ask the BMCs. Return the nodes whose BMC could not be asked, or may be another server's."""
     pairs = zip(draft.entries, draft.inventory(password_env).nodes, strict=True)
     asked = [
         (entry, node, node.bmc)
@@ -99,7 +99,7 @@ def _ask(access: BmcAccess, cards: bool) -> _Answer | HilError:
 
 
 def _doubt(node: Node, access: BmcAccess, answer: _Answer) -> str | None:
-    """The identity guards against a wrong address, so it must not be learnt through one."""
+    """Say why this may be another server's BMC, whose identity would then guard nothing."""
     if access.uuid or access.serial:
         return bmc_identity.mismatch(access, answer.identity)
     listed = {*answer.macs, *(mac for macs in answer.cards.values() for mac in macs)}
@@ -132,7 +132,7 @@ def _shown(numbers: Mapping[str, str]) -> str:
 
 
 def take_instance(entry: Entry, node: Mapping[str, Any]) -> None:
-    """Nova writes its instance's name and project into Ironic's node when it deploys."""
+    """Give the entry the node's instance, with a note of the name and project that Nova gave."""
     if instance := node.get("instance_uuid"):
         entry.data["instance"] = instance
         info = node.get("instance_info") or {}

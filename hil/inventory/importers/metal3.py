@@ -1,4 +1,4 @@
-"""Metal3's BareMetalHost, with the Secret and HardwareData that belong to it."""
+"""Metal3's BareMetalHost, with its Secret and HardwareData, and OpenShift's install-config.yaml."""
 
 import base64
 import re
@@ -36,17 +36,36 @@ _ADDRESS = re.compile(
     re.DOTALL | re.IGNORECASE,
 )
 
+_INSTALL_HOST = mapping(
+    "name",
+    "bootMACAddress",
+    bmc=mapping("address", "username", disableCertificateVerification={"type": "boolean"}),
+)
+# OpenShift's installer makes a BareMetalHost of each host, in this namespace.
+_INSTALL_NAMESPACE = "openshift-machine-api"
+
 Key = tuple[str, str | None, str | None]  # kind, namespace and name
 
 
 def recognises(document: userfile.Document) -> bool:
     data = document.data
     first = data[0] if isinstance(data, list) and data else data
-    return isinstance(first, dict) and "apiVersion" in first and "kind" in first
+    return (
+        isinstance(first, dict)
+        and "apiVersion" in first
+        and bool({"kind", "baseDomain"} & set(first))
+    )
 
 
 def read(documents: list[userfile.Document], draft: Draft) -> None:
-    found = [one for document in documents for one in _objects(document)]
+    """Add a node to the draft for each host in the documents."""
+    manifests = []
+    for document in documents:
+        if isinstance(document.data, dict) and "baseDomain" in document.data:
+            _read_install_config(document, draft)
+        else:
+            manifests.append(document)
+    found = [one for document in manifests for one in _objects(document)]
     known = {_key(one.data): one.data for one in found}
     for one in found:
         kind, namespace, name = _key(one.data)
@@ -57,8 +76,25 @@ def read(documents: list[userfile.Document], draft: Draft) -> None:
             draft.notes += [f"the object on line {one.line([])}: {note}" for note in notes]
 
 
+def _read_install_config(document: userfile.Document, draft: Draft) -> None:
+    document.validate(mapping(platform=mapping(baremetal=mapping(hosts=listing(_INSTALL_HOST)))))
+    keys = ("platform", "baremetal", "hosts")
+    if not (hosts := _at(document.data, *keys)):
+        raise document.error(keys, "this install-config.yaml lists no bare-metal hosts")
+    for index, host in enumerate(hosts):
+        name, mac, bmc = host.get("name"), host.get("bootMACAddress"), dict(host.get("bmc") or {})
+        entry = draft.add(
+            document.line([*keys, index]),
+            name,
+            [{"mac": mac}] if mac else [],
+            ironic_node=name and f"{_INSTALL_NAMESPACE}~{name}",
+        )
+        _add_bmc(draft, entry, bmc, bmc.pop("username", None))
+        entry.notes += structured.unread_notes(host | {"bmc": bmc}, entry.data)
+
+
 def _objects(document: userfile.Document, kind: str = "") -> Iterator[userfile.Document]:
-    """`kubectl get` wraps its objects in a list, whose items may leave their kind out."""
+    """Yield each object, also from the lists of `kubectl get`, whose items may have no kind."""
     if isinstance(document.data, list):
         for index in range(len(document.data)):
             yield from _objects(document.part([index]), kind)
@@ -105,7 +141,7 @@ def _add_host(draft: Draft, line: int, host: dict[str, Any], known: Mapping[Key,
 
 
 def _nics(host: Mapping[str, Any], hardware: Any) -> list[dict[str, Any]]:
-    """The boot NIC comes first. Inspection lists a NIC again for each VLAN and IP version."""
+    """List each NIC once, the boot NIC first. Inspection repeats one for each of its VLANs."""
     nics: dict[str, dict[str, Any]] = {}
 
     def add(mac: str | None, switch_port: Any = None, **rest: Any) -> None:
@@ -140,7 +176,7 @@ def _username(secret: Any, entry: Entry) -> str | None:
 
 
 def _add_bmc(draft: Draft, entry: Entry, bmc: dict[str, Any], username: str | None) -> None:
-    """Takes the keys that it reads out of `bmc`."""
+    """Give the entry its BMC, and remove the keys that were read from `bmc`."""
     parts = _ADDRESS.fullmatch((bmc.pop("address", None) or "").strip())
     assert parts, "every part of the pattern may be empty"
     unverified = bmc.pop("disableCertificateVerification", False)

@@ -1,4 +1,4 @@
-"""A spreadsheet's export: a row of headings, then a row for each node."""
+"""A spreadsheet's export: a row of headings, then a row for each server or each NIC."""
 
 import contextlib
 import csv
@@ -14,21 +14,23 @@ _SEPARATORS = ",;\t|"
 
 
 def read(text: str, draft: Draft, chosen: Mapping[str, str]) -> None:
-    """`chosen` maps headings to fields, ahead of the usual names."""
+    """Add the sheet's nodes to the draft. `chosen` maps headings to fields, as --column does."""
     chosen = tables.choices(chosen)
     separator, header = _find_header(text, draft.source, chosen)
     if absent := set(chosen) - set(map(columns.squash, header.headings)):
         raise InputError(
             f"{draft.source}:{header.line}: no column is headed {min(absent)}, which --column names"
         )
-    table = tables.Table(draft, header, chosen)
-    for line, cells in _rows(text, separator, draft.source, strict=True):
+    rows = list(_rows(text, separator, draft.source, strict=True))
+    table = tables.Table(draft, header, chosen, rows)
+    for line, cells in rows:
         if not table.is_node(line, cells):
             continue
         if cause := _slipped(table, cells):
             draft.reject(line, cause)
         else:
             table.add(line, cells)
+    table.finish()
 
 
 def _rows(text: str, separator: str, source: str, strict: bool) -> Iterator[tables.Row]:

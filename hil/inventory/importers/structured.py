@@ -1,4 +1,7 @@
-"""Schemas for other tools' files. They check only the keys that are read, and keep digits text."""
+"""What the readers of other tools' JSON and YAML share: schemas, and notes on what is unread.
+
+The schemas check only the keys that are read, and keep digits text.
+"""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -37,7 +40,7 @@ def listing(item: dict[str, Any]) -> dict[str, Any]:
 
 
 def unread_notes(source: object, taken: Mapping[str, Any]) -> list[str]:
-    """`taken` is the inventory's entry that was made of `source`. Only keys are named."""
+    """Name the keys of `source` whose MAC or BMC setting did not reach the entry `taken`."""
     macs = {canonical(text) for _, text in _leaves(taken, ())}
     bmc = taken.get("bmc", {})
     values = {text for _, text in _leaves(bmc, ())}

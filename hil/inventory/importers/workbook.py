@@ -4,7 +4,6 @@ import io
 import json
 import subprocess
 import sys
-import tempfile
 import zipfile
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -19,14 +18,11 @@ TIMEOUT = 60
 _SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # a zip archive; .xls, or an encrypted .xlsx
 _ENCRYPTED = "EncryptedPackage".encode("utf-16-le")
 _EXACT_DIGITS = 15  # all that a spreadsheet keeps of a number
-_ERRORS = {
-    "large": (
-        f"expands past the limit of {workbook_worker.MOST_CELLS:,} cells and "
-        f"{workbook_worker.MOST_CHARACTERS:,} characters: copy the rack's rows to a new workbook"
-    ),
-    "password": "is protected by a password: save a copy without one",
-    "damaged": "is damaged, or is not an .xlsx, .xls or .ods workbook",
-}
+_DAMAGED = "is damaged, or is not an .xlsx, .xls or .ods workbook"
+_TOO_LARGE = (
+    f"expands past the limit of {workbook_worker.MOST_CELLS:,} cells and "
+    f"{workbook_worker.MOST_CHARACTERS:,} characters: copy the rack's rows to a new workbook"
+)
 
 
 def recognises(raw: bytes) -> bool:
@@ -64,42 +60,39 @@ def read(raw: bytes, draft: Draft, chosen: Mapping[str, str], names: Sequence[st
         draft.notes.append(f"sheets read (see --sheet): {read}")
     for sheet, rows, header in wanted:
         with draft.part(sheet["name"] if len(wanted) > 1 else None):
-            _read_sheet(tables.Table(draft, header, chosen), rows, sheet["rows"])
+            _read_sheet(tables.Table(draft, header, chosen, rows), rows, sheet["rows"])
 
 
 def _sheets(raw: bytes, source: str) -> list[dict[str, Any]]:
-    import_extra("python_calamine", "hil")
-    members = _members(raw, source)
-    if sum(members.values()) > MOST_UNPACKED:
+    if not hasattr(import_extra("python_calamine", "hil"), "CellError"):
+        raise InputError(
+            f"{source} is a workbook, which needs python-calamine 0.12 and so Python 3.11: "
+            "upgrade, or save it as CSV"
+        )
+    if _ENCRYPTED in raw:
+        raise InputError(f"{source} is protected by a password: save a copy without one")
+    if _unpacked_size(raw, source) > MOST_UNPACKED:
         raise InputError(f"{source} unpacks to more than the limit of {MOST_UNPACKED >> 20} MiB")
-    # Left to guess the format, the library does not say why it cannot read a file.
-    is_xls = not members and _ENCRYPTED not in raw
-    suffix = ".ods" if "content.xml" in members else ".xls" if is_xls else ".xlsx"
-    with tempfile.NamedTemporaryFile(suffix=suffix) as copy:
-        copy.write(raw)
-        copy.flush()
-        argv = [sys.executable, workbook_worker.__file__, copy.name]
-        try:
-            done = subprocess.run(argv, capture_output=True, timeout=TIMEOUT)
-        except subprocess.TimeoutExpired:
-            raise InputError(f"{source} was not read within {TIMEOUT} s: save it as CSV") from None
+    argv = [sys.executable, workbook_worker.__file__]
+    try:
+        done = subprocess.run(argv, input=raw, capture_output=True, timeout=TIMEOUT)
+    except subprocess.TimeoutExpired:
+        raise InputError(f"{source} was not read within {TIMEOUT} s: save it as CSV") from None
     if done.returncode:
-        # Out of memory, Rust aborts and Python raises MemoryError.
-        raise InputError(f"{source} {_ERRORS['large' if b'emory' in done.stderr else 'damaged']}")
+        raise InputError(f"{source} {_DAMAGED}, or has a password, or {_TOO_LARGE}")
     answer = json.loads(done.stdout)
-    if "error" in answer:
-        raise InputError(f"{source} {_ERRORS[answer['error']]}")
+    if "too_large" in answer:
+        raise InputError(f"{source} {_TOO_LARGE}")
     return list(answer["sheets"])
 
 
-def _members(raw: bytes, source: str) -> dict[str, int]:
-    """The archive's files, with their unpacked sizes. An .xls is no archive."""
+def _unpacked_size(raw: bytes, source: str) -> int:
     if not raw.startswith(b"PK"):
-        return {}
+        return len(raw)
     try:
-        return {one.filename: one.file_size for one in zipfile.ZipFile(io.BytesIO(raw)).infolist()}
+        return sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(raw)).infolist())
     except (zipfile.BadZipFile, NotImplementedError, ValueError):
-        raise InputError(f"{source} {_ERRORS['damaged']}") from None
+        raise InputError(f"{source} {_DAMAGED}") from None
 
 
 def _text_rows(sheet: Mapping[str, Any]) -> list[tables.Row]:
@@ -132,6 +125,7 @@ def _read_sheet(table: tables.Table, rows: list[tables.Row], stored: list[list[A
             table.draft.reject(line, cause)
         if not causes:
             table.add(line, cells)
+    table.finish()
     if numeric_serials:
         table.draft.notes.append(
             f"a serial is stored as a number in {', '.join(numeric_serials[:10])}"

@@ -221,3 +221,88 @@ def test_every_row_of_a_sheet_becomes_its_node(names, separator, between):
     draft = importers.from_text(resaved([("mac", "name"), *rows], delimiter=separator), "f")
     found = [(node.name, node.nics[0].mac) for node in loaded(draft.render())]
     assert found == [(name, mac.hex(":")) for name, mac in zip(names, macs, strict=True)]
+
+
+THIRD = "02:00:5e:10:00:03"
+
+
+def nics(node):
+    return [(nic.name, nic.mac) for nic in node.nics]
+
+
+def test_a_row_for_each_nic_makes_one_node_of_its_cards_alone(run):
+    (n1, n2), notes = run(
+        "Device,Interface,MAC Address,NIC slot,BMC IP,User\n"
+        f"n1,bond0,{OTHER},,,\n"
+        f"n1,eno1,{MAC},2,192.0.2.1,admin\n"
+        f"n2,eno1,{THIRD},,,\n"
+        "n1,iDRAC,02:00:5e:10:00:09,,192.0.2.1,\n"
+        f",eno2,{OTHER},2,,\n"
+        f"n1,storage,{OTHER.upper()},,,\n"
+        "n1,ib0,,,,\n"
+    )
+    assert (nics(n1), nics(n2)) == ([("eno1", MAC), ("eno2", OTHER)], [("eno1", THIRD)])
+    assert ([nic.slot for nic in n1.nics], bmc(n1)) == (
+        ["2"] * 2,
+        ("ipmi", "192.0.2.1", None, "admin"),
+    )
+    for words in (
+        "2 is left out: bond0",
+        "5 is left out: iDRAC",
+        "6 names no",
+        "7 is left",
+        "8 gives",
+    ):
+        assert f"line {words}" in notes
+
+
+@pytest.mark.parametrize("column", ["NIC", "Notes"])
+def test_rows_of_one_server_need_no_names_for_their_nics(run, column):
+    [node], _ = run(f"Name,{column},MAC\nn1,X710,{MAC}\nn1,X710,{OTHER}\n")
+    assert nics(node) == [("nic0", MAC), ("nic1", OTHER)]
+
+
+def test_a_nic_under_a_server_that_is_commented_out_joins_no_other(run):
+    text = f"Name,NIC,MAC\nn1,eno1,{MAC}\n#n2,eno1,{OTHER}\n,eno2,{THIRD}\n"
+    assert ":4: this node has no name" in run(text, status=2)
+
+
+def test_a_name_column_may_be_the_interfaces(run):
+    text = f"Name,Device,MAC Address\neno1,n1,{MAC}\neno2,n1,{OTHER}\n"
+    assert "HEADING=nic_name" in run(text, status=2)
+    assert nics(run(text, "--column=Name=nic_name")[0][0]) == [("eno1", MAC), ("eno2", OTHER)]
+
+
+@pytest.mark.parametrize(
+    ("second", "message"),
+    [
+        (f"n1,{OTHER},192.0.2.2", ":3: an earlier row of this name has another bmc_address"),
+        (f"n1,{MAC},192.0.2.1", ":3: nics[1].mac: the same MAC as on line 2"),
+        ("n1,02:00:5e:10:00,", ":3: nics[1].mac: is not a MAC"),
+        (f",{OTHER},", ":3: this node has no name"),
+    ],
+)
+def test_rows_that_cannot_be_one_server_are_refused_at_their_line(run, second, message):
+    assert message in run(f"Name,MAC,BMC\nn1,{MAC},192.0.2.1\n{second}\n", status=2)
+
+
+def test_a_driver_column_is_the_bmcs_only_if_it_names_power_drivers(run):
+    text = f"Name,MAC,Driver,BMC\nn1,{MAC},mlx5_core,192.0.2.1\nn2,{OTHER},ice,192.0.2.2\n"
+    nodes, notes = run(text)
+    assert [node.bmc.protocol for node in nodes] == ["ipmi", "ipmi"]
+    assert "columns not read (see --column): Driver" in notes
+    n1, n2 = run(text.replace("mlx5_core", "redfish").replace(",ice", ",snmp"))[0]
+    assert (n1.bmc.protocol, n2.bmc) == ("redfish", None)
+    [node], _ = run(f"Name,MAC,Driver,Protocol,BMC\nn1,{MAC},ixgbe,redfish,192.0.2.1\n")
+    assert node.bmc.protocol == "redfish"
+
+
+def test_openshifts_install_config(run):
+    text = sample("install-config.yaml")
+    (first, second), notes = run(text)
+    assert (first.ironic_node, nics(first)) == ("openshift-machine-api~cp-0", [("nic0", MAC)])
+    assert bmc(first) == ("redfish", "https://192.0.2.1", None, "root")
+    assert first.bmc.system == "/redfish/v1/Systems/System.Embedded.1"
+    assert (bmc(second), nics(second)[0][1]) == (("ipmi", "192.0.2.2", 6230, "admin"), THIRD)
+    assert "cp-0: not read: networkConfig.interfaces[0].mac-address" in notes
+    assert "lists no bare-metal hosts" in run(text.replace("baremetal:", "none:"), status=2)
