@@ -58,9 +58,7 @@ def text_and_encoding(raw: bytes, source: str) -> tuple[str, str]:
     # Tempest loads this module to list any test, and Beautiful Soup is slow to import.
     from bs4 import UnicodeDammit
 
-    # UTF-16 without a byte order mark would pass for UTF-8.
-    encodings = ["utf-16le"] if re.match(b"[^\0]\0", raw) else _ENCODINGS
-    found = UnicodeDammit(raw or b"\n", user_encodings=encodings)
+    found = UnicodeDammit(raw or b"\n", user_encodings=_ENCODINGS)
     encoding = found.original_encoding or ""
     if (
         encoding not in (*_ENCODINGS, *_WITH_BYTE_ORDER_MARK)

@@ -1,6 +1,7 @@
 """`inventory import --learn`, against pyghmi's BMC, sushy-tools and a scripted Redfish service."""
 
 import hashlib
+import json
 import os
 import ssl
 import subprocess
@@ -109,3 +110,31 @@ def test_a_redfish_bmc_tells_which_ports_share_a_card(sheet, imported, tmp_path,
     assert slots == ["Slot 2", f"{CHASSIS}/NetworkAdapters/B", "Slot 2", "NIC.Slot.4"]
     assert "the card in Slot 2 has nic0 and nic2" in notes
     assert node.bmc.serial is None
+
+
+@pytest.mark.parametrize("inspected", [True, False])
+def test_ironics_inspection_tells_which_ports_share_a_card(
+    inspected, sheet, imported, scripted, tmp_path, monkeypatch
+):
+    def inspection(request):
+        assert request.headers["X-OpenStack-Ironic-API-Version"] == "1.81"
+        interfaces = [
+            {"mac_address": mac, "pci_address": f"0000:3b:00.{function}"}
+            for function, mac in enumerate((OLD, SPARE))
+        ]
+        request.answer(200 if inspected else 404, {"inventory": {"interfaces": interfaces}})
+
+    def ironic(request):
+        if request.path == "/v1/nodes/u1/inventory":
+            inspection(request)
+        else:
+            request.answer(200, {"nodes": [{"name": "n1", "uuid": "u1"}]})
+        return True
+
+    scripted.gate = ironic
+    cloud = {"auth_type": "none", "baremetal_endpoint_override": scripted.access.address}
+    (tmp_path / "clouds.yaml").write_text(json.dumps({"clouds": {"here": cloud}}))
+    monkeypatch.setenv("OS_CLIENT_CONFIG_FILE", str(tmp_path / "clouds.yaml"))
+    sheet.write_text(f"Name,MAC\nn1,{OLD} {SPARE}")
+    node, _ = imported("--learn=cards", "--os-cloud=here")
+    assert {nic.slot for nic in node.nics} == {"PCI 0000:3b:00" if inspected else None}

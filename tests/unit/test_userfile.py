@@ -77,6 +77,7 @@ WIDE = "- &a {" + ", ".join(f"k{n}: 1" for n in range(5000)) + "}\n"
         ("a: \u201cx\u201d", ":1: typographic quotes"),
         ("a:\n    b:\n        c: 1\n\td: 2", ":4: .*indent with spaces"),
         ("a:\n\t- b: 1\n\t  c:\n\t\td: 2", ":2: .*indent with spaces"),
+        (CLEAN.encode("utf-16-le"), "save the file as UTF-8"),
         (CLEAN.encode("utf-16-be"), "save the file as UTF-8"),
         (CLEAN.encode("utf-16")[:-1], "save the file as UTF-8"),
         (b"", "is empty"),
