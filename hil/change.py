@@ -112,7 +112,7 @@ class Vif:
 
 @dataclass
 class NicChange:
-    """The one home of a NIC's MACs."""
+    """One NIC through the run: its old and its new MAC, and its ports in the cloud."""
 
     name: str
     old: Mac

@@ -1,4 +1,4 @@
-"""One line for any error, since no node's trouble may end the command in a traceback."""
+"""Put any error into one line, since no node's trouble may end the command in a traceback."""
 
 import logging
 import traceback

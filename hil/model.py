@@ -187,7 +187,7 @@ class CommandResult:
 
 
 class WireKind(str, enum.Enum):
-    """Each equals its text, and prints as it."""
+    """A kind of packet. Each equals its text, and prints as it."""
 
     ARP_REQUEST = "arp-request"
     ARP_REPLY = "arp-reply"

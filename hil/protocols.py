@@ -21,7 +21,7 @@ from hil.snapshot import Instance, IronicNode, IronicPort, Port, Rights
 
 
 class Bmc(Protocol):
-    """Requests return once they are accepted; the caller polls `power` for the effect."""
+    """A server's BMC. A request returns once it is accepted, and `power` shows its effect."""
 
     def identity(self) -> BmcIdentity: ...
 
@@ -34,7 +34,7 @@ class Bmc(Protocol):
         """Ask the operating system to power off."""
 
     def set_locator(self, lit: bool) -> bool:
-        """Return False if this BMC has no locator light."""
+        """Switch the locator light. Return False if this BMC has none."""
 
     def host_macs(self) -> tuple[Mac, ...]:
         """The server's own MACs, freshly read. Empty where the BMC cannot tell, as over IPMI."""
@@ -74,7 +74,7 @@ class Shell(Protocol):
         """The key that the host showed, as "TYPE BASE64". None if local or not yet connected."""
 
     def run(self, argv: Sequence[str], timeout: float, stdin: str = "") -> CommandResult:
-        """Each argument arrives as it is. A non-zero status is a result, not an error."""
+        """Run a command, with each argument as it is. A failing status is no error."""
 
     def spawn(self, argv: Sequence[str]) -> Process: ...
 
@@ -97,11 +97,11 @@ class SwapJob:
 
 
 class NicSwapper(Protocol):
-    """`apply` and `revert` are called with the server off, and again after a crash.
+    """Software that changes a NIC.
 
-    They are called once for each NIC of the card. A swapper that cannot put the old NIC back says
-    so with the attribute `reverts = False`, and no server is shut down for it to try. One whose
-    new NIC is on another switch port says so with `moves_switch_port = True`.
+    `apply` and `revert` are called with the server off, once for each NIC of the card, and again
+    after a crash. A swapper that cannot put the old NIC back says so with `reverts = False`. One
+    whose new NIC is on another switch port says so with `moves_switch_port = True`.
     """
 
     @property
@@ -160,7 +160,7 @@ class Cloud(Protocol):
         """Who has this MAC in Ironic, or on that network: a description for each id."""
 
     def set_maintenance(self, node: str, reason: str | None) -> None:
-        """None ends the maintenance."""
+        """Put the node in maintenance with this reason, or with None end that."""
 
     def set_mark(self, node: str, mark: Mapping[str, Any] | None) -> None:
         """Write `IronicNode.mark`. None removes one that is there."""
@@ -179,24 +179,24 @@ class Cloud(Protocol):
     def detach_vif(self, node: str, vif: str) -> None: ...
 
     def update_port(self, port_id: str, changes: Port, revision: int | None = None) -> None:
-        """Raise `PortChanged` if the port is no longer at that revision."""
+        """Update the port, or raise `PortChanged` if it is no longer at that revision."""
 
     def subnet(self, subnet_id: str) -> Mapping[str, Any]: ...
 
     def rights(self) -> Rights | None:
-        """None where there is no Keystone."""
+        """Say what the token may do in Ironic. None where there is no Keystone."""
 
     def set_power(self, node: str, state: Power) -> None:
-        """Through Ironic, so that its record and Nova's follow."""
+        """Switch the server through Ironic, so that its record and Nova's follow."""
 
     def instance(self, instance_id: str) -> Instance | None:
-        """None if there is no Nova, or it has no such server."""
+        """Read Nova's server. None if there is no Nova, or it has no such server."""
 
     def set_instance_lock(self, instance_id: str, reason: str | None) -> None:
-        """None unlocks it."""
+        """Lock the instance with this reason, or with None unlock it."""
 
     def reboot_instance(self, instance_id: str) -> None:
-        """Gently, as `openstack server reboot` does."""
+        """Reboot the instance gently, as `openstack server reboot` does."""
 
     def describe(self) -> Mapping[str, str]:
         """Which cloud this is, for a report: its endpoint and region."""

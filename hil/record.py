@@ -82,7 +82,7 @@ class ChangeRecord:
 
 @dataclass(frozen=True)
 class Outage:
-    """From a peer's last answered ping to its next."""
+    """The time from the server's last answer before the swap to its first after it."""
 
     start: float
     end: float
@@ -125,7 +125,7 @@ class SwapRecord:
 
     @property
     def verdict(self) -> Verdict:
-        """The one rule, for `swap`, Tempest and `certify` alike."""
+        """Decide the swap's verdict, for `swap`, Tempest and `certify` alike."""
         if self.error or any(check.outcome is Outcome.FAIL for check in self.checks):
             return Verdict.FAIL
         return Verdict.INCOMPLETE if self.shortfalls else Verdict.PASS

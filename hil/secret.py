@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +13,7 @@ COMMAND_TIMEOUT = 20
 # Replacing anything shorter in our own sentences would reveal the secret by the gaps.
 SHORTEST_REDACTED = 6
 
+_SECRET_NAME = re.compile("(password|passcode|secret|token)$", re.IGNORECASE)
 _revealed: set[str] = set()
 
 
@@ -61,6 +63,13 @@ def mask(value: str) -> str:
     """Have `redact` blank out this value from now on, and return it."""
     _revealed.add(value)
     return value
+
+
+def mask_by_name(values: Mapping[str, object]) -> None:
+    """Mask each value whose name says that it is a secret, such as OS_PASSWORD."""
+    for name, value in values.items():
+        if value and _SECRET_NAME.search(name):
+            mask(str(value))
 
 
 def redact(text: str, foreign: bool = False) -> str:

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 import urllib.parse
 from typing import Any, TypeVar
 
@@ -14,7 +13,7 @@ from tempest.lib.common import rest_client
 from tempest.lib.services.network import PortsClient
 
 from hil.errors import CloudError, CloudUnavailable, InputError
-from hil.secret import mask
+from hil.secret import mask_by_name
 from hil.snapshot import Rights
 from mac_update_tempest.cloud import PASSING_STATUSES, OpenStack
 from mac_update_tempest.services.ironic import IronicClient
@@ -22,7 +21,6 @@ from mac_update_tempest.services.ironic import IronicClient
 # Binding a port can include a login to a physical switch.
 REQUEST_TIMEOUT = 180
 
-_SECRET_NAME = re.compile("(password|secret|token|passcode)$", re.IGNORECASE)
 _LOG = logging.getLogger(__name__)
 
 Client = TypeVar("Client", bound=rest_client.RestClient)
@@ -56,7 +54,7 @@ def load_region(name: str | None) -> Any:
             region_name=os.environ.get("OS_REGION_NAME", ""),
             api_timeout=REQUEST_TIMEOUT,
         )
-        _mask_secrets(region.config.get("auth") or {})
+        mask_by_name(region.config.get("auth") or {})
         region.get_session()
     except yaml.YAMLError as error:
         # The error's own text quotes the line, which may hold the password.
@@ -69,14 +67,6 @@ def load_region(name: str | None) -> Any:
             "with --os-cloud or OS_CLOUD, or set OS_AUTH_URL and the other OS_* variables"
         ) from None
     return region
-
-
-def _mask_secrets(auth: dict[str, Any]) -> None:
-    """Keep the login out of every output. A swapper's command inherits the variables too."""
-    variables = {name: value for name, value in os.environ.items() if name.startswith("OS_")}
-    for name, value in (*auth.items(), *variables.items()):
-        if value and _SECRET_NAME.search(name):
-            mask(str(value))
 
 
 def _client(kind: type[Client], region: Any, service: str) -> Client:

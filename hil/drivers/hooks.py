@@ -14,7 +14,7 @@ from hil.errors import DeadlineExceeded, InputError, ShellError, SwapperError
 from hil.files import try_lock
 from hil.model import Fidelity, Mac
 from hil.protocols import SwapJob
-from hil.secret import redact
+from hil.secret import mask_by_name, redact
 
 ARGV = {"type": "array", "minItems": 1, "items": {"type": "string"}}
 TEXT = {"type": "string", "minLength": 1}
@@ -81,6 +81,8 @@ def run_hook(
         **facts,
     }
     env = {**os.environ, **{f"MAC_UPDATE_{name}": value for name, value in known.items()}}
+    # The command may print what it inherits, as under `sh -x`.
+    mask_by_name(os.environ)
     limit = job.timeout if changes else min(job.timeout, LOOK_TIMEOUT)
     with _turn(job) as lock:
         try:

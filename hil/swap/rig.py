@@ -77,7 +77,7 @@ class Drivers:
 
 
 class Rig(contextlib.ExitStack):
-    """Each connection is made on first use, and closed with the rig."""
+    """One node's BMC, shells, swapper and capture. Each is opened on first use."""
 
     def __init__(
         self, node: Node, cloud: Cloud, nic_name: str | None = None, using: Drivers | None = None

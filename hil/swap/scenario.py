@@ -28,7 +28,7 @@ class Pins(str, enum.Enum):
 
 @dataclass(frozen=True)
 class Timeouts:
-    """In seconds."""
+    """How long each wait may take, in seconds."""
 
     baseline: float = 90  # for the server to answer before the swap
     shutdown: float = 300  # for the operating system to power off

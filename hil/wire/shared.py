@@ -77,7 +77,7 @@ class _Share:
         capture.shares.add(self)
 
     def start(self) -> None:
-        """It runs already. Starting a broken one again would hide the gap from its other users."""
+        """Do nothing: starting a broken capture again would hide the gap from its other users."""
 
     def events(self) -> Sequence[WireEvent]:
         return self._observer.events()

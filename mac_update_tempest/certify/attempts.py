@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from hil import catalog, stored
+from hil import catalog
 from hil.errors import InputError
 from hil.record import CheckResult, Outcome, SwapRecord, Verdict
 from mac_update_tempest import evidence
@@ -63,7 +63,7 @@ class Reader:
             # A class that is skipped or fails as a whole has no record, and that earns it nothing.
             return _unplaced(attempt) if status is Status.PASS else attempt
         try:
-            record = _record_of(entry)
+            record = attached.parse(entry.files[evidence.RECORD_DETAIL])
             if self._release and (excuse := _excuse(entry, record)):
                 attempt = replace(attempt, status=Status.NOT_SHOWN, message=excuse, traceback="")
             attempt = self._weigh(attempt, record)
@@ -99,7 +99,7 @@ class Reader:
 
     def _weigh(self, attempt: Attempt, record: dict[str, Any]) -> Attempt:
         """Judge the deviations and swaps anew: the run's own tolerance is not trusted."""
-        swaps = [SwapRecord.from_json(swap) for swap in record["swaps"]]
+        swaps = record["swaps"]
         cloud = record["cloud"]
         placed = cloud.get("id") or cloud.get("endpoint")
         strict = bool(cloud.pop("strict", False)) or self.strict
@@ -150,15 +150,6 @@ class Reader:
         return Status.DEVIATION if seen else Status.PASS, seen
 
 
-def _record_of(entry: Entry) -> dict[str, Any]:
-    record = attached.parse(entry.files[evidence.RECORD_DETAIL])
-    try:
-        allowed = stored.decode(list[Occurrence], record.get("allowed", []))
-    except ValueError:
-        raise InputError("$.allowed is not as expected") from None
-    return {**record, "allowed": allowed}
-
-
 def _unplaced(attempt: Attempt) -> Attempt:
     message = "Its result does not say which cloud it ran on, so it counts for none."
     return replace(attempt, status=Status.INCOMPLETE, message=message)
@@ -177,13 +168,13 @@ def _owned(entries: Sequence[Entry]) -> Iterator[tuple[str, str | None]]:
     """
     for entry in entries:
         try:
-            record = _record_of(entry)
+            record = attached.parse(entry.files[evidence.RECORD_DETAIL])
         except (KeyError, InputError):
             continue
         for swap in record["swaps"]:
-            yield from ((swap["run_id"], item["id"]) for item in record["deviations"])
+            yield from ((swap.run_id, item["id"]) for item in record["deviations"])
             if entry.status == "fail":
-                yield swap["run_id"], Status.FAIL
+                yield swap.run_id, Status.FAIL
 
 
 def _excuse(entry: Entry, record: dict[str, Any]) -> str | None:

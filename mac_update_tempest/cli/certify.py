@@ -8,6 +8,7 @@ from hil.errors import InputError
 from mac_update_tempest.certify import profiles, stream, suite, swap_bundles, waivers
 from mac_update_tempest.certify.judge import judge
 from mac_update_tempest.certify.publish import publish
+from mac_update_tempest.cli.main import add_json_argument
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -49,7 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--waivers", type=Path, metavar="FILE", help="a YAML file of waivers")
     parser.add_argument("--sign", type=Path, metavar="KEY", help="sign with this SSH key")
-    parser.add_argument("--json", action="store_true", help="print the record, not the summary")
+    add_json_argument(parser)
 
 
 def run(args: argparse.Namespace) -> int:

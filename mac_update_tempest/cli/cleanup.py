@@ -13,7 +13,7 @@ from mac_update_tempest.cleanup import ledger, ownership, removal, survey
 from mac_update_tempest.cleanup.ownership import Leftovers, Resource, State
 from mac_update_tempest.cleanup.services import Services
 from mac_update_tempest.cli import common, runs
-from mac_update_tempest.cli.main import EXIT_FAIL, EXIT_INCOMPLETE
+from mac_update_tempest.cli.main import EXIT_FAIL, EXIT_INCOMPLETE, add_json_argument
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     common.add_cloud_arguments(parser)
     runs.add_state_argument(parser)
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    add_json_argument(parser)
 
 
 @dataclass

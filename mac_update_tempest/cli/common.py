@@ -27,8 +27,8 @@ from hil.swap.runner import SwapRunner
 from hil.swap.stopping import Interrupted
 from hil.wire.shared import SharedCaptures
 from mac_update_tempest import clouds_yaml
-from mac_update_tempest.cli.main import EXIT_INCOMPLETE
-from mac_update_tempest.cli.runs import add_json_argument, add_state_argument
+from mac_update_tempest.cli.main import EXIT_INCOMPLETE, add_json_argument
+from mac_update_tempest.cli.runs import add_state_argument
 from mac_update_tempest.cloud import OpenStack
 from mac_update_tempest.report import scrub
 

@@ -4,6 +4,7 @@ import argparse
 import json
 from pathlib import Path
 
+from mac_update_tempest.cli.main import add_json_argument
 from mac_update_tempest.report import changes
 
 
@@ -16,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="demand that each bundle is signed by a key in this file",
     )
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    add_json_argument(parser)
 
 
 def run(args: argparse.Namespace) -> int:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from hil.errors import InputError
 from hil.files import write_durably
+from mac_update_tempest.cli.main import add_json_argument
 from mac_update_tempest.report import bundle, html
 from mac_update_tempest.report.history import FORMAT_VERSION, read
 
@@ -28,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="demand that each bundle is signed by a key in this file",
     )
-    parser.add_argument("--json", action="store_true", help="print JSON, not the summary")
+    add_json_argument(parser)
 
 
 def run(args: argparse.Namespace) -> int:

@@ -85,6 +85,10 @@ def _log_to_stderr() -> None:
         logger.addHandler(handler)
 
 
+def add_json_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON in place of the summary")
+
+
 def _add_debug_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--debug",

@@ -59,7 +59,3 @@ def find(state_dir: Path, wanted: str | None) -> Journal:
         listed = ", ".join(f"{run.run_id} ({run.record.node})" for run in matches)
         raise InputError(f"several runs are unfinished, so name one: {listed}")
     return matches[0]
-
-
-def add_json_argument(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print JSON")

@@ -12,7 +12,7 @@ from hil.swap import technician
 from hil.swap.journal import Journal, is_running
 from hil.swap.rig import Rig
 from mac_update_tempest.cli import common, runs
-from mac_update_tempest.cli.main import EXIT_INCOMPLETE
+from mac_update_tempest.cli.main import EXIT_INCOMPLETE, add_json_argument
 from mac_update_tempest.report import scrub
 
 
@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--offline", action="store_true", help="ask neither the BMCs nor the cloud")
     common.add_cloud_arguments(parser)
     runs.add_state_argument(parser)
-    runs.add_json_argument(parser)
+    add_json_argument(parser)
 
 
 def run(args: argparse.Namespace) -> int:

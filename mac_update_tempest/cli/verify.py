@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hil.record import Verdict
+from mac_update_tempest.cli.main import add_json_argument
 from mac_update_tempest.report import bundle, stored
 
 
@@ -25,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="demand that the bundle was certified against this profile, or several joined by +",
     )
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    add_json_argument(parser)
 
 
 def run(args: argparse.Namespace) -> int:

@@ -16,6 +16,7 @@ STATUS = {
     Outcome.DEVIATION: Status.DEVIATION,
     Outcome.NOT_RUN: Status.INCOMPLETE,
 }
+_OWN_WORDS = ("run_id", "procedure", "fidelity", "declared_fidelity")
 _IDS = {"checks": ("name", "requirement", "outcome", "blame", "deviation"), "steps": ("name",)}
 
 
@@ -25,8 +26,8 @@ def judge_swaps(
     cloud: Mapping[str, Any],
     consoles: Mapping[str, bytes] | None = None,
 ) -> Report:
-    """The report's verdict is the worst of the records' own."""
-    swaps = [scrubbed(json.loads(json.dumps(record.to_json()))) for record in records]
+    """Make the report of these swaps. Its verdict is the worst of theirs."""
+    swaps = [scrubbed(record) for record in records]
     recorded = next((swap.cloud for swap in swaps if swap.cloud), {})
     return Report(
         profile=None,
@@ -44,15 +45,18 @@ def judge_swaps(
     )
 
 
-def scrubbed(stored: dict[str, Any]) -> SwapRecord:
+def scrubbed(record: SwapRecord) -> SwapRecord:
     """Mask a record's text. Our own ids stay, although a secret may be the same word."""
+    stored = json.loads(json.dumps(record.to_json()))
     masked = scrub.data(stored)
-    masked |= {key: stored[key] for key in ("run_id", "procedure", "fidelity", "declared_fidelity")}
+    masked |= {key: stored[key] for key in _OWN_WORDS if _is_id(stored[key])}
     for key, ids in _IDS.items():
         for entry, original in zip(masked[key], stored[key], strict=True):
             entry |= {name: original[name] for name in ids if _is_id(original[name])}
     for moment in ("before", "after"):
-        masked[moment] = dict(zip(stored[moment], masked[moment].values(), strict=True))
+        masked[moment] = {
+            witness: scrub.data(seen) for witness, seen in stored[moment].items() if _is_id(witness)
+        }
     return SwapRecord.from_json(masked)
 
 
@@ -79,7 +83,7 @@ def gaps_of(swap: SwapRecord) -> list[str]:
 
 
 def results_of(swap: SwapRecord, objections: Mapping[str, str] | None = None) -> Iterator[Result]:
-    """`objections` say, by a deviation's id, why it is not tolerated."""
+    """Turn each check into a result. `objections` say why a deviation is not tolerated."""
 
     def result(name: str, requirement: str, attempt: Attempt) -> Result:
         name = f"{swap.node}: {name}"

@@ -169,7 +169,7 @@ def test_a_failure_to_rename_keeps_the_old_bundle(bundle, monkeypatch):
     before, rename = contents(bundle), Path.rename
 
     def refuse_the_new(path, target):
-        if path.name == "new":
+        if path.parts[-2:] == ("new", "SHA256SUMS"):  # the last to be moved in
             raise OSError(28, "No space left on device")
         return rename(path, target)
 

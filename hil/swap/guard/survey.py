@@ -41,7 +41,7 @@ class Finding:
 
 @dataclass
 class Survey:
-    """`findings` looks at one thing after another, and fills in the other fields."""
+    """The guard's look at one node. Reading `findings` fills in the other fields."""
 
     rig: Rig
     scenario: Scenario

@@ -129,7 +129,9 @@ def _why_no_restart(run: Run) -> str | None:
     _begin_watching(run, max(run.timeouts.rejoin, min(still_booting, run.timeouts.boot)))
     started_right = state.started_with == run.fitted
     if not run.address:
-        return "it is on, and nothing would show whether it works"
+        # One that started by itself after the swap did so before the cloud was ready.
+        keep_on = run.adopting or started_right
+        return "it is on, and nothing would show whether it works" if keep_on else None
     if reach.await_answer(run):
         # Only a start of this run's own, with MACs that were wrong, is worth repeating.
         if started_right or not state.started_with or guest.has_its_addresses(run):

@@ -7,6 +7,7 @@ from unittest import mock
 import pytest
 from support import results
 from support.sample_server import NODE
+from support.swaps import when_step_begins
 
 from mac_update_tempest.certify import report_swaps, suite, swap_bundles
 from mac_update_tempest.tests.scenario import test_baremetal
@@ -73,3 +74,17 @@ def test_certify_knows_the_checks_that_each_swap_test_asserts():
             test(case)
             asserted[name] = case.assert_checks.call_args.args
     assert asserted == swap_bundles.CHECKS_OF
+
+
+def test_strict_accepts_no_swap_that_passed_only_when_it_was_resumed(
+    world, runner, swap, last_run, tmp_path
+):
+    world.bugs.clear()
+    when_step_begins(runner, "swap-nic", lambda: world.unplugged.add(0))
+    swap(hold_on_failure=True)
+    world.unplugged.clear()
+    record = runner.resume(world.rig(), last_run()).record
+    assert (record.verdict, record.rerun) == ("pass", True)
+    stream = results.passed(*results.API, swaps=[record])
+    gaps = results.judged(tmp_path, stream, profile="strict").gaps
+    assert any("strict mode accepts no rerun" in gap for gap in gaps)
