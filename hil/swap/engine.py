@@ -78,8 +78,9 @@ def _finish(run: Run) -> None:
         if run.has_new_card and run.scenario.swap_back and _can_go_back(run):
             run.state.wanted_card = Card.OLD
             _loop(run)
-        elif not run.has_new_card and run.state.wanted_card is Card.NEW:
-            run.record.error = f"the server still has the old NIC, {', '.join(run.fitted)}"
+        if (fitted := Card.NEW if run.has_new_card else Card.OLD) is not run.state.wanted_card:
+            still = f"the server still has the {fitted.value} NIC, {', '.join(run.fitted)}"
+            run.record.error = run.record.error or still
         run.journal.ending = Ending.SWAPPED if run.has_new_card else Ending.RESTORED
         run.journal.save()
     _hand_back(run)
@@ -119,7 +120,10 @@ def _can_go_back(run: Run) -> bool:
         return not run.state.disturbed
     if run.typed:
         return not technician.was_asked(run.journal.directory)
-    return not run.state.card_touched or run.rig.swapper.reverts
+    if not run.state.card_touched or run.rig.swapper.reverts:
+        return True
+    seen = ((run.swapper.observe(run.job(change)), change) for change in run.changes)
+    return all(fitted and fitted.mac == change.old for fitted, change in seen)
 
 
 def _want_old_card(run: Run) -> None:

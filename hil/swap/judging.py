@@ -48,7 +48,8 @@ def require_working(run: Run) -> None:
     vital = [check for check in checks if check.vital]
     if failed := [one for one in _results(run, vital)[0] if one.outcome is Outcome.FAIL]:
         causes = "; ".join(f"{one.name}: {one.message}" for one in failed)
-        unleased = any(map(seen.missing_addresses, run.changes)) and seen.interfaces is not None
+        missing = seen.interfaces is not None and any(map(seen.missing_addresses, run.changes))
+        unleased = missing or bool(seen.silent)
         hint = ". A guest that has given up asking for a lease needs a restart" if unleased else ""
         raise NeedsPerson(f"with the {card} NIC, {causes}{hint}")
     if _order_is_unseen(run):

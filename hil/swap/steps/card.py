@@ -111,7 +111,8 @@ def _revert(run: Run) -> None:
     try:
         for change in run.changes:
             job = replace(run.job(change), timeout=run.timeouts.revert)
-            run.write.revert(run.swapper, job)
+            if run.rig.swapper.reverts:
+                run.write.revert(run.swapper, job)
             if (fitted := run.swapper.observe(job)) and fitted.mac != change.old:
                 raise SwapperError(f"the server still has {fitted.mac} after it was swapped back")
             learning.take_statement(run, change, FittedNic(change.old))

@@ -6,7 +6,8 @@ from support.fake_drivers import FakeBmc, FakeSwapper
 from support.sample_server import ADDRESS, LINK, NEW, OLD
 from support.swaps import check, when_step_begins
 
-from hil.model import Power
+from hil.errors import SwapperError
+from hil.model import FittedNic, Power
 from hil.record import Blame, Outcome, SwapRecord, Verdict
 
 
@@ -136,6 +137,29 @@ def test_a_swapper_that_says_nothing_of_reverting_is_swapped_back(world, swap, m
         FakeSwapper, "__init__", lambda *args: made(*args) or delattr(args[0], "reverts")
     )
     assert swap(swap_back=True).verdict is Verdict.PASS
+    assert world.in_service_with(OLD)
+
+
+def test_a_round_trip_whose_way_back_changes_nothing_is_no_pass(world, swap, monkeypatch):
+    world.static, world.filters = True, False
+    monkeypatch.setattr(FakeSwapper, "revert", lambda self, job: None)
+    monkeypatch.setattr(FakeSwapper, "observe", lambda self, job: None)
+    monkeypatch.setattr(FakeSwapper, "apply", lambda self, job: fit_the_spare())
+
+    def fit_the_spare():
+        world.fitted = NEW
+        return FittedNic(NEW)
+
+    assert "still has the new NIC" in swap(swap_back=True).error
+    assert world.in_service_with(NEW)
+
+
+def test_a_swapper_that_cannot_revert_and_changed_nothing_leaves_no_server_off(
+    world, swap, monkeypatch
+):
+    world.bugs.add("no-revert")
+    monkeypatch.setattr(FakeSwapper, "apply", mock.Mock(side_effect=SwapperError("it jammed")))
+    assert swap().error == "it jammed"
     assert world.in_service_with(OLD)
 
 
