@@ -9,6 +9,8 @@ stages: [check, swap]
 variables:
   INVENTORY: inventory.yaml
   NODE: r1-u14
+  # There and back, so that the inventory in git is still true for the next run.
+  SCENARIO: round-trip
   OS_CLOUD: lab
   # Journals must outlive the job's folder, or nothing could recover a cancelled run.
   MAC_UPDATE_STATE_DIR: /var/lib/mac-update
@@ -30,16 +32,16 @@ swap:
   interruptible: false
   timeout: 3h
   script:
-    - mac-update doctor "$INVENTORY" "$NODE"
-    - mac-update plan "$INVENTORY" "$NODE"
-    # There and back, so that the inventory is still true for the next run.
-    - mac-update swap "$INVENTORY" "$NODE" --scenario round-trip --out bundle
+    - mac-update doctor "$INVENTORY" "$NODE" --scenario "$SCENARIO"
+    - mac-update plan "$INVENTORY" "$NODE" --scenario "$SCENARIO"
+    - mac-update swap "$INVENTORY" "$NODE" --scenario "$SCENARIO" --out bundle
     - mac-update verify bundle
   after_script:
     # Names any run that was cut short. Whether to resume or recover it is for a person to say.
     - mac-update status "$INVENTORY"
   artifacts:
     when: always
-    paths: [bundle]
+    # A swap that does not come back leaves the new MAC in the inventory, for you to commit.
+    paths: [bundle, $INVENTORY]
     reports:
       junit: bundle/junit.xml

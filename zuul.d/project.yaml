@@ -1,6 +1,7 @@
 - project:
     check:
       jobs:
+        - mac-update-tempest-tox
         - mac-update-tempest-ovn
         - mac-update-tempest-ovs-dvr
         - mac-update-tempest-ironic
@@ -10,5 +11,6 @@
         - mac-update-tempest-ovn-2025-1
     gate:
       jobs:
+        - mac-update-tempest-tox
         - mac-update-tempest-ovn
         - mac-update-tempest-ironic

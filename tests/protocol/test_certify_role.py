@@ -1,4 +1,4 @@
-"""The gate's playbook and role, run by ansible-playbook on a real stestr repository."""
+"""The gate's playbooks and role, run by ansible-playbook on a real stestr repository."""
 
 import json
 import os
@@ -37,19 +37,22 @@ def play(tmp_path):
     (plugins / "zuul_return.py").write_text(ZUUL_RETURN)
     (tmp_path / "hosts").write_text("tempest ansible_connection=local ansible_become=false")
 
-    def run(stream, checkout="stable/2026.2", **variables):
-        subprocess.run([BIN / "stestr", "init"], cwd=tempest, check=True, timeout=60)
-        load = [BIN / "stestr", "load"]
-        subprocess.run(load, input=stream, cwd=tempest, capture_output=True, timeout=60)
+    def run(stream=None, playbook="certify", checkout="stable/2026.2", **variables):
+        if stream:
+            subprocess.run([BIN / "stestr", "init"], cwd=tempest, check=True, timeout=60)
+            load = [BIN / "stestr", "load"]
+            subprocess.run(load, input=stream, cwd=tempest, capture_output=True, timeout=60)
         variables |= {
             "ansible_python_interpreter": sys.executable,
             "devstack_base_dir": str(tempest.parent),
             "mac_update_venv": str(BIN.parent),
-            "mac_update_packages": [],
             "zuul": {
                 "executor": {"log_root": str(tmp_path / "logs")},
                 "override_checkout": "stable/2026.2",
-                "projects": {"opendev.org/openstack/neutron": {"checkout": checkout}},
+                "projects": {
+                    "opendev.org/openstack/neutron": {"checkout": checkout},
+                    "opendev.org/openstack/tempest": {"checkout": "master"},
+                },
             },
         }
         settings = {
@@ -64,7 +67,7 @@ def play(tmp_path):
         }
         argv = [BIN / "ansible-playbook", "-i", tmp_path / "hosts", "-e", json.dumps(variables)]
         done = subprocess.run(
-            [*argv, ROOT / "playbooks/certify.yaml"],
+            [*argv, ROOT / f"playbooks/{playbook}.yaml"],
             env={**os.environ, **settings},
             input="",
             capture_output=True,
@@ -80,7 +83,7 @@ def play(tmp_path):
 def test_a_stream_of_skips_fails_the_play_and_its_report_is_published(play, tmp_path):
     green, printed = play(b"".join(map(skipped, api())))
     assert not green
-    assert "The verdict on the profile api is INCOMPLETE." in printed
+    assert "The verdict is INCOMPLETE." in printed
     returned = json.loads((tmp_path / "plugins/returned.json").read_text())
     (artifact,) = returned["data"]["zuul"]["artifacts"]
     assert "<h1>INCOMPLETE</h1>" in (tmp_path / "logs" / artifact["url"]).read_text()
@@ -91,7 +94,7 @@ def test_a_full_run_passes_the_play(play, tmp_path):
     green, printed = play(passed(*api()))
     assert green, printed
     assert "PASS  The cloud meets the profile." in printed
-    assert f"Report: {tmp_path}/logs/mac-update/report.html" in printed
+    assert "Report: mac-update/report.html" in printed
 
 
 @pytest.mark.slow
@@ -110,7 +113,31 @@ def test_a_missing_file_fails_the_play_with_its_cause(play, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_job_that_fell_back_to_master_fails(play):
-    green, printed = play(passed(*api()), checkout="master")
+def test_a_folder_without_a_run_fails_the_play_with_its_cause(play):
+    green, printed = play()
     assert not green
-    assert "names stable/2026.2, but ran on master" in printed
+    assert "tempest gave no run" in printed
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ran", [True, False])
+def test_after_a_failed_run_the_play_passes_and_publishes_what_there_is(play, tmp_path, ran):
+    green, printed = play(failed(api()[0], "no") if ran else None, zuul_success="False")
+    assert green, printed
+    assert (tmp_path / "logs/mac-update/report.html").exists() == ran
+
+
+def test_a_job_that_fell_back_to_master_fails_for_good(play, tmp_path):
+    green, printed = play(playbook="check-branch", checkout="master")
+    assert not green
+    assert (
+        "names stable/2026.2, but Zuul checked out master of opendev.org/openstack/neutron."
+        in printed
+    )
+    returned = json.loads((tmp_path / "plugins/returned.json").read_text())
+    assert returned["data"] == {"zuul": {"retry": False}}
+
+
+def test_a_job_on_its_branch_goes_on_although_tempest_has_none(play):
+    green, printed = play(playbook="check-branch")
+    assert green, printed

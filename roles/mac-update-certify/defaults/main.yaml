@@ -1,7 +1,8 @@
 # The profile to certify, as `mac-update certify --profile` takes it.
 mac_update_profile: api
 
-# Where Tempest ran, and the virtual environment that holds it and this plugin.
+# Where Tempest ran, and the virtual environment that holds it and this plugin, with the
+# plugin's report extra.
 mac_update_tempest_dir: "{{ devstack_base_dir | default('/opt/stack') }}/tempest"
 mac_update_venv: "{{ mac_update_tempest_dir }}/.tox/tempest"
 
@@ -10,11 +11,6 @@ mac_update_results: []
 
 # Further arguments of `mac-update certify`, such as [--waivers, /path/on/the/host.yaml].
 mac_update_certify_args: []
-
-# What the report needs beyond the plugin. Set it to [] if the environment has the report extra.
-mac_update_packages:
-  - Jinja2>=3.1
-  - rich>=13
 
 # A new folder on the machine that runs Ansible, to which the bundle is copied.
 mac_update_report_dir: "{{ zuul.executor.log_root if zuul is defined else playbook_dir }}/mac-update"

@@ -4,6 +4,6 @@
       zuul:
         artifacts:
           - name: MAC update report
-            url: "{{ mac_update_report_dir | relpath(zuul.executor.log_root) }}/report.html"
+            url: "{{ _mac_update_published }}/report.html"
             metadata:
               type: mac_update_report

@@ -1,0 +1,4 @@
+- hosts: all
+  roles:
+    - orchestrate-devstack
+    - run-tempest
