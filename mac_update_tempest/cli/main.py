@@ -28,6 +28,7 @@ COMMANDS = {
     "inventory": ("hil", "import or check a rack's inventory"),
     "doctor": ("hil", "look at each node without changing anything"),
     "plan": ("hil", "print what a swap would do"),
+    "unpin": ("hil", "ready running guests for any future card"),
     "swap": ("hil", "replace NICs and check the cloud"),
     "adopt": ("hil", "put the cloud right for a card that is already in"),
     "status": ("hil", "show unfinished swaps and the state of their nodes"),
