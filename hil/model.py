@@ -28,8 +28,9 @@ class Mac(str):
         if re.fullmatch("([0-9a-f]{2}:){5}[0-9a-f]{2}", text):
             return super().__new__(cls, text)
         spelling = ":".join(text.split())
-        # netaddr also takes 11 bare digits, and a dropped digit must not make another address.
-        truncated = spelling.isalnum() and len(spelling) != 12
+        # netaddr fills short groups with zeros, and a dropped digit must not make another address.
+        groups = re.split("[:.-]", spelling)
+        truncated = len(groups) != 6 and len("".join(groups)) != 12
         if truncated or not netaddr.valid_mac(spelling):
             raise InputError(f"{text!r} is not a MAC address: expected six hexadecimal octets")
         return super().__new__(cls, str(netaddr.EUI(spelling, dialect=netaddr.mac_unix_expanded)))

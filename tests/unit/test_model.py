@@ -30,7 +30,10 @@ def test_text_is_a_mac_or_an_input_error(text):
         assert "not a MAC address" in str(error)
 
 
-@pytest.mark.parametrize("value", [41135085045, None, "", "52540012304", "02:00:00:00:00:00:00:01"])
+@pytest.mark.parametrize(
+    "value",
+    [41135085045, None, "", "52540012304", "02:00:5e", "200.5e10.1", "02:00:00:00:00:00:00:01"],
+)
 def test_near_misses_are_not_macs(value):
     with pytest.raises(InputError):
         Mac(value)
