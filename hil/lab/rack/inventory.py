@@ -30,10 +30,14 @@ def describe(
     ssh: dict[str, Any] = {**login, "host_key": node.host_key}
     if jump:
         ssh["jump"] = {**login, **jump}
+    consent: dict[str, Any] = {"accept": ["deployed"]}
+    if instance:
+        # Ironic's ramdisk deploy stands in for an agent, and the server starts from its own disk.
+        consent = {"instance": instance, "accept": ["netboot"]}
     return {
         "name": node.name,
         "allow_swap": True,
-        **({"instance": instance} if instance else {"accept": ["deployed"]}),
+        **consent,
         "rack": "virtual",
         "unit": str(node.number + 1),
         "bmc": _bmc(node),
