@@ -15,8 +15,8 @@ from hil.swap import guard, scenario
 from hil.swap.rig import Rig
 from hil.swap.runner import SwapRunner
 from mac_update_tempest.cli import common
-from mac_update_tempest.cli.main import EXIT_FAIL
-from mac_update_tempest.cli.runs import add_json_argument, add_state_argument
+from mac_update_tempest.cli.main import EXIT_FAIL, add_json_argument
+from mac_update_tempest.cli.runs import add_state_argument
 from mac_update_tempest.report import scrub
 
 # The guard's findings that show whose server this is. The others are about a shutdown.
