@@ -172,6 +172,7 @@ def test_the_search_sees_a_second_user_who_ignores_the_marks(monkeypatch):
     assert_found("a second user wrote", ignoring="maintenance was taken|lost: reason")
 
 
+@pytest.mark.slow
 def test_the_search_sees_a_run_that_believes_what_it_is_told(monkeypatch):
     monkeypatch.setattr(witnesses, "contradiction", lambda *args: None)
     assert_found("the MAC that is on each cable", ignoring="neither recover nor resume")
