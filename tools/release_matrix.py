@@ -18,8 +18,8 @@ from pathlib import Path
 
 from hil import catalog
 from hil.errors import HilError, InputError
-from hil.lab.definition import ETC
 from hil.lab.instance import Lab
+from hil.lab.paths import ETC
 from mac_update_tempest.certify import include_list, profiles, stream, suite
 from mac_update_tempest.certify.judge import judge
 from mac_update_tempest.report.model import Report, Status

@@ -14,10 +14,10 @@ from typing import NoReturn
 from hil.errors import HilError, InputError
 from hil.lab import clients, faults, fixes
 from hil.lab.context import Context
-from hil.lab.definition import ETC, LAB
-from hil.lab.init import OWNER_GONE
 from hil.lab.instance import CONTROL_SOCKET, ORDER_FILE
+from hil.lab.paths import ETC, LAB
 from hil.lab.plan import Plan, make_plan, render
+from hil.lab.process import OWNER_GONE
 from hil.lab.supervisor import Supervisor
 
 

@@ -6,9 +6,9 @@ import sys
 
 import yaml
 
-from hil.lab.context import REGION, Context
-from hil.lab.definition import ETC, LAB, Ini
+from hil.lab.context import REGION, Context, Ini
 from hil.lab.instance import ENVIRONMENT_FILE
+from hil.lab.paths import ETC, LAB
 from hil.lab.plan import Plan, merge, render
 from hil.lab.venvs import pinned_versions
 

@@ -7,13 +7,13 @@ import subprocess
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 from hil.errors import HilError, Unavailable
-from hil.lab.definition import LAB, SYSTEM_PATH, Ini, Service
 from hil.lab.image import GuestImage
 from hil.lab.image.debian import DebianImage
 from hil.lab.options import LabOptions
+from hil.lab.paths import LAB, SYSTEM_PATH
 
 if TYPE_CHECKING:
     from keystoneauth1.session import Session
@@ -32,6 +32,21 @@ class Value(Generic[T]):
     name: str
 
 
+class Participant(Protocol):
+    """A service, as far as the values that it exchanges go."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def needs(self) -> tuple[Value[Any], ...]: ...
+
+    @property
+    def gives(self) -> tuple[Value[Any], ...]: ...
+
+
+# {section: {option: value}}
+Ini = Mapping[str, Mapping[str, object]]
 # What a step returns.
 Given = Mapping[Value[Any], Any]
 
@@ -75,11 +90,11 @@ class Context:
             raise Unavailable(f"no service has given {value.name} yet")
         return self._values[value]
 
-    def for_service(self, service: Service) -> "Context":
+    def for_service(self, service: Participant) -> "Context":
         """The same lab, in which only the values that the service declares can be read."""
         return replace(self, declared=(*service.needs, *service.gives))
 
-    def accept(self, service: Service, given: Given) -> None:
+    def accept(self, service: Participant, given: Given) -> None:
         """Keep the values that one of the service's steps returned."""
         for value, content in given.items():
             if value == TEMPEST:
@@ -91,7 +106,7 @@ class Context:
             else:
                 self._values[value] = content
 
-    def expect_given(self, service: Service) -> None:
+    def expect_given(self, service: Participant) -> None:
         """Fail unless the service has given all the values that it declares."""
         for value in service.gives:
             if value not in self._values:

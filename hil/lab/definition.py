@@ -4,26 +4,16 @@ import socket
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from hil.lab.context import Context, Given, Value
-
-# Inside its namespaces every lab has its folder here too. So commands and settings are the same
-# for all, socket paths stay short, and nothing needs quoting.
-LAB = Path("/run/lab")
-ETC = LAB / "etc"
-FILES = LAB / "files"
-SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+from hil.lab.context import Context, Given, Ini, Value
 
 HOST = "lab"
 READY_TIMEOUT = 300
 
-# {section: {option: value}}
-Ini = Mapping[str, Mapping[str, object]]
 # A command line, split as a shell would but not run by one; or a function, which may give values.
-Step = str | Callable[["Context"], "Given | None"]
-Probe = Callable[["Context"], object]
+Step = str | Callable[[Context], Given | None]
+Probe = Callable[[Context], object]
 
 
 @dataclass(frozen=True)
@@ -39,15 +29,15 @@ class Service:
     ready: Probe | None = None
     finish: tuple[Step, ...] = ()
     # Daemons that can be named only once `prepare` has run.
-    brings: Callable[["Context"], list["Service"]] = lambda _: []
+    brings: Callable[[Context], list["Service"]] = lambda _: []
     # Seconds between probes.
     interval: float = 0.05
     # The pinned environment of an OpenStack service. Faults and --source apply to these.
     venv: str | None = None
     env: Mapping[str, str] = field(default_factory=dict)
     # The values that its steps read, and those that they return. It waits for what it needs.
-    needs: tuple["Value[Any]", ...] = ()
-    gives: tuple["Value[Any]", ...] = ()
+    needs: tuple[Value[Any], ...] = ()
+    gives: tuple[Value[Any], ...] = ()
 
 
 @dataclass(frozen=True)

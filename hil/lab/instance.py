@@ -17,8 +17,8 @@ from hil.clock import CLOCK
 from hil.errors import HilError, InputError
 from hil.files import try_lock
 from hil.lab import cache
-from hil.lab.definition import SYSTEM_PATH
-from hil.lab.init import PID_FILE, start_time
+from hil.lab.paths import SYSTEM_PATH
+from hil.lab.process import PID_FILE, start_time
 
 DEFAULT_NAME = "default"
 CONTROL_SOCKET = "control.sock"

@@ -15,10 +15,10 @@ from typing import TypeVar
 from hil.clock import CLOCK
 from hil.errors import HilError, InputError
 from hil.lab import cache, faults, fixes, image, preflight
-from hil.lab.definition import LAB, SYSTEM_PATH
 from hil.lab.image import debian
 from hil.lab.instance import DOWN_TIMEOUT, ORDER_FILE, Lab, known_labs
 from hil.lab.options import LabOptions
+from hil.lab.paths import LAB, SYSTEM_PATH
 from hil.lab.plan import make_plan
 from hil.lab.venvs import ensure_venv
 

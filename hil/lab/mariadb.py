@@ -12,8 +12,9 @@ from hil.clock import CLOCK
 from hil.errors import HilError
 from hil.lab import cache
 from hil.lab.context import ADMIN_PASSWORD, Context, Given
-from hil.lab.definition import LAB, READY_TIMEOUT, Service, Store, accepts
-from hil.lab.supervisor import log_tail
+from hil.lab.definition import READY_TIMEOUT, Service, Store, accepts
+from hil.lab.logs import log_tail
+from hil.lab.paths import LAB
 
 TOOLS = {
     "mariadbd": "mariadb-server-core",

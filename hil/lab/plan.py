@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hil.errors import HilError, InputError
-from hil.lab.definition import Ini, Part, Service
+from hil.lab.context import Ini
+from hil.lab.definition import Part, Service
 from hil.lab.options import LabOptions
 from hil.lab.parts import choose_parts
 

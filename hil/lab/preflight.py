@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from hil.errors import InputError
-from hil.lab.definition import SYSTEM_PATH
+from hil.lab.paths import SYSTEM_PATH
 
 UNSHARE = ["unshare", "--net", "--mount", "--pid", "--uts", "--ipc", "--fork", "--kill-child"]
 CAPABILITIES = {"CAP_NET_ADMIN": 12, "CAP_SYS_ADMIN": 21}

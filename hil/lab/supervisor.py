@@ -2,42 +2,28 @@
 
 import contextlib
 import os
-import re
 import shlex
 import signal
 import subprocess
 from collections.abc import Mapping
 from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from graphlib import TopologicalSorter
-from typing import TYPE_CHECKING
 
 from hil.clock import CLOCK
 from hil.errors import DeadlineExceeded, HilError, InputError
 from hil.lab.context import Context
-from hil.lab.definition import LAB, READY_TIMEOUT, Service, Step
-
-if TYPE_CHECKING:
-    from hil.lab.plan import Plan
+from hil.lab.definition import READY_TIMEOUT, Service, Step
+from hil.lab.logs import log_tail
+from hil.lab.paths import LAB
+from hil.lab.plan import Plan
 
 STOP_TIMEOUT = 5
-TAIL_LINES = 15
-# The indented and empty lines of a traceback, bare or logged. They would crowd out the cause.
-STACK_FRAME = re.compile(r"([\d :.-]+ ERROR \S+ )?(  |$)")
-
-
-def log_tail(name: str) -> str:
-    """The end of a service's log, for the message that says why it failed."""
-    text = (LAB / f"log/{name}.log").read_text(errors="replace")
-    lines = [line for line in text.splitlines() if not STACK_FRAME.match(line)]
-    return "\n".join(f"    {line[:300]}" for line in lines[-TAIL_LINES:]) or "    (it is empty)"
 
 
 class Supervisor:
     """Runs a plan's services."""
 
-    def __init__(
-        self, plan: "Plan", context: Context, fault_environment: Mapping[str, str]
-    ) -> None:
+    def __init__(self, plan: Plan, context: Context, fault_environment: Mapping[str, str]) -> None:
         self._plan = plan
         self._context = context
         self._fault_environment = fault_environment

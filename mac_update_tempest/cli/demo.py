@@ -15,9 +15,9 @@ import testtools
 
 from hil.errors import HilError, InputError
 from hil.lab import launch, options
-from hil.lab.definition import ETC
 from hil.lab.instance import Lab
 from hil.lab.parts import choose_parts
+from hil.lab.paths import ETC
 from hil.swap import scenario
 from mac_update_tempest import certify
 from mac_update_tempest.certify import suite

@@ -1,6 +1,7 @@
 """RabbitMQ, for Neutron's agents and for Nova."""
 
-from hil.lab.definition import ETC, FILES, LAB, Part, Service, accepts
+from hil.lab.definition import Part, Service, accepts
+from hil.lab.paths import ETC, FILES, LAB
 
 PORT = 5672
 SERVER = "/usr/lib/rabbitmq/bin/rabbitmq-server"

@@ -5,7 +5,8 @@ import os
 
 from hil.lab import mariadb
 from hil.lab.context import ADMIN_PASSWORD, CATALOG, REGION, TEMPEST, Context, Given, Value
-from hil.lab.definition import ETC, FILES, HOST, LAB, Part, Service, Store, accepts
+from hil.lab.definition import HOST, Part, Service, Store, accepts
+from hil.lab.paths import ETC, FILES, LAB
 
 IDENTITY = "http://127.0.0.1:5000/v3"
 PHYSNET = "physnet1"

@@ -6,10 +6,11 @@ agents' messages, and another the tunnels.
 
 from pathlib import Path
 
-from hil.lab.definition import ETC, FILES, LAB, Part, Service
+from hil.lab.definition import Part, Service
 from hil.lab.parts.broker import transport_url
 from hil.lab.parts.ovs import agent
 from hil.lab.parts.switch import VSCTL, add_bridge, switch_services
+from hil.lab.paths import ETC, FILES, LAB
 
 SECOND_HOST = "lab2"
 ON_SECOND = f"{LAB}/bin/on-{SECOND_HOST}"

@@ -1,7 +1,7 @@
 """Ironic, and a switch of networking-generic-switch so that bare-metal ports really bind."""
 
 from hil.lab.context import TEMPEST, Context, Given
-from hil.lab.definition import HOST, LAB, Part, Service, accepts
+from hil.lab.definition import HOST, Part, Service, accepts
 from hil.lab.parts.core import (
     AUTHTOKEN,
     LOCKS,
@@ -12,6 +12,7 @@ from hil.lab.parts.core import (
     SERVICE_LOGIN,
     configured,
 )
+from hil.lab.paths import LAB
 from hil.lab.rack.node import FAKE_SWITCH
 
 PORT = 6385

@@ -4,11 +4,12 @@ import shlex
 import sysconfig
 
 from hil.lab import image, mariadb
-from hil.lab.context import CATALOG, TEMPEST, Context, Given
-from hil.lab.definition import ETC, HOST, LAB, Ini, Part, Service, Store, accepts
+from hil.lab.context import CATALOG, TEMPEST, Context, Given, Ini
+from hil.lab.definition import HOST, Part, Service, Store, accepts
 from hil.lab.parts.broker import await_queues, transport_url
 from hil.lab.parts.core import AUTHTOKEN, LOCKS, LOGGING, SERVICE_LOGIN, configured, serve
 from hil.lab.parts.switch import OVSDB
+from hil.lab.paths import ETC, LAB
 from hil.lab.rack.host import script
 
 VENV_ETC = LAB / "venvs/compute/etc"

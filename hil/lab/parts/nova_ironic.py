@@ -3,11 +3,12 @@
 from functools import partial
 
 from hil.lab.context import CATALOG, Context, Given, Value
-from hil.lab.definition import ETC, LAB, Part, Service
+from hil.lab.definition import Part, Service
 from hil.lab.parts.broker import await_queues
 from hil.lab.parts.core import SERVICE_LOGIN, configured
 from hil.lab.parts.nova import upload
 from hil.lab.parts.rack import servers_network
+from hil.lab.paths import ETC, LAB
 from hil.lab.rack import RackOptions, deployment
 from hil.lab.rack.enrolment import RESOURCE_CLASS, SHARD
 

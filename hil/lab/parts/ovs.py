@@ -2,10 +2,11 @@
 
 from functools import partial
 
-from hil.lab.definition import HOST, LAB, Part, Service
+from hil.lab.definition import HOST, Part, Service
 from hil.lab.parts.broker import await_queues, transport_url
 from hil.lab.parts.core import PHYSNET, agent_alive, configured
 from hil.lab.parts.switch import OVSDB, PHYSICAL_BRIDGE
+from hil.lab.paths import LAB
 
 # These agents report themselves alive, and read their networks or routers, before they listen.
 # They would never hear of one that is made in between.

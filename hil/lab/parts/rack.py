@@ -4,11 +4,12 @@ import shlex
 
 from hil.lab import image, rack
 from hil.lab.context import TEMPEST, Context, Given, Value
-from hil.lab.definition import ETC, LAB, Part, Service
+from hil.lab.definition import Part, Service
 from hil.lab.image.tools import DEBIAN_TOOLS
 from hil.lab.parts.core import PROVIDER_ID
 from hil.lab.parts.netmiko import VLAN_NETWORK_ID
 from hil.lab.parts.switch import PHYSICAL_BRIDGE, PROBE
+from hil.lab.paths import ETC, LAB
 
 INVENTORY = ETC / "inventory.yaml"
 RACK = Value["rack.Rack"]("the cabled rack")
