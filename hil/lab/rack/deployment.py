@@ -35,13 +35,10 @@ def deploy(tenant: Any, admin: Any, image_id: str, network_id: str, rack: RackOp
             body["server"]["user_data"] = base64.b64encode(bond.user_data(number)).decode()
         instance = api.request("compute", "POST", "/servers", body)["server"]["id"]
         CLOCK.wait_for(f"Nova to deploy {instance}", lambda: _is_active(api, instance), TIMEOUT, 1)
-        for port in Api(admin).ports(f"device_id={instance}"):
+        for port in api.ports(f"device_id={instance}"):
             pairs = {"port": {"allowed_address_pairs": address_pairs(number)}}
             # Only the network's owner may give a port an address pair.
             Api(admin).request("network", "PUT", f"/v2.0/ports/{port['id']}", pairs)
-            # Ironic names both members' switch ports in the binding of a port group's port.
-            if rack.lacp and len(port["binding:profile"]["local_link_information"]) > 1:
-                bond.add_trunk(Api(admin), port["id"], number)
 
     with ThreadPoolExecutor(AT_ONCE) as pool:
         list(pool.map(create, range(rack.nodes)))

@@ -32,8 +32,6 @@ class Enrolment:
 
     def enrol(self, nodes: list[RackNode]) -> None:
         group = self._api.security_group()
-        if any(node.lacp for node in nodes):
-            bond.create_network(self._api)
         with ThreadPoolExecutor(AT_ONCE) as pool:
             list(pool.map(lambda node: self._enrol(node, group), nodes))
 
@@ -52,8 +50,6 @@ class Enrolment:
         for slot, carrier in carriers.items():
             vif = self._create_vif(node, slot, security_group)
             self._api.ironic("POST", f"nodes/{node.uuid}/vifs", {"id": vif, **carrier})
-            if node.lacp and slot == 0:
-                bond.add_trunk(self._api, vif, node.number)
 
     def _register(self, node: RackNode, deploy_interface: str) -> dict[int, dict[str, str]]:
         """Register the node, and return what can hold a VIF, by the slot whose MAC that has."""

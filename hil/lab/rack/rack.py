@@ -125,9 +125,7 @@ class Rack:
         """Wait for the servers that start slowly. A swap expects a running one to answer."""
         for node in self.nodes:
             if node.guest == "debian" or node.firmware == "pxe" or node.firmware_delay:
-                # A trunk's subport has the same MAC.
-                ports = Api(session).ports(f"mac_address={node.macs[0]}")
-                [port] = [each for each in ports if each["name"] != bond.VLAN_NETWORK]
+                [port] = Api(session).ports(f"mac_address={node.macs[0]}")
                 answers = partial(_has_ssh, port["fixed_ips"][0]["ip_address"])
                 timeout = FIRST_BOOT_TIMEOUT + node.firmware_delay
                 CLOCK.wait_for(f"{node.name} to start", answers, timeout, 1)
