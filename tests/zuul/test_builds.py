@@ -116,15 +116,7 @@ def waivers():
 
 @pytest.fixture(scope="module")
 def zuul():
-    # So that most of the optional tests skip.
-    plain = (
-        f"--set=tempest:network-feature-enabled.{one}"
-        for one in ("api_extensions=binding", "ipv6=false")
-    )
-    with (
-        booted("--no-ironic", "--switchable-faults", *plain) as lab,
-        contextlib.ExitStack() as stack,
-    ):
+    with booted("--no-ironic", "--switchable-faults") as lab, contextlib.ExitStack() as stack:
         server = Zuul(lab)
         stack.callback(server.stop)
         add_projects(server)
