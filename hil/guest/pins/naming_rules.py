@@ -2,8 +2,8 @@
 
 The first rule that fits a NIC is final. A card that the rules know gets its name by its MAC. A name
 may also be open to any card: an unknown one gets it in the same slot, or in a slot that was free if
-the name's own slot is empty now. No rule tests the NIC's present name or its driver, so it does not
-matter what the initramfs has called it.
+the name's own slot has no NIC now. No rule tests the NIC's present name or its driver, so it does
+not matter what the initramfs has called it.
 """
 
 import re
@@ -113,7 +113,7 @@ class Rules:
                 *(f'ATTR{{address}}=="{mac}", {_SKIP}' for mac in unnamed),
                 f'TEST=="device/physfn", {_SKIP}',
                 f'ATTR{{addr_assign_type}}=="1", {_SKIP}',
-                *sorted(by_slot, key=lambda line: "TEST!=" in line),
+                *sorted(by_slot, key=lambda line: "PROGRAM" in line),
             ]
         lines.append('LABEL="mac_update_named"')
         for bond, name in self.followers.items():
@@ -131,7 +131,12 @@ def _for_any_card(name: str, position: Position, hardware: Hardware) -> list[str
     if number:
         ways.append((number, "*"))
     taken = "|".join(f"*/{slot}.?/*" for slot in sorted(hardware.slots))
-    moved = f'TEST!="/sys/bus/pci/devices/{position.pci}", DEVPATH!="{taken}", '
+    # Another kind of device may have got the address, when the buses were numbered anew.
+    vacated = (
+        f"read class </sys/bus/pci/devices/{position.pci}/class; "
+        "case $$class in 0x02*) exit 1;; esac"
+    )
+    moved = f'DEVPATH!="{taken}", PROGRAM=="/bin/sh -c \'{vacated}\'", '
     return [
         f'{condition}DEVPATH=="*/{slot}.{function}/net/*|*/{slot}.{function}/virtio*", '
         f'ATTR{{dev_port}}=="{port}", NAME:="{name}"'

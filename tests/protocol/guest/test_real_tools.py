@@ -316,6 +316,18 @@ def test_each_port_of_an_unknown_card_gets_its_name_however_the_driver_counts(di
         assert names(box, NEW, NEW2) == known_as
 
 
+def test_a_card_that_has_moved_gets_its_name_although_a_disk_has_its_address(disk):
+    system = System({}, manager=lambda box: None)
+    with system.started(disk, FIRST) as box:
+        guest.unpin(box, {OLD: None}, "run-1")
+    with system.started(disk, OTHER) as box:
+        box.write(f"/sys/bus/pci/devices/{FIRST.pci}/class", "0x010000\n")
+        box.sh("ip link del enp59s0; rm /sys/class/net/enp59s0")
+        box.fit("eth7", *vars(OTHER_SLOT).values())
+        udev(box)
+        assert names(box, NEW) == ["enp59s0"]
+
+
 def test_a_card_that_is_added_takes_no_other_cards_name(disk):
     system = System({}, manager=lambda box: None)
     with system.started(disk, FIRST) as box:
