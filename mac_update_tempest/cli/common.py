@@ -10,7 +10,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from types import FrameType
 from typing import TypeVar
@@ -39,6 +39,7 @@ LOOKING_CONCURRENCY = 8
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 # Supervisors send SIGTERM to a process and to its group, so one request can arrive twice.
 _ECHO_SECONDS = 2
+_SIGNAL_INTERVAL = 0.2
 
 
 def add_cloud_arguments(parser: argparse.ArgumentParser) -> None:
@@ -198,6 +199,9 @@ class Harness(contextlib.ExitStack):
 
         with _stopping(self.runner.stop), ThreadPoolExecutor(concurrency) as pool:
             futures = [pool.submit(one, rig) for rig in rigs]
+            # A signal may reach another thread, and its handler runs only when this one wakes.
+            while wait(futures, _SIGNAL_INTERVAL).not_done:
+                pass
         try:
             return [future.result() for future in futures]
         except Interrupted:
