@@ -4,6 +4,8 @@ import errno
 import functools
 import json
 import os
+import signal
+import threading
 import time
 from pathlib import Path
 from types import SimpleNamespace
@@ -315,3 +317,18 @@ def test_a_step_of_the_system_clock_does_not_change_the_outage(rack, monkeypatch
     steady, stepped = (swap["outage"]["end"] - swap["outage"]["start"] for swap in swaps)
     assert stepped == pytest.approx(steady, abs=2)
     assert steady >= 50
+
+
+def test_a_ctrl_c_that_the_kernel_gives_to_a_nodes_thread_is_heard(rack):
+    """Python runs the handler in the main thread alone, which such a signal does not wake."""
+    rack.build(1)
+    origin = {"inventory": str(rack.file)}
+
+    def work(runner, rig):
+        runner.stop.wait(0.2)  # By now the main thread waits for this one.
+        signal.pthread_kill(threading.get_ident(), signal.SIGINT)
+        return runner.stop.wait(10)
+
+    with common.Harness(origin, rack.folder / "state") as harness:
+        [node] = harness.inventory.nodes
+        assert harness.each([harness.rig(node, None)], work) == [True]
