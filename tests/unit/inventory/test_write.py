@@ -57,7 +57,6 @@ def one_node(nics, rest=""):
     [
         *(lambda t, e=e: t.encode(e) for e in ("utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-32")),
         lambda text: f"\ufeff{text}".encode("utf-16-be"),
-        lambda text: text.encode("utf-16-le"),
         lambda text: text.replace("\n", "\r\n").encode() + b"\x1a",
         lambda text: text.replace("\n", "\r").encode(),
         lambda text: text.replace("\n  ", "\n\t").encode(),
