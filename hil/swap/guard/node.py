@@ -43,7 +43,7 @@ def doubts(node: IronicNode) -> dict[Doubt, str]:
     if node.deployed and node.netboots:
         found[Doubt.NETBOOT] = (
             "it boots from the network, and Ironic keeps its boot file under the old MAC "
-            "(ironic-netboot-stale), so it would not start with a new card"
+            "(ironic-netboot-stale), so it may not start with a new card"
         )
     # Metal3 names its nodes NAMESPACE~NAME.
     if "~" in (node.name or ""):
