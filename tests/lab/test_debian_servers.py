@@ -145,19 +145,6 @@ class TestACardWithBothMembers:
         assert (status, server.rack.fitted()) == (0, card)
         server.assert_in_service()
 
-    def test_another_driver_serves_the_new_card_in_another_slot(self, server, tmp_path):
-        names = [server.members()[mac]["ifname"] for mac in server.rack.fitted()]
-        status, card, _ = server.swap(tmp_path, ["--model", "vmxnet3", "--pci-slot", "16"])
-        assert (status, server.rack.fitted()) == (0, card)
-        members = server.members()
-        assert [members[mac]["ifname"] for mac in card] == names
-        for name, slot in zip(names, ("10", "11"), strict=True):
-            device = f"/sys/class/net/{name}/device"
-            place, driver = server.ask("readlink", "-f", device, f"{device}/driver").split()
-            assert place.endswith(f":{slot}.0")
-            assert driver.endswith("/vmxnet3")
-        server.assert_in_service()
-
     def test_a_member_whose_cable_is_left_out_fails_the_swap(self, server, tmp_path):
         cable = server.rack.cables[1]
         try:
@@ -171,9 +158,16 @@ class TestACardWithBothMembers:
             server.plug(cable, "up")
 
 
-def test_one_member_is_replaced(tmp_path):
+def test_one_member_is_replaced_by_a_card_with_another_driver_in_another_slot(tmp_path):
+    # QEMU's vmxnet3 hears only its permanent MAC, so it can be only the member that leads the bond.
     with booted(*LAB) as lab:
         server = BondedServer(lab)
-        status, card, _ = server.swap(tmp_path)
+        name = server.members()[server.rack.fitted()[0]]["ifname"]
+        status, card, _ = server.swap(tmp_path, ["--model", "vmxnet3", "--pci-slot", "16"])
         assert (status, server.rack.fitted()) == (0, [*card, server.rack.macs[1]])
+        assert server.members()[card[0]]["ifname"] == name
+        device = f"/sys/class/net/{name}/device"
+        place, driver = server.ask("readlink", "-f", device, f"{device}/driver").split()
+        assert place.endswith(":10.0")
+        assert driver.endswith("/vmxnet3")
         server.assert_in_service()
