@@ -1,7 +1,7 @@
 """What `mac-update inventory import` reads from Ironic."""
 
+import copy
 import functools
-import json
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -60,16 +60,12 @@ class IronicSource:
 
     def _inspection(self, node: str) -> dict[str, Any]:
         """Read the node's inspection. It is empty if there was none, or Ironic hides it."""
-        ironic = self._ironic
-        version = "" if ironic.base_url.rstrip("/").endswith("/v1") else "v1/"
-        headers = {
-            **ironic.get_headers(),
-            "X-OpenStack-Ironic-API-Version": INSPECTION_MICROVERSION,
-        }
+        # A copy, so that the lists keep their own microversion.
+        ironic = copy.copy(self._ironic)
+        ironic.microversion = INSPECTION_MICROVERSION
         try:
             with asking("Ironic", f"show the inventory of node {node}"):
-                _, answer = ironic.get(f"{version}nodes/{node}/inventory", headers)
-                return dict(json.loads(answer).get("inventory") or {})
+                return ironic.show_inventory(node)
         except CloudError as error:
             if error.status in (403, 404, 406):
                 return {}
