@@ -6,7 +6,7 @@ from pathlib import Path
 from hil.errors import InputError
 from hil.model import Mac, Node
 from hil.swap import technician
-from mac_update_tempest.cli import common, swap
+from mac_update_tempest.cli import campaign, common, swap
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,6 +34,6 @@ def run(args: argparse.Namespace) -> int:
             raise InputError(f"give one MAC for each NIC of the card, in this order: {names}")
         return [node]
 
-    return swap.conduct(
+    return campaign.conduct(
         args, choose, lambda runner, rig, tolerance: runner.adopt(rig, chosen, tolerance, macs)
     )
