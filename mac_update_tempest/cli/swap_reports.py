@@ -1,10 +1,10 @@
 """Where the reports of a command's swaps go. No command replaces another's evidence."""
 
 import argparse
-import dataclasses
 import itertools
 import json
 import shutil
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,17 +16,20 @@ from hil.record import SwapRecord, Verdict
 from mac_update_tempest.certify import publish
 from mac_update_tempest.cli.common import tell
 from mac_update_tempest.cli.main import EXIT_FAIL, EXIT_INCOMPLETE
-from mac_update_tempest.report import bundle
+from mac_update_tempest.report import bundle, swaps
 from mac_update_tempest.report.model import Report
+
+_ALL = "%Y%m%d-%H%M%S-all"  # sorts among the runs' own folders
 
 
 @dataclass
 class _Swapped:
     record: SwapRecord
     tolerance: Tolerance
-    capture: bytes
-    console: bytes
+    capture: bytes = b""
+    console: bytes = b""
     folder: Path | None = None
+    earlier: bool = False
 
 
 class Reports:
@@ -36,7 +39,7 @@ class Reports:
         self._out: Path | None = args.out
         self._folder, self._as_json = args.state_dir / "reports", args.json
         self._swapped: dict[str, _Swapped] = {}
-        self._unstarted: list[str] = []
+        self._unstarted: dict[str, str] = {}
         if self._out:
             bundle.check_destination(self._out)
 
@@ -49,18 +52,27 @@ class Reports:
         except (InputError, OSError) as error:
             tell(f"{record.node}: its report could not be written: {explain(error)}")
 
+    def add_earlier(self, record: SwapRecord, tolerance: Tolerance) -> None:
+        """Take in a run of an earlier command, which has written the node's own bundle."""
+        self._swapped[record.node] = _Swapped(record, tolerance, earlier=True)
+
     def add_unstarted(self, node: str, cause: str) -> None:
-        self._unstarted.append(f"{node} was not started, because {cause}.")
+        """List a node as not started. `cause` ends the sentence "..., because"."""
+        self._unstarted[node] = cause
 
     def finish(self, order: Sequence[str]) -> int:
         """Write and show the report of all the nodes, and return the exit status."""
         swapped = [self._swapped[node] for node in order if node in self._swapped]
-        report = _report(swapped)
-        report = dataclasses.replace(report, gaps=[*report.gaps, *self._unstarted])
-        folder = swapped[0].folder if len(order) == 1 and not self._out else None
+        report = swaps.with_campaign(
+            _report(swapped),
+            [one.record.run_id for one in swapped if one.earlier],
+            {node: self._unstarted[node] for node in order if node in self._unstarted},
+        )
+        alone = swapped and len(order) == 1 and not self._out
+        folder = swapped[0].folder if alone else None
         try:
             if not folder:
-                folder = self._out or self._new_folder(f"{swapped[0].record.run_id}-all")
+                folder = self._out or self._new_folder(time.strftime(_ALL, time.gmtime()))
                 self._keep_earlier(folder, order)
                 publish.write(report, folder)
             return publish.show(report, folder, self._as_json)
@@ -89,10 +101,14 @@ class Reports:
 
 
 def _report(swapped: Sequence[_Swapped]) -> Report:
-    tolerance = swapped[0].tolerance
+    terms = {}
+    if swapped:
+        # This command's terms, if it made a run of its own.
+        tolerance = min(swapped, key=lambda one: one.earlier).tolerance
+        terms = {"release": tolerance.release, "strict": tolerance.strict}
     return publish.swap_report(
         [one.record for one in swapped],
         {one.record.run_id: one.capture for one in swapped},
-        {"release": tolerance.release, "strict": tolerance.strict},
+        terms,
         {one.record.run_id: one.console for one in swapped},
     )

@@ -146,6 +146,8 @@ class Report:
     created: str = field(default_factory=lambda: _timestamp(time.time()))
     tool: str = field(default_factory=build_version)
     consoles: dict[str, str] = field(default_factory=dict)  # by path in the bundle
+    earlier: list[str] = field(default_factory=list)  # ids of runs that an earlier command made
+    unstarted: dict[str, str] = field(default_factory=dict)  # node -> why; each is a gap too
 
     @property
     def verdict(self) -> Verdict:

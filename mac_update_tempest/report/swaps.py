@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from hil.record import CheckResult, Outcome, SwapRecord, Verdict
@@ -43,6 +44,13 @@ def judge_swaps(
             if data
         },
     )
+
+
+def with_campaign(report: Report, earlier: Sequence[str], unstarted: Mapping[str, str]) -> Report:
+    """Mark the runs of earlier commands, and add the nodes that were not started, with causes."""
+    causes = {scrub.text(node): scrub.text(cause) for node, cause in unstarted.items()}
+    gaps = [f"{node} was not started, because {cause}." for node, cause in causes.items()]
+    return replace(report, earlier=list(earlier), unstarted=causes, gaps=[*report.gaps, *gaps])
 
 
 def scrubbed(record: SwapRecord) -> SwapRecord:
