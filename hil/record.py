@@ -71,13 +71,30 @@ class Sighting:
 
 @dataclass(frozen=True)
 class ChangeRecord:
-    """One NIC of the card."""
+    """One NIC of the card. Other systems read these keys, in `--json` and in the hook."""
 
     nic: str
-    old_mac: str
+    old_mac: str | None  # None if it is `added`
     new_mac: str | None = None
     witnesses: list[str] = field(default_factory=list)  # who saw the new MAC, outside the cloud
-    fitted_mac: str | None = None  # the one that the run left the cloud with
+    fitted_mac: str | None = None  # the one that the run left the cloud with; None if `removed`
+    ironic_port: str | None = None
+    port_group: str | None = None
+    vif: str | None = None
+    switch_port: dict[str, str] = field(default_factory=dict)  # Ironic's local_link_connection
+    addresses: list[str] = field(default_factory=list)
+    added: bool = False  # the old card lacked this port
+    removed: bool = False  # the server no longer has this port
+
+
+@dataclass(frozen=True)
+class Board:
+    """The BMC's identity before and after the mainboard was replaced."""
+
+    old_serial: str | None = None
+    old_uuid: str | None = None
+    new_serial: str | None = None
+    new_uuid: str | None = None
 
 
 @dataclass(frozen=True)
@@ -122,6 +139,11 @@ class SwapRecord:
     inapplicable: dict[str, str] = field(default_factory=dict)  # check -> why it does not apply
     rerun: bool = False  # an earlier attempt of this run failed; the warnings say how
     stale_inventory: bool = False  # the new MACs should have been written there, and could not be
+    ironic_node: str | None = None  # its UUID
+    instance: str | None = None
+    board: Board | None = None  # set if the mainboard was replaced
+    next_step: str | None = None  # what the operator has to do now
+    worked_around: dict[str, str] = field(default_factory=dict)  # deviation -> what the run did
 
     @property
     def verdict(self) -> Verdict:
@@ -135,7 +157,8 @@ class SwapRecord:
         """What stands between the swap and a pass, besides its failures."""
         unmeasured = [c.name for c in self.checks if c.outcome is Outcome.NOT_RUN and not c.skipped]
         changed = [one for one in self.changes if one.new_mac] or self.changes
-        unseen = [f"the new MAC of {one.nic}" for one in changed if not one.witnesses]
+        kept = [one for one in changed if not (one.added or one.removed)]
+        unseen = [f"the new MAC of {one.nic}" for one in kept if not one.witnesses]
         seen = {self.after[name].mac for name in OUTSIDE_WITNESSES if name in self.after}
         if not self.changes and self.new_mac not in seen:
             unseen.append("the new MAC")
