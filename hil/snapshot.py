@@ -64,6 +64,15 @@ class IronicPort:
 
 
 @dataclass(frozen=True)
+class PortGroup:
+    """A bond, as Ironic has it."""
+
+    uuid: str
+    mac: Mac | None = None
+    vif: str | None = None
+
+
+@dataclass(frozen=True)
 class Instance:
     """Nova's server."""
 

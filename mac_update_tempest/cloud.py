@@ -4,7 +4,7 @@ import contextlib
 import copy
 import http.client
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -18,7 +18,7 @@ from hil import bmc_address
 from hil.clock import CLOCK
 from hil.errors import CloudError, CloudUnavailable, HilError, InputError, PortChanged
 from hil.model import Mac, Power
-from hil.snapshot import Instance, IronicNode, IronicPort, Port, Rights
+from hil.snapshot import Instance, IronicNode, IronicPort, Port, PortGroup, Rights
 from mac_update_tempest import release
 from mac_update_tempest.services.ironic import IronicClient, Resource, fault_string, is_node_locked
 
@@ -34,6 +34,7 @@ _NOVA_HEADERS = {"X-OpenStack-Nova-API-Version": "2.73", "Content-Type": "applic
 # A longer wait is the run's, which can be stopped and looks at its claims again before it writes.
 _NODE_LOCK_TIMEOUT = 2
 _GONE_AFTER = 10
+_VALUES_IN_A_URL = 150  # so many UUIDs stay below the usual limit of 8 KB
 _MARK = "mac_update"  # the key in a node's `extra`
 _POWER = {"power on": Power.ON, "power off": Power.OFF}
 
@@ -93,6 +94,9 @@ class OpenStack:
                 "entry of clouds.yaml with --os-ironic-cloud",
                 error.status,
             ) from None
+        return self._node(node)
+
+    def _node(self, node: Resource) -> IronicNode:
         bmcs, system = bmc_address.from_driver_info(node.get("driver", ""), node["driver_info"])
         state = node["provision_state"]
         # A failed state keeps its target, although nothing is moving.
@@ -255,6 +259,50 @@ class OpenStack:
             url = f"servers/{instance_id}{path}"
             _, answer = self.compute.request(method, url, headers=dict(_NOVA_HEADERS), body=body)
         return dict(json.loads(answer or "{}"))
+
+    def list_nodes(self) -> list[IronicNode]:
+        with asking("Ironic", "list its nodes"):
+            return [self._node(node) for node in self._ironic.list_resources("nodes")]
+
+    def list_ironic_ports(self) -> list[tuple[str, IronicPort]]:
+        """List each port with its node's UUID. A port has its own VIF here, not its group's."""
+        with asking("Ironic", "list its ports"):
+            ports = self._ironic.list_resources("ports")
+        alone = (self._ironic_port(port | {"portgroup_uuid": None}) for port in ports)
+        return [
+            (port["node_uuid"], replace(nic, group=port["portgroup_uuid"]))
+            for port, nic in zip(ports, alone, strict=True)
+        ]
+
+    def list_port_groups(self) -> list[tuple[str, PortGroup]]:
+        """List each port group with its node's UUID."""
+        with asking("Ironic", "list its port groups"):
+            groups = self._ironic.list_resources("portgroups")
+        return [
+            (
+                group["node_uuid"],
+                PortGroup(group["uuid"], group["address"] and Mac(group["address"]), _vif(group)),
+            )
+            for group in groups
+        ]
+
+    def list_ports(self, key: str, values: Sequence[str]) -> list[Port]:
+        """List Neutron's ports whose `key` has one of the values, or raise if some are hidden."""
+        found: list[Port] = []
+        with asking("Neutron", "list its ports"):
+            for start in range(0, len(values), _VALUES_IN_A_URL):
+                query: dict[str, Any] = {key: values[start : start + _VALUES_IN_A_URL]}
+                while True:
+                    page = self.ports.list_ports(**query)
+                    found += page["ports"]
+                    if not any(link["rel"] == "next" for link in page.get("ports_links", ())):
+                        break
+                    query["marker"] = found[-1]["id"]
+            # Only an administrator sees bindings, and only for one is a port that is absent gone.
+            sample = found or self.ports.list_ports(limit=1)["ports"]
+        if not (sample and all("binding:vif_type" in port for port in sample)):
+            raise CloudError("Neutron hides ports or their bindings: use an administrator")
+        return found
 
 
 def _netboots(node: Resource) -> bool:
