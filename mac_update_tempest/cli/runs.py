@@ -2,11 +2,16 @@
 
 import argparse
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 from hil.errors import InputError
-from hil.swap import journal
+from hil.swap import campaign, journal
+from hil.swap.campaign import Campaign
 from hil.swap.journal import Journal
+
+T = TypeVar("T")
 
 
 class NoSuchRun(InputError):
@@ -36,13 +41,22 @@ def add_run_argument(parser: argparse.ArgumentParser) -> None:
 
 def read_all(state_dir: Path) -> tuple[list[Journal], list[str]]:
     """The journals, and what is wrong with those that cannot be read."""
-    runs, problems = [], []
-    for directory in journal.run_directories(state_dir):
+    return _read_each(Journal.load, journal.run_directories(state_dir))
+
+
+def read_campaigns(state_dir: Path) -> tuple[list[Campaign], list[str]]:
+    """The campaigns, and what is wrong with those that cannot be read."""
+    return _read_each(Campaign.load, campaign.directories(state_dir))
+
+
+def _read_each(load: Callable[[Path], T], directories: list[Path]) -> tuple[list[T], list[str]]:
+    found, problems = [], []
+    for directory in directories:
         try:
-            runs.append(Journal.load(directory))
+            found.append(load(directory))
         except InputError as error:
             problems.append(str(error))
-    return runs, problems
+    return found, problems
 
 
 def find(state_dir: Path, wanted: str | None) -> Journal:

@@ -1,14 +1,17 @@
-"""mac-update status: the unfinished runs, and what their nodes look like now."""
+"""mac-update status: the unfinished runs, what their nodes look like now, and the campaigns."""
 
 import argparse
 import json
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from hil.clock import CLOCK
 from hil.explain import explain
 from hil.snapshot import addresses_of, mac_of
 from hil.swap import technician
+from hil.swap.campaign import Campaign, Progress, State, forget_command
 from hil.swap.journal import Journal, is_running
 from hil.swap.rig import Rig
 from mac_update_tempest.cli import common, runs
@@ -40,11 +43,16 @@ def run(args: argparse.Namespace) -> int:
             row["alarm"] = technician.ALARM if row["power"] == "on" else None
     if args.inventory:
         rows += _other_runners(args, {journal.run_id for journal in journals})
+    known, unreadable = runs.read_campaigns(args.state_dir)
+    live = [one for one in known if one.is_live(journals, CLOCK.wall())]
+    campaigns = [_describe_campaign(one, one.progress(journals)) for one in live]
+    problems += unreadable
     if args.json:
-        print(json.dumps({"version": 1, "runs": rows, "unreadable": problems}, indent=1))
+        found = {"runs": rows, "campaigns": campaigns, "unreadable": problems}
+        print(json.dumps({"version": 1, **found}, indent=1))
     else:
-        text = "\n\n".join([*map(_paragraph, rows), *problems])
-        print(scrub.text(text) or "No run is unfinished.")
+        unfinished_runs = [*map(_paragraph, rows), *problems] or ["No run is unfinished."]
+        print(scrub.text("\n\n".join([*map(_table, campaigns), *unfinished_runs])))
     return EXIT_INCOMPLETE if rows or problems else 0
 
 
@@ -66,6 +74,55 @@ def describe(journal: Journal) -> dict[str, Any]:
         "technician": technician.pending_request(journal.directory),
         "next": None if running or journal.closed else commands,
     }
+
+
+def _describe_campaign(campaign: Campaign, progress: list[Progress]) -> dict[str, Any]:
+    if campaign.running:
+        state, go_on = "stopping" if campaign.stopping else "running", None
+    elif all(one.state is State.DONE for one in progress):
+        state, go_on = "finished", None
+    else:
+        state, go_on = "stopped", campaign.command
+    return {
+        "campaign": campaign.id,
+        "inventory": campaign.inventory,
+        "state": state,
+        "nodes": [_describe_turn(one) for one in progress],
+        "next": go_on,
+        "forget": go_on and forget_command(campaign.directory),
+    }
+
+
+def _describe_turn(progress: Progress) -> dict[str, str | None]:
+    entry, run, note = progress.entry, progress.run if progress.is_begun else None, None
+    if run and progress.state is State.DONE:
+        note = f"{run.record.verdict.value}, with {', '.join(one.fitted for one in run.changes)}"
+    elif run:
+        note = f"see run {run.run_id}"
+    elif progress.state is State.WAITING:
+        note = f"for the technician: mac-update ready {shlex.quote(entry.node)}"
+    elif progress.state is State.NOT_SWAPPED:
+        note = entry.failure
+    return {
+        "node": entry.node,
+        "state": progress.state.value,
+        "run": run.run_id if run else None,
+        "verdict": run.record.verdict.value if run and run.closed else None,
+        "note": note,
+    }
+
+
+def _table(campaign: dict[str, Any]) -> str:
+    nodes = campaign["nodes"]
+    done, width = (
+        sum(one["state"] == State.DONE for one in nodes),
+        max(len(one["node"]) for one in nodes),
+    )
+    lines = [f"Campaign {campaign['campaign']}  {campaign['state']}, {done} of {len(nodes)} done"]
+    lines += [f"  {one['node']:{width}}  {one['state']:11}  {one['note'] or ''}" for one in nodes]
+    if campaign["next"]:
+        lines += [f"  To go on: {campaign['next']}", f"  To drop the rest: {campaign['forget']}"]
+    return "\n".join(line.rstrip() for line in lines)
 
 
 def _look(journal: Journal, args: argparse.Namespace) -> dict[str, str]:

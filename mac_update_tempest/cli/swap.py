@@ -51,5 +51,5 @@ def run(args: argparse.Namespace) -> int:
         args,
         lambda rack: common.nodes_to_swap(rack.inventory, args),
         lambda runner, rig, tolerance: runner.swap(rig, chosen, tolerance),
-        args.concurrency,
+        chosen,
     )
