@@ -9,7 +9,7 @@ from typing import Any
 from hil.record import SwapRecord
 from mac_update_tempest.certify import profiles, stream, suite
 from mac_update_tempest.certify.judge import judge
-from mac_update_tempest.report import bundle, html, junit, terminal
+from mac_update_tempest.report import bundle, html, junit, swap_summary, terminal
 from mac_update_tempest.report.model import Report
 from mac_update_tempest.report.swaps import judge_swaps
 
@@ -74,6 +74,8 @@ def show(report: Report, folder: Path, as_json: bool) -> int:
     """Print the report's summary or its JSON, and return its exit status."""
     if as_json:
         sys.stdout.write(report.to_json())
-    else:
+    elif report.profile:
         terminal.show(report, folder)
+    else:
+        swap_summary.show(report, folder)
     return report.verdict.exit_status

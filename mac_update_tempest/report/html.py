@@ -8,7 +8,7 @@ import jinja2
 from hil import catalog
 from hil.model import Fidelity
 from hil.record import SwapRecord
-from mac_update_tempest.report import account, swaps, timeline
+from mac_update_tempest.report import account, servers, swaps, timeline
 from mac_update_tempest.report.history import History
 from mac_update_tempest.report.model import Report, Status, count, group_by_message, span
 
@@ -16,10 +16,10 @@ from mac_update_tempest.report.model import Report, Status, count, group_by_mess
 LARGEST_EMBEDDED = 500_000
 WITNESS_NAMES = {
     "bmc": "BMC",
-    "guest": "Guest",
+    "guest": "Operating system",
     "ironic": "Ironic",
     "neutron": "Neutron",
-    "wire": "Wire",
+    "wire": "Packet capture",
 }
 FIDELITY = {
     Fidelity.PHYSICAL: "a card was replaced by hand",
@@ -45,6 +45,7 @@ def _environment() -> jinja2.Environment:
 def render(report: Report) -> str:
     environment = _environment()
     environment.filters.update(observed_fidelity=account.observed_fidelity)
+    environment.tests.update(refused=account.was_refused)
     environment.globals.update(
         report=report,
         witnesses=WITNESS_NAMES,
@@ -58,7 +59,15 @@ def render(report: Report) -> str:
         capture_link=lambda path: _link(path, report.captures[path]),
         anchors={result.name: f"test-{number}" for number, result in enumerate(report.results)},
     )
-    return environment.get_template("report.html.j2").render()
+    if report.profile:
+        return environment.get_template("report.html.j2").render()
+    return environment.get_template("servers.html.j2").render(
+        outcome=servers.outcome(report.servers, report.verdict),
+        defects=list(servers.defects(report.swaps)),
+        skipped=servers.skipped(report.swaps),
+        go_on=servers.GO_ON,
+        warnings=servers.warnings(report.swaps),
+    )
 
 
 def render_history(history: History) -> str:

@@ -13,6 +13,8 @@ from typing import Any
 from hil import catalog
 from hil.record import SwapRecord, Verdict
 from mac_update_tempest.evidence import CloudFacts
+from mac_update_tempest.report import servers
+from mac_update_tempest.report.servers import Server
 from mac_update_tempest.version import build_version
 
 FORMAT_VERSION = 1
@@ -172,13 +174,16 @@ class Report:
         """What a reader must know beside the verdict, about the cloud that it is for."""
         release = self.cloud.get("release")
         caveats = [catalog.Tolerance(str(release)).caveat] if release else []
-        if changed := modifications(self.cloud):
-            caveats.append(f"This cloud is not stock. It ran with: {', '.join(changed)}.")
-        return [caveat for caveat in caveats if caveat]
+        return [caveat for caveat in (*caveats, self.not_stock) if caveat]
 
     @property
-    def noun(self) -> str:
-        return "test" if self.profile else "check"
+    def not_stock(self) -> str | None:
+        changed = ", ".join(modifications(self.cloud))
+        return f"This cloud is not stock. It ran with: {changed}." if changed else None
+
+    @property
+    def servers(self) -> list[Server]:
+        return servers.describe(self.swaps, self.earlier, self.unstarted)
 
     @property
     def counts(self) -> dict[str, int]:
@@ -192,13 +197,15 @@ class Report:
     @property
     def headline(self) -> str:
         """The verdict's reason, in a sentence."""
+        if not self.profile:
+            return servers.headline(self.servers)
         if failed := self.having(Status.FAIL):
             broken = [row.id for row in self.requirements if row.status is Status.FAIL]
             unmet = f" Not met: {', '.join(broken)}." if broken else ""
-            return f"{count(len(failed), self.noun)} failed.{unmet}"
+            return f"{count(len(failed), 'test')} failed.{unmet}"
         if self.verdict is Verdict.INCOMPLETE:
             absent = len(self.having(Status.INCOMPLETE))
-            lacking = [f"{count(absent, self.noun)} gave no result."] if absent else []
+            lacking = [f"{count(absent, 'test')} gave no result."] if absent else []
             return " ".join([*lacking, *self.gaps[:1]])
         reservations = {
             "known deviation": len(self.deviations),
@@ -207,7 +214,7 @@ class Report:
             "skipped check": sum(check.skipped for swap in self.swaps for check in swap.checks),
             "nudge": sum(len(result.nudges) for result in self.results),
         }
-        claim = "The cloud meets the profile" if self.profile else "The replacement worked"
+        claim = "The cloud meets the profile"
         *others, last = [count(n, what) for what, n in reservations.items() if n] or [""]
         listed = f"{', '.join(others)} and {last}" if others else last
         return f"{claim}, with {listed}." if listed else f"{claim}."

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from hil.record import CheckResult, Outcome, SwapRecord, Verdict
-from mac_update_tempest.report import scrub
+from hil.record import Outcome, SwapRecord, Verdict
+from mac_update_tempest.report import account, scrub
 from mac_update_tempest.report.model import Attempt, Occurrence, Report, Result, Status
 from mac_update_tempest.version import build_version
 
@@ -61,6 +61,10 @@ def scrubbed(record: SwapRecord) -> SwapRecord:
     for key, ids in _IDS.items():
         for entry, original in zip(masked[key], stored[key], strict=True):
             entry |= {name: original[name] for name in ids if _is_id(original[name])}
+    masked["worked_around"] = {
+        name if _is_id(name) else scrub.text(name): scrub.text(done)
+        for name, done in stored["worked_around"].items()
+    }
     for moment in ("before", "after"):
         masked[moment] = {
             witness: scrub.data(seen) for witness, seen in stored[moment].items() if _is_id(witness)
@@ -78,10 +82,6 @@ def capture_path(run_id: str) -> str:
 
 def console_path(run_id: str) -> str:
     return f"consoles/{_file_name(run_id)}.txt"
-
-
-def explain(check: CheckResult) -> str:
-    return check.message + (f" (the {check.blame.value}'s fault)" if check.blame else "")
 
 
 def gaps_of(swap: SwapRecord) -> list[str]:
@@ -117,7 +117,7 @@ def results_of(swap: SwapRecord, objections: Mapping[str, str] | None = None) ->
         chosen = check.skipped and check.outcome is Outcome.NOT_RUN
         status = Status.NOT_SHOWN if chosen else STATUS[check.outcome]
         yield result(
-            check.name, check.requirement, Attempt(status, explain(check), deviations=seen)
+            check.name, check.requirement, Attempt(status, account.explain(check), deviations=seen)
         )
 
 

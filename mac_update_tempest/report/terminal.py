@@ -1,4 +1,4 @@
-"""The summary that ends a run. The verdict comes last, where the eye rests."""
+"""The summary that ends a certification. The verdict comes last, where the eye rests."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -39,17 +39,15 @@ def show(report: Report, bundle: Path) -> None:
     for swap in report.swaps:
         serial = swaps.console_path(swap.run_id)
         _swap(console, swap, bundle / serial if serial in report.consoles else None)
-    if report.profile:
-        _section(console, "Requirements", _requirements(report))
-        absent = ", ".join(one.name for one in report.features if one.state == "not shown")
-        _section(console, "Extended features not shown", [[absent]] if absent else [])
+    _section(console, "Requirements", _requirements(report))
+    absent = ", ".join(one.name for one in report.features if one.state == "not shown")
+    _section(console, "Extended features not shown", [[absent]] if absent else [])
     _section(console, "Known deviations", _deviations(report))
     _section(console, "Passed only on a rerun", [[r.name] for r in report.results if r.rerun])
     _section(console, "Nudges that tests gave the cloud", _nudges(report))
     _section(console, "Notes", [[note] for note in report.notes])
-    if report.profile:
-        _section(console, "Without a result", _grouped(report.having(Status.INCOMPLETE)))
-        _section(console, "Failed", _grouped(report.having(Status.FAIL)))
+    _section(console, "Without a result", _grouped(report.having(Status.INCOMPLETE)))
+    _section(console, "Failed", _grouped(report.having(Status.FAIL)))
     _section(console, "Gaps in the run", [[gap] for gap in report.gaps])
     _section(console, "Waived", _waivers(report))
     _section(console, "The cloud", _cloud(report))
@@ -86,7 +84,7 @@ def _swap(console: Console, swap: SwapRecord, serial: Path | None) -> None:
         steps = [["It was interrupted. The report lists the steps that it took."]]
     _section(console, title, steps or [["No step was taken."]])
     card: list[Row] = [
-        [one.nic or "NIC", f"{one.old_mac} -> {one.new_mac or 'none'}", account.evidence(one)]
+        [one.nic or "NIC", account.macs(one), account.evidence(one)]
         for one in account.changes(swap)
     ]
     _section(console, "The card", card)
@@ -97,7 +95,7 @@ def _swap(console: Console, swap: SwapRecord, serial: Path | None) -> None:
     ]
     _section(console, "Seen before and after", seen)
     checks: list[Row] = [
-        [_word(account.outcome(check)), check.name, swaps.explain(check)] for check in swap.checks
+        [_word(account.outcome(check)), check.name, account.explain(check)] for check in swap.checks
     ]
     _section(console, "Checks", checks)
     _section(console, "Checks that do not apply", swap.inapplicable.items())
@@ -172,11 +170,11 @@ def _grouped(results: list[Result]) -> Iterable[Row]:
 
 def _verdict(console: Console, report: Report, bundle: Path) -> None:
     verdict = report.verdict.value
-    facts = [f"profile {report.profile}"] if report.profile else []
+    facts = [f"profile {report.profile}"]
     facts += [
         f"{key} {value}" for key in ("release", "backend") if (value := report.cloud.get(key))
     ]
-    facts.append(f"{count(len(report.results), report.noun)}: {report.tally}")
+    facts.append(f"{count(len(report.results), 'test')}: {report.tally}")
     console.print()
     console.print(
         Text.assemble((verdict.upper(), f"bold {COLOURS[verdict]}"), "  ", report.headline)

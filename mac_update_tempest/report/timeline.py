@@ -7,6 +7,31 @@ from hil.record import SwapRecord
 MOST_TICKS = 8
 # Seconds between ticks. A technician's swap can take hours, or a weekend.
 INTERVALS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 43200, 86400)
+# What a reader sees in place of a step's name. Any other step shows its name.
+LABELS = {
+    "guard": "safety checks",
+    "maintenance-on": "begin maintenance",
+    "lock-instance": "lock the instance",
+    "unpin": "edit network settings",
+    "power-off": "shut down",
+    "swap-nic": "change the card",
+    "restore-nic": "put the old card back",
+    "take-card": "learn the card's MACs",
+    "update-cloud": "update the cloud",
+    "restore-cloud": "undo the update",
+    "settle-power": "finish the shutdown",
+    "power-on": "switch on",
+    "await-address": "wait for an answer",
+    "announce": "tell the neighbours",
+    "check-server": "check the server",
+    "check-cloud": "check the cloud",
+    "restore-pins": "restore network settings",
+    "forget-backup": "remove the backup",
+    "match-power": "leave power as found",
+    "unlock-instance": "unlock the instance",
+    "update-inventory": "update the inventory",
+    "maintenance-off": "end maintenance",
+}
 
 
 @dataclass(frozen=True)
@@ -16,6 +41,10 @@ class Bar:
     width: float
     seconds: float
     note: str = ""
+
+    @property
+    def label(self) -> str:
+        return LABELS.get(self.name, self.name)
 
 
 @dataclass(frozen=True)

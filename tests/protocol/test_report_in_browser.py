@@ -4,6 +4,7 @@ import json
 
 import pytest
 from support import browser as browsers
+from support import swap_records as records
 from support.results import (
     API,
     CLOUD,
@@ -27,8 +28,9 @@ from support.results import (
 
 from hil import catalog
 from hil.model import Fidelity
-from hil.record import ChangeRecord, CheckResult, Outcome, Sighting, StepRecord
-from mac_update_tempest.certify import report_swaps
+from hil.record import Board, ChangeRecord, CheckResult, Outcome, Sighting, StepRecord
+from mac_update_tempest.certify import publish, report_swaps
+from mac_update_tempest.report import swaps
 
 MARKUP = """"'></pre></title></svg><marquee id=planted>{{ 7 * 7 }}&amp;"""
 
@@ -181,7 +183,10 @@ def test_markup_stays_text(tmp_path, visit, source):
         steps=[StepRecord(MARKUP, START, START + 5, MARKUP)],
         checks=[CheckResult(MARKUP, MARKUP, Outcome.FAIL, MARKUP, None, MARKUP)],
         after={"wire": Sighting(MARKUP, [MARKUP])},
-        changes=[ChangeRecord(MARKUP, MARKUP, MARKUP, [MARKUP])],
+        changes=[ChangeRecord(*[MARKUP] * 3, [MARKUP], *[MARKUP] * 4, {MARKUP: MARKUP}, [MARKUP])],
+        **dict.fromkeys(("ironic_node", "instance", "next_step"), MARKUP),
+        board=Board(MARKUP, MARKUP, MARKUP, MARKUP),
+        worked_around={MARKUP: MARKUP},
         warnings=[MARKUP],
         inapplicable={MARKUP: MARKUP},
         declared_fidelity=Fidelity.PHYSICAL,
@@ -197,5 +202,62 @@ def test_markup_stays_text(tmp_path, visit, source):
         certify(tmp_path, content + failed(SWAP, MARKUP, swaps=[record], cloud=cloud))
     page = visit()
     assert page.locator("#planted").count() == 0
-    assert MARKUP in page.locator(".swap h3").inner_text()
-    assert MARKUP in page.locator("#attention").inner_text()
+    for place in (".verdict", "#ending") if source == "swap" else (".swap h3", "#attention"):
+        assert MARKUP in page.locator(place).inner_text()
+
+
+# Only text that lies wholly inside the window, with nothing scrolled or unfolded.
+FIRST_SCREEN = """() => {
+    const walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), seen = [];
+    while (walker.nextNode()) {
+        const range = document.createRange();
+        range.selectNode(walker.currentNode);
+        const box = range.getBoundingClientRect();
+        if (box.height && box.bottom <= innerHeight && box.right <= innerWidth)
+            seen.push(walker.currentNode.data);
+    }
+    return seen.join(" ").replace(/\\s+/g, " ");
+}"""
+DESK, PHONE = {"width": 1280, "height": 720}, {"width": 380, "height": 700}
+MACS = records.old_mac(), records.new_mac()
+
+
+def first_screen(page, size):
+    page.set_viewport_size(size)
+    seen = page.evaluate(FIRST_SCREEN)
+    unfold(page)
+    assert page.evaluate("document.documentElement.scrollWidth") <= size["width"]
+    return seen
+
+
+@pytest.mark.parametrize("size", [DESK, PHONE], ids=["desk", "phone"])
+@pytest.mark.parametrize(
+    ("record", "expected"),
+    [
+        (records.good(), ["PASS", "has the new card", *MACS, "192.0.2.10", "41.5 s"]),
+        (records.held(), ["HELD", *MACS, "does not work", "mac-update resume run-0"]),
+        (records.refused(), ["REFUSED", "nothing was changed", "allow_swap: true"]),
+        (records.good(kept=False), ["PASS", "has the old one back", *MACS, "41.5 s"]),
+        (records.good(ports=2), [*MACS, records.old_mac(0, 1), records.new_mac(0, 1), "41.5 s"]),
+    ],
+    ids=["pass", "held", "refused", "round trip", "two ports"],
+)
+def test_a_swaps_first_screen_has_the_outcome_the_macs_and_the_outage(
+    tmp_path, visit, record, expected, size
+):
+    report_swaps([record], {}, tmp_path / "bundle")
+    seen = first_screen(visit(), size)
+    assert [text for text in expected if text not in seen] == []
+
+
+def test_five_servers_fit_the_first_screen_with_the_held_one_on_top(tmp_path, visit):
+    done = [records.good(0), records.good(1, ports=2), records.good(2), records.held(3)]
+    report = swaps.with_campaign(publish.swap_report(done, {}), ["run-0"], {"node-4": "it is late"})
+    publish.write(report, tmp_path / "bundle")
+    seen = first_screen(visit(), DESK)
+    macs = [mac for swap in done for one in swap.changes for mac in (one.old_mac, one.new_mac)]
+    expected = ["1 held, 3 passed, 1 not started", "node-0 pass earlier", "node-4 not started"]
+    assert [text for text in (*expected, *macs) if text not in seen] == []
+    assert seen.count("41.5 s") == 3
+    seen = first_screen(visit(), PHONE)
+    assert all(text in seen for text in ("node-3 held", records.new_mac(3), "resume run-3"))

@@ -117,9 +117,9 @@ def test_markup_stays_text_in_junit_and_on_the_terminal(tmp_path, capsys):
     assert report_swaps([record], {}, tmp_path / "bundle") == 1
     case = junit(tmp_path).find("testcase")
     assert case.get("classname") == MARKUP
-    assert case.find("failure").get("message").startswith(MARKUP + r"\x1b[2J\x00")
+    assert MARKUP + r"\x1b[2J\x00" in case.find("failure").get("message")
     printed = capsys.readouterr().out
-    assert f"Swap on {MARKUP}" in printed
+    assert f"FAIL  {MARKUP} is" in printed
     assert "\x1b" not in printed
 
 

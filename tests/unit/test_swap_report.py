@@ -1,4 +1,4 @@
-"""A swap's reports say all that its record holds, and follow the record's own verdict."""
+"""A certification says all that a swap's record holds, and any report follows its verdict."""
 
 import json
 from xml.etree import ElementTree
@@ -24,7 +24,7 @@ from support.results import (
 from hil.model import Fidelity
 from hil.record import ChangeRecord, CheckResult, Outcome, Sighting, StepRecord, SwapRecord
 from mac_update_tempest.certify import report_swaps
-from mac_update_tempest.report import scrub
+from mac_update_tempest.report import junit, scrub
 from mac_update_tempest.report.swaps import judge_swaps
 
 PLANTED = "pl4nted-Value"
@@ -35,17 +35,16 @@ UNSEEN = [ChangeRecord("eno1", OLD_MAC, NEW_MAC)]
 
 def outputs(folder, capsys):
     """The terminal, the HTML and JUnit, each as one line of text."""
-    junit = ElementTree.parse(folder / "bundle/junit.xml").iter()
+    elements = ElementTree.parse(folder / "bundle/junit.xml").iter()
     texts = (
         capsys.readouterr().out,
         (folder / "bundle/report.html").read_text().replace("&#39;", "'"),
-        " ".join(" ".join([one.text or "", *one.attrib.values()]) for one in junit),
+        " ".join(" ".join([one.text or "", *one.attrib.values()]) for one in elements),
     )
     return [" ".join(text.split()) for text in texts]
 
 
-@pytest.mark.parametrize("source", ["swap", "tempest"])
-def test_every_output_tells_the_whole_record(tmp_path, capsys, source):
+def test_every_output_of_a_certification_tells_the_whole_record(tmp_path, capsys):
     record = swap(
         changes=[
             ChangeRecord("eno1", OLD_MAC, NEW_MAC, ["guest"]),
@@ -58,16 +57,13 @@ def test_every_output_tells_the_whole_record(tmp_path, capsys, source):
         warnings=["The instance could not be locked."],
         held=True,
     )
-    if source == "swap":
-        assert report_swaps([record], {}, tmp_path / "bundle") == 3
-    else:
-        content = passed(*API, IRONIC) + passed(SWAP, swaps=[record])
-        assert certify(tmp_path, content, profile="baremetal") == 3
+    content = passed(*API, IRONIC) + passed(SWAP, swaps=[record])
+    assert certify(tmp_path, content, profile="baremetal") == 3
     for output in outputs(tmp_path, capsys):
         for expected in (
             NEW_MAC,
             "52:54:00:00:00:04",
-            "the evidence is the guest's own",
+            "the evidence is the server's own",
             "Nothing outside the cloud's records showed the new MAC of eno2.",
             "The node has not been handed back.",
             "the scenario skips it",
@@ -94,7 +90,14 @@ def test_every_output_tells_the_whole_record(tmp_path, capsys, source):
     )
 )
 def test_the_report_has_the_records_verdict(record):
-    assert judge_swaps([record], {}, {}).verdict is record.verdict
+    report = judge_swaps([record], {}, {})
+    assert report.verdict is record.verdict
+    suite = ElementTree.fromstring(junit.render(report)).find("testsuite")
+    assert (suite.get("failures") != "0") == (record.verdict == "fail")
+    assert (suite.get("failures") == suite.get("errors") == "0") == (record.verdict == "pass")
+    [server] = report.servers
+    assert (server.state == "pass") == (record.verdict == "pass")
+    assert server.problems or server.state in ("pass", "held")
 
 
 @pytest.mark.parametrize(
@@ -135,9 +138,9 @@ def test_a_record_of_version_1_still_shows_its_nic(tmp_path, capsys):
     stored = swap(after={"wire": Sighting(NEW_MAC)}, fidelity=Fidelity.PHYSICAL).to_json()
     del stored["changes"], stored["declared_fidelity"]
     record = SwapRecord.from_json({**stored, "version": 1})
-    assert report_swaps([record], {}, tmp_path / "bundle") == 0
+    assert certify(tmp_path, passed(*API, SWAP, swaps=[record])) == 0
     for output in outputs(tmp_path, capsys):
-        assert "Seen by the wire." in output
+        assert "Seen by a packet capture." in output
         assert "declared physical, but the swap counts as virtual" in output
 
 
@@ -192,7 +195,7 @@ def test_the_terminal_does_not_list_steps_again_after_an_interruption(
     tmp_path, capsys, interrupted
 ):
     record = swap(steps=[StepRecord("lock-instance", 1, 2)], interrupted=interrupted)
-    report_swaps([record], {}, tmp_path / "bundle")
+    certify(tmp_path, passed(SWAP, swaps=[record]))
     terminal, page, _ = outputs(tmp_path, capsys)
     assert "lock-instance" in page
     assert ("lock-instance" in terminal) != interrupted
