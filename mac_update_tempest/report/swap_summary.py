@@ -86,7 +86,8 @@ def _several(listed: Sequence[Server]) -> Iterator[str]:
 def _notes(server: Server) -> Iterator[str]:
     if server.board:
         yield f"Mainboard: {server.board}"
-    yield from (f"Why: {problem}" for problem in server.problems)
+    for number, problem in enumerate(server.problems):
+        yield f"{'Also' if number else 'Why'}: {problem}"
     if server.next_step:
         yield f"Next: {server.next_step}"
 

@@ -62,6 +62,10 @@ def held(server=0, **fields):
     way_on = f"Put that right, then run 'mac-update resume run-{server}'"
     checks = [
         CheckResult("dhcp-lease", "dhcp", Outcome.FAIL, "it asked for no lease", Blame.LAB),
+        *(
+            CheckResult(name, "dhcp", Outcome.FAIL, "waited 900 s for it to answer", Blame.LAB)
+            for name in ("ping", "same-machine", "wire-mac")
+        ),
         CheckResult("guest-mac", "dhcp", Outcome.NOT_RUN, "the swap did not get that far"),
     ]
     defaults = {

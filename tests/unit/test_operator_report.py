@@ -88,7 +88,7 @@ def test_what_only_certification_needs_is_left_out(told, record):
     said = told(replace(record, inapplicable={"subports": "there is no trunk"}))
     unwanted = (
         r"requirement|not met|says nothing|not recorded|fidelity|physical|virtual|by none|swapper"
-        r"|deviation|\bwire\b|'s fault|no trunk|that far|no check was run|sign-off"
+        r"|deviation|the wire|'s fault|no trunk|that far|no check was run|sign-off"
     )
     assert [re.findall(unwanted, output.lower()) for output in said.all] == [[], [], []]
 
