@@ -1,27 +1,28 @@
 #!/usr/bin/env python3
 """A swap with its journal and checks, against the same power calls, API calls and boot alone.
 
-Both run in this process on one QEMU server, in turns, and both flush the peer's ARP entry.
+Both run in this process on one QEMU server, in turns, and both flush the peer's ARP entry. The
+limit is on the outage, which one stopwatch takes for both: from the request to shut down until the
+first ping that is answered. The guard and the checks cost no downtime, so the whole has no limit.
 """
 
 import contextlib
-import dataclasses
 import sys
 import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
+from unittest import mock
 
 import turns
+from bare_swap import INVENTORY, bare_swap, note_new_mac
 
 from hil import inventory
 from hil.catalog import Tolerance
-from hil.clock import CLOCK
-from hil.errors import CloudError
-from hil.model import Node, Power
-from hil.protocols import SwapJob
+from hil.model import Mac
+from hil.protocols import Cloud
 from hil.record import Verdict
-from hil.snapshot import HOST, PAIRS, addresses_of
 from hil.swap.locks import Locks
 from hil.swap.rig import Rig
 from hil.swap.runner import SwapRunner
@@ -31,66 +32,63 @@ from mac_update_tempest import clouds_yaml
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests"))
 from support.lab import booted
 
-LIMIT, ROUNDS, TIMEOUT = 1.2, turns.rounds_asked_for(default=7), 120
-INVENTORY = Path("/run/lab/etc/inventory.yaml")
+LIMIT, ROUNDS = 1.1, turns.rounds_asked_for(default=7)
 
 
-def bare_swap(rig: Rig, folder: Path) -> None:
-    cloud, bmc, node = rig.cloud, rig.bmc, rig.node.name
-    [nic] = cloud.ironic_ports(node)
-    port = cloud.port(str(nic.vif))
-    address = addresses_of(port)[0]
-    cloud.set_maintenance(node, "benchmark")
-    bmc.shut_down()
-    CLOCK.wait_for("power-off", lambda: bmc.power() is Power.OFF, TIMEOUT)
-    job = SwapJob("benchmark", rig.node, rig.nic, bmc, folder, TIMEOUT, CLOCK, print)
-    assert rig.swapper.driver
-    mac = rig.swapper.driver.apply(job).mac
-    with contextlib.suppress(CloudError):
-        cloud.set_nic_mac(nic.uuid, mac)
-    cloud.update_port(port["id"], {HOST: ""})
-    cloud.set_nic_mac(nic.uuid, mac)
-    cloud.update_port(port["id"], {PAIRS: [{**pair, "mac_address": mac} for pair in port[PAIRS]]})
-    cloud.update_port(port["id"], {HOST: port[HOST]})
-    bmc.set_power(Power.ON)
-    rig.flush_peer_arp(address)
-    CLOCK.wait_for("ping", lambda: rig.ping(address), TIMEOUT)
-    shell = rig.guest(address)
-    assert shell
-    CLOCK.wait_for("SSH", lambda: shell.run(["true"], TIMEOUT), TIMEOUT)
-    cloud.set_maintenance(node, None)
+class Times(NamedTuple):
+    outage: float
+    whole: float
 
 
-def full_swap(rig: Rig, folder: Path) -> None:
+def full_swap(rig: Rig, folder: Path) -> Mac:
     with contextlib.closing(Locks(inventory.load(INVENTORY), folder)) as locks:
         record = SwapRunner(folder, locks).swap(rig, Scenario(flush_peer_arp=True), Tolerance())
     if record.verdict is not Verdict.PASS:
         sys.exit(f"the swap did not pass: {record}")
+    steps = (f"{step.name} {step.end - step.start:.2f}" for step in record.steps)
+    print("steps:", ", ".join(steps), file=sys.stderr)
+    return Mac(record.new_mac)
 
 
-def swapped(node: Node) -> Node:
-    nic = node.nics[0]
-    assert nic.spare_mac
-    return dataclasses.replace(
-        node, nics=(dataclasses.replace(nic, mac=nic.spare_mac, spare_mac=nic.mac),)
-    )
+def timed(swap: Callable[[Rig, Path], Mac], cloud: Cloud, folder: Path) -> Times:
+    [node] = inventory.load(INVENTORY).nodes
+    shutdowns, answers = [], []
+    started = time.perf_counter()
+    with Rig(node, cloud) as rig:
+        real_shut_down, real_ping = rig.bmc.shut_down, rig.ping
+
+        def shut_down() -> None:
+            shutdowns.append(time.perf_counter())
+            real_shut_down()
+
+        def ping(address: str) -> bool:
+            if (answered := real_ping(address)) and shutdowns:
+                answers.append(time.perf_counter())
+            return answered
+
+        with (
+            mock.patch.object(rig.bmc, "shut_down", shut_down),
+            mock.patch.object(rig, "ping", ping),
+        ):
+            mac = swap(rig, folder)
+    times = Times(answers[0] - shutdowns[0], time.perf_counter() - started)
+    print(f"{swap.__name__}: {times.whole:.2f} s, outage {times.outage:.2f} s", file=sys.stderr)
+    note_new_mac(rig, mac)
+    return times
 
 
 def main() -> int:
-    seconds: dict[Callable[[Rig, Path], None], list[float]] = {full_swap: [], bare_swap: []}
-    with booted() as lab, lab.entered(), tempfile.TemporaryDirectory() as folder:
-        [node], cloud = inventory.load(INVENTORY).nodes, clouds_yaml.connect()
-        for _ in range(ROUNDS + 1):
-            for kind, times in seconds.items():
-                start = time.perf_counter()
-                with Rig(node, cloud) as rig:
-                    kind(rig, Path(folder))
-                times.append(time.perf_counter() - start)
-                print(f"{kind.__name__}: {times[-1]:.2f} s", file=sys.stderr)
-                node = swapped(node)
-    # The first round also waits for the server's first boot.
-    rounds = list(zip(seconds[full_swap], seconds[bare_swap], strict=True))[1:]
-    return turns.report_rounds("a full swap, a bare one", rounds, LIMIT)
+    with booted() as lab, lab.entered(), tempfile.TemporaryDirectory() as name:
+        cloud, folder = clouds_yaml.connect(), Path(name)
+        # The first round also waits for the server's first boot.
+        _, *rounds = [
+            (timed(full_swap, cloud, folder), timed(bare_swap, cloud, folder))
+            for _ in range(ROUNDS + 1)
+        ]
+    wholes = [(full.whole, bare.whole) for full, bare in rounds]
+    turns.report_rounds("a full swap, a bare one: the whole", wholes, None)
+    outages = [(full.outage, bare.outage) for full, bare in rounds]
+    return turns.report_rounds("the same: the outage", outages, LIMIT)
 
 
 if __name__ == "__main__":

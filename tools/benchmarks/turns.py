@@ -28,7 +28,7 @@ def compare(title: str, ours: Side, theirs: Side, limit: float, rounds: int) -> 
 
 
 def report_rounds(
-    title: str, rounds: Sequence[tuple[float, float]], limit: float, unit: str = "s"
+    title: str, rounds: Sequence[tuple[float, float]], limit: float | None, unit: str = "s"
 ) -> int:
     """Print the ratio of the two sides' medians, and its spread over single rounds."""
     ours, theirs = map(statistics.median, zip(*rounds, strict=True))
@@ -37,7 +37,7 @@ def report_rounds(
     return report(f"{title} ({spread})", ours, theirs, limit, unit)
 
 
-def report(title: str, ours: float, theirs: float, limit: float, unit: str = "s") -> int:
-    ratio = ours / theirs
-    print(f"{title}: {ours:.2f} against {theirs:.2f} {unit}, ratio {ratio:.2f} (limit {limit})")
-    return int(ratio > limit)
+def report(title: str, ours: float, theirs: float, limit: float | None, unit: str = "s") -> int:
+    ratio, bound = ours / theirs, "no limit" if limit is None else f"limit {limit}"
+    print(f"{title}: {ours:.2f} against {theirs:.2f} {unit}, ratio {ratio:.2f} ({bound})")
+    return int(limit is not None and ratio > limit)

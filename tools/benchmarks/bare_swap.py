@@ -1,0 +1,48 @@
+"""A swap by its power calls, API calls and boot alone: no guard, no journal and no check."""
+
+import contextlib
+from pathlib import Path
+
+from hil import inventory
+from hil.clock import CLOCK
+from hil.errors import CloudError
+from hil.model import Mac, Power
+from hil.protocols import SwapJob
+from hil.snapshot import HOST, PAIRS, addresses_of
+from hil.swap.rig import Rig
+
+INVENTORY = Path("/run/lab/etc/inventory.yaml")
+TIMEOUT = 300
+
+
+def bare_swap(rig: Rig, folder: Path) -> Mac:
+    """Return the new MAC, once the server lets its login in."""
+    cloud, bmc, node = rig.cloud, rig.bmc, rig.node.name
+    [nic] = cloud.ironic_ports(node)
+    port = cloud.port(str(nic.vif))
+    address = addresses_of(port)[0]
+    cloud.set_maintenance(node, "benchmark")
+    bmc.shut_down()
+    CLOCK.wait_for("power-off", lambda: bmc.power() is Power.OFF, TIMEOUT)
+    job = SwapJob("benchmark", rig.node, rig.nic, bmc, folder, TIMEOUT, CLOCK, print)
+    assert rig.swapper.driver
+    mac = rig.swapper.driver.apply(job).mac
+    with contextlib.suppress(CloudError):
+        cloud.set_nic_mac(nic.uuid, mac)
+    cloud.update_port(port["id"], {HOST: ""})
+    cloud.set_nic_mac(nic.uuid, mac)
+    cloud.update_port(port["id"], {PAIRS: [{**pair, "mac_address": mac} for pair in port[PAIRS]]})
+    cloud.update_port(port["id"], {HOST: port[HOST]})
+    bmc.set_power(Power.ON)
+    rig.flush_peer_arp(address)
+    CLOCK.wait_for("ping", lambda: rig.ping(address), TIMEOUT)
+    shell = rig.guest(address)
+    assert shell
+    CLOCK.wait_for("SSH", lambda: shell.run(["true"], TIMEOUT), TIMEOUT)
+    cloud.set_maintenance(node, None)
+    return mac
+
+
+def note_new_mac(rig: Rig, mac: Mac) -> None:
+    """Keep the inventory true for the next swap."""
+    inventory.write_macs(INVENTORY, rig.node.name, {rig.nic.name: mac})
