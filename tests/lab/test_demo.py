@@ -16,6 +16,18 @@ from mac_update_tempest.certify import suite
 
 TOP = Path(__file__).parents[2]
 HOUR = 3600
+# The stock lab has these defects, so a test that no longer meets one has stopped looking.
+ALWAYS_SEEN = {
+    "advsvc-refused",
+    "fixed-ips-500",
+    "ironic-attach-resets-mac",
+    "ironic-bound-port",
+    "ironic-duplicate-splits",
+    "odd-input",
+    "pair-blocks-rebind",
+    "pair-keeps-old-mac",
+    "static-ipv6-replaced",
+}
 
 
 def demo(program, folder, *options, env=None, status=0):
@@ -42,6 +54,8 @@ def test_the_demo_swaps_a_nic_and_reports_the_deviation(tmp_path):
     summary = demo([TOP / "tools/demo"], tmp_path)
     assert "ironic-bound-port" in summary
     assert "node-0" in summary
+    record = json.loads((tmp_path / "mac-update-results/record.json").read_text())
+    assert {seen["id"] for seen in record["deviations"]} >= ALWAYS_SEEN
 
 
 @pytest.mark.slow

@@ -15,6 +15,11 @@ from support.lab import MAC_UPDATE, DrivenLab, booted, mac_update, unique_name
 from hil.clock import CLOCK
 from hil.lab import cache
 
+SHOW_NETWORK = (
+    *("python", "-c"),
+    "import openstack; print(openstack.connect().network.find_network('provider').id)",
+)
+
 
 def host_state():
     return {
@@ -62,7 +67,7 @@ def own():
         lab.down()
 
 
-def test_a_second_lab_from_up_to_down(lab, own):
+def test_a_lab_from_up_to_down(own):
     def command(action, *rest):
         return mac_update("lab", action, "--name", own.name, *rest)
 
@@ -71,18 +76,14 @@ def test_a_second_lab_from_up_to_down(lab, own):
     again = command("up")
     assert (again.returncode, "already running" in again.stderr) == (2, True)
 
-    # Both use the same addresses, and each answers for itself.
-    show = "import openstack; print(openstack.connect().network.find_network('provider').id)"
-    networks = {each.run("python", "-c", show, check=True).stdout for each in (lab, own)}
-    assert len(networks) == 2
-
+    network = own.run(*SHOW_NETWORK, check=True).stdout
     assert command("service", "stop", "neutron").returncode == 0
-    assert own.run("python", "-c", show).returncode == 1
+    assert own.run(*SHOW_NETWORK).returncode == 1
     assert json.loads(command("status", "--json").stdout)["services"]["neutron"] == {
         "state": "stopped"
     }
     assert command("service", "start", "neutron").returncode == 0
-    assert own.run("python", "-c", show).stdout in networks
+    assert own.run(*SHOW_NETWORK).stdout == network
     unknown = command("service", "stop", "nova")
     assert (unknown.returncode, "it has keystone" in unknown.stderr) == (2, True)
 
@@ -98,6 +99,16 @@ def test_a_second_lab_from_up_to_down(lab, own):
     assert not any((process / "exe").exists() for process in processes)
     assert command("down").returncode == 0
     assert "not running" in command("exec", "--", "true").stderr
+
+
+@pytest.mark.slow
+def test_two_labs_have_the_same_addresses_and_each_answers_for_itself(lab):
+    with booted("--no-ironic") as second:
+        first_network, second_network = (
+            each.run(*SHOW_NETWORK, check=True).stdout for each in (lab, second)
+        )
+    assert first_network != second_network
+    assert lab.run(*SHOW_NETWORK).stdout == first_network
     assert lab.deaths() == []
 
 
@@ -152,6 +163,7 @@ def test_a_missing_privilege_is_named(own):
     assert "lacks CAP_SYS_ADMIN" in up.stderr
 
 
+@pytest.mark.slow
 def test_a_damaged_snapshot_is_rebuilt(lab, tmp_path, monkeypatch, capsys):
     """`lab` has filled the cache. The damage is done to a copy, as other labs may be starting."""
     copy = tmp_path / "a folder" / "mac-update"

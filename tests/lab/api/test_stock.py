@@ -10,7 +10,9 @@ from support.leftovers import resources
 from hil.lab import faults
 
 
-@pytest.mark.parametrize("concurrency", [pytest.param(1, marks=pytest.mark.slow), 4])
+# In CI, it is the demo that runs the whole suite.
+@pytest.mark.slow
+@pytest.mark.parametrize("concurrency", [1, 4])
 def test_nothing_fails_and_nothing_is_left_behind(lab, concurrency):
     before = resources(lab)
 
