@@ -56,7 +56,8 @@ install_packages() {
 install_project() {
     stamp=$venv/.installed-$1
     wanted=$(echo "$top" | cat - "$top/setup.cfg" | sha256sum)
-    if [ -x "$venv/bin/python" ] && [ "$(cat "$stamp" 2>/dev/null)" = "$wanted" ]; then
+    # The test extra holds the others. Installing again would pull the project from under its tests.
+    if [ -x "$venv/bin/python" ] && grep -qsxF "$wanted" "$stamp" "$venv/.installed-test"; then
         return
     fi
     say "Installing this checkout and its Python dependencies (the $1 extra) in $venv"

@@ -86,7 +86,7 @@ def test_only_a_change_that_can_affect_a_job_starts_it(job, path, starts_it):
 def test_the_linters_job_runs_the_linters_of_ci():
     tox = configparser.ConfigParser(interpolation=None)
     tox.read(ROOT / "tox.ini")
-    in_ci = re.findall(r"(?m)^step (.*)", (ROOT / "tools/test").read_text())
+    in_ci = re.findall(r"(?m)^ +step (.*)", (ROOT / "tools/test").read_text())
     assert tox["testenv:linters"]["commands"].strip().splitlines() == in_ci
 
 

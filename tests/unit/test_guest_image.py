@@ -30,6 +30,7 @@ def test_a_build_that_was_cut_short_or_lost_a_file_is_made_again(tmp_path):
     assert (tools.cached(target, ["product"], whole) / "product").exists()
 
 
+@pytest.mark.system
 def test_each_server_has_a_lasting_host_key_of_its_own_and_its_files(tmp_path):
     (tmp_path / "base").write_bytes(b"")
     image = GuestImage(tmp_path / "kernel", tmp_path / "base")
