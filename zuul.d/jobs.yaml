@@ -152,7 +152,7 @@
 - job:
     name: mac-update-tempest-tox
     parent: openstack-tox
-    description: The linters and the unit tests of mac-update-tempest itself.
+    description: The linters and the quick tests of mac-update-tempest itself.
     # bindep.txt names Debian's packages.
     nodeset: debian-bookworm
     vars:

@@ -27,7 +27,7 @@ def _with_ancestors(job):
     return _merged(parent, job) | {"parent": parent["parent"]}
 
 
-JOBS = {name: _with_ancestors(job) for name, job in _DECLARED.items()}
+JOBS = {name: _with_ancestors(job) for name, job in _DECLARED.items() if not job.get("abstract")}
 TEMPEST_JOBS = {name: job for name, job in JOBS.items() if "tempest_plugins" in job["vars"]}
 
 

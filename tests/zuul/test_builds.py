@@ -144,10 +144,14 @@ def record(built):
     return json.loads((bundle / "record.json").read_text())
 
 
-def test_the_configuration_loads_and_every_job_is_in_check(zuul):
+def test_the_configuration_loads_and_every_job_is_in_check_or_periodic(zuul):
     assert zuul.ask("config-errors") == []
-    frozen = zuul.ask(f"pipeline/check/project/{OURS}/branch/master/freeze-jobs")
-    assert {job["name"] for job in frozen} == set(jobs.JOBS)
+    frozen = {
+        job["name"]
+        for pipeline in ("check", "periodic-weekly")
+        for job in zuul.ask(f"pipeline/{pipeline}/project/{OURS}/branch/master/freeze-jobs")
+    }
+    assert frozen == set(jobs.JOBS)
 
 
 @pytest.mark.parametrize("name", ["own", "neutron"])

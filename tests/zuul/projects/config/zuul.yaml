@@ -2,6 +2,7 @@
 
 - pipeline: {name: check, manager: independent}
 - pipeline: {name: gate, manager: dependent}
+- pipeline: {name: periodic-weekly, manager: independent}
 
 - image: {name: lab, type: cloud}
 - flavor: {name: lab}
