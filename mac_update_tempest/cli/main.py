@@ -26,6 +26,7 @@ COMMANDS = {
     "lab": ("lab", "start, inspect, enter or stop the embedded lab"),
     "faults": ("lab", "list the bugs that the lab can inject, or score the tests on them"),
     "inventory": ("hil", "import or check a rack's inventory"),
+    "audit": ("hil", "show where the cloud, the BMCs and the guests disagree"),
     "doctor": ("hil", "look at each node without changing anything"),
     "plan": ("hil", "print what a swap would do"),
     "unpin": ("hil", "ready running guests for any future card"),

@@ -1,0 +1,1 @@
+"""Find where Ironic, Neutron, the BMCs and the guests disagree. Nothing here changes anything."""
