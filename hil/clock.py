@@ -11,6 +11,7 @@ from hil.errors import DeadlineExceeded, Unavailable
 T = TypeVar("T")
 
 _CHECK_INTERVAL = 0.2
+_MENTION_AFTER, _MENTION_EVERY = 4, 300
 _EPOCH = time.time() - time.monotonic()
 
 
@@ -36,12 +37,22 @@ class Clock:
             check()
         return outcome.result()
 
-    def attempts(self, timeout: float, interval: float = 0.2) -> Iterator[None]:
-        """Yield at once, then after each interval, and a last time at the deadline."""
-        deadline = self.monotonic() + timeout
+    def mention(self, what: str, waited: float, timeout: float) -> None:
+        """Let the user know of a wait. Only a run's clock has someone to tell."""
+
+    def attempts(self, timeout: float, interval: float = 0.2, what: str = "") -> Iterator[None]:
+        """Yield at once, then after each interval, and a last time at the deadline.
+
+        A wait that says `what` it is for is mentioned once it has lasted a few seconds.
+        """
+        began = self.monotonic()
+        deadline, mention_at = began + timeout, began + _MENTION_AFTER
         yield
-        while (left := deadline - self.monotonic()) > 0:
-            self.sleep(min(interval, left))
+        while (now := self.monotonic()) < deadline:
+            if what and now >= mention_at:
+                self.mention(what, now - began, timeout)
+                mention_at = now + _MENTION_EVERY
+            self.sleep(min(interval, deadline - now))
             yield
 
     def wait_for(
@@ -49,7 +60,7 @@ class Clock:
     ) -> T:
         """Return the probe's first true result. `Unavailable` counts as "not yet"."""
         cause = ""
-        for _ in self.attempts(timeout, interval):
+        for _ in self.attempts(timeout, interval, what):
             try:
                 if result := probe():
                     return result
@@ -64,9 +75,10 @@ class Clock:
         done: Callable[[T], object],
         timeout: float,
         interval: float = 0.2,
+        what: str = "",
     ) -> T:
         """Return the first reading that is `done`, or else the last, for the caller to judge."""
-        for _ in self.attempts(timeout, interval):
+        for _ in self.attempts(timeout, interval, what):
             if done(reading := read()):
                 break
         return reading

@@ -14,6 +14,8 @@ from hil.errors import InputError
 from hil.secret import Secret
 
 TECHNICIAN = "technician"
+# Locally administered. It begins the MACs that stand in the cloud where no card does.
+PLACEHOLDER_PREFIX = "02:6d:75"
 
 
 class Mac(str):
@@ -52,6 +54,15 @@ class Mac(str):
         """Whether a NIC can have it: neither multicast nor all zeros."""
         return not int(self[:2], 16) & 1 and self != "00:00:00:00:00:00"
 
+    @property
+    def placeholder(self) -> "Mac":
+        """What a server has in place of this MAC, once its card has gone into another."""
+        return Mac(PLACEHOLDER_PREFIX + self[len(PLACEHOLDER_PREFIX) :])
+
+    @property
+    def is_placeholder(self) -> bool:
+        return self.startswith(PLACEHOLDER_PREFIX)
+
 
 class Fidelity(str, enum.Enum):
     """How close a swap is to replacing a card by hand, closest first."""
@@ -88,6 +99,7 @@ class BmcAccess:
     port: int | None = None
     uuid: str | None = None  # the identity that the BMC must report: a UUID, a serial or both
     serial: str | None = None
+    former_serial: str | None = None  # that of the mainboard which this one replaced
     shares_nic: str | None = None  # the name of the NIC that carries the BMC's own traffic
     cipher_suite: int | None = None  # IPMI
     system: str | None = None  # Redfish: the system's path, where there are several
@@ -159,9 +171,11 @@ class Node:
     rack: str | None = None
     unit: str | None = None
     bmc: BmcAccess | None = None
+    power: str = "bmc"  # or "ironic", for a node without a `bmc`
     ssh: SshAccess | None = None
     wire: WireAccess | None = None
-    swapper: SwapperChoice | None = None
+    swapper: SwapperChoice = SwapperChoice(TECHNICIAN)
+    hook: tuple[str, ...] = ()  # the command that tells other systems of a change
     accept: tuple[Doubt, ...] = ()
 
 

@@ -159,6 +159,12 @@ class Cloud(Protocol):
     def holders(self, mac: Mac, network_id: str) -> Mapping[str, str]:
         """Who has this MAC in Ironic, or on that network: a description for each id."""
 
+    def node_with(self, mac: Mac) -> str | None:
+        """Name the node that has an Ironic port with this MAC."""
+
+    def inspection(self, node: str) -> Mapping[str, Any]:
+        """Read what inspection found in the node. Empty if there was none, or Ironic hides it."""
+
     def set_maintenance(self, node: str, reason: str | None) -> None:
         """Put the node in maintenance with this reason, or with None end that."""
 
@@ -169,6 +175,11 @@ class Cloud(Protocol):
         """Name Neutron's agents for this host that are not alive."""
 
     def set_nic_mac(self, nic: str, mac: Mac) -> None: ...
+
+    def create_nic(self, node: str, mac: Mac) -> str:
+        """Enrol a port from which the node does not boot, and return its UUID."""
+
+    def delete_nic(self, nic: str) -> None: ...
 
     def set_group_mac(self, group: str, mac: Mac) -> None: ...
 
@@ -188,6 +199,9 @@ class Cloud(Protocol):
 
     def set_power(self, node: str, state: Power) -> None:
         """Switch the server through Ironic, so that its record and Nova's follow."""
+
+    def shut_down(self, node: str, timeout: int) -> None:
+        """Have Ironic ask the operating system to power off, and wait so long for that."""
 
     def instance(self, instance_id: str) -> Instance | None:
         """Read Nova's server. None if there is no Nova, or it has no such server."""

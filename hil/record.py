@@ -174,6 +174,11 @@ class SwapRecord:
         }
         return [reason for reason, holds in reasons.items() if holds]
 
+    def amend(self, nic: str, **facts: Any) -> None:
+        self.changes = [
+            dataclasses.replace(one, **facts) if one.nic == nic else one for one in self.changes
+        ]
+
     def to_json(self) -> dict[str, Any]:
         return {"version": FORMAT_VERSION, **dataclasses.asdict(self)}
 

@@ -42,6 +42,9 @@ class IronicNode:
     mark: Mapping[str, Any] | None = None  # see `hil.swap.mark`
     netboots: bool = False  # it boots from the network at every start
     sets_boot_device: bool = False  # Ironic chooses the boot device anew at each power-on
+    power_interface: str | None = None
+    switched_at: str | None = None  # when Ironic last found the power otherwise than it was asked
+    last_error: str | None = None
 
     @property
     def deployed(self) -> bool:

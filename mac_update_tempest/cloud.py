@@ -120,6 +120,9 @@ class OpenStack:
             mark=mark if isinstance(mark := (node.get("extra") or {}).get(_MARK), dict) else None,
             netboots=_netboots(node),
             sets_boot_device=_sets_boot_device(node),
+            power_interface=node.get("power_interface"),
+            switched_at=(node.get("driver_internal_info") or {}).get("last_power_state_change"),
+            last_error=node.get("last_error"),
         )
 
     def ironic_ports(self, node: str) -> list[IronicPort]:
@@ -179,6 +182,21 @@ class OpenStack:
             ports = self.ports.list_ports(mac_address=mac, network_id=network_id, fields="id")
         return found | {port["id"]: f"Neutron port {port['id']}" for port in ports["ports"]}
 
+    def node_with(self, mac: Mac) -> str | None:
+        with asking("Ironic", f"look up {mac}"):
+            ports = self._ironic.list_resources("ports", address=mac)
+        nodes = (self.node(port["node_uuid"]) for port in ports)
+        return next((node.name or node.uuid for node in nodes), None)
+
+    def inspection(self, node: str) -> Mapping[str, Any]:
+        try:
+            with asking("Ironic", f"show the inventory of node {node}"):
+                return self._ironic.show_inventory(node)
+        except CloudError as error:
+            if error.status in (403, 404, 406):
+                return {}
+            raise
+
     def set_maintenance(self, node: str, reason: str | None) -> None:
         with asking("Ironic", f"change the maintenance of node {node}"):
             if reason is None:
@@ -192,12 +210,21 @@ class OpenStack:
 
     def dead_agents(self, host: str) -> list[str]:
         with asking("Neutron", f"list the agents of {host}"):
-            agents = self.ports.list_resources("/agents", host=host)["agents"]
+            agents = self.ports.list_resources("/agents", host=host).get("agents", ())
         return [agent["binary"] for agent in agents if not agent["alive"]]
 
     def set_nic_mac(self, nic: str, mac: Mac) -> None:
         with asking("Ironic", f"give port {nic} the address {mac}"):
             self._ironic.update_resource("ports", nic, address=mac)
+
+    def create_nic(self, node: str, mac: Mac) -> str:
+        with asking("Ironic", f"enrol a port with the address {mac}"):
+            fields = {"node_uuid": node, "address": mac, "pxe_enabled": False}
+            return str(self._ironic.create_resource("ports", **fields)["uuid"])
+
+    def delete_nic(self, nic: str) -> None:
+        with asking("Ironic", f"delete port {nic}"):
+            self._ironic.delete_resource("ports", nic)
 
     def set_group_mac(self, group: str, mac: Mac) -> None:
         with asking("Ironic", f"give port group {group} the address {mac}"):
@@ -219,6 +246,10 @@ class OpenStack:
     def set_power(self, node: str, state: Power) -> None:
         with asking("Ironic", f"set the power of node {node}"):
             self._ironic.set_power_state(node, f"power {state.value}")
+
+    def shut_down(self, node: str, timeout: int) -> None:
+        with asking("Ironic", f"shut node {node} down"):
+            self._ironic.set_power_state(node, "soft power off", timeout=timeout)
 
     def update_port(self, port_id: str, changes: Port, revision: int | None = None) -> None:
         url, body = f"{self.ports.uri_prefix}/ports/{port_id}", json.dumps({"port": changes})

@@ -30,6 +30,9 @@ class Baseline:
     host_key: str | None = None
     guest_macs: list[Mac] = field(default_factory=list)  # of all its NICs; empty if not seen
     bmc_macs: list[Mac] = field(default_factory=list)
+    bmc_uuid: str | None = None
+    bmc_serial: str | None = None
+    nic_names: list[str] = field(default_factory=list)  # all those of the inventory's node
     physical: bool = False  # whether the guest was asked, and showed no sign of being virtual
     pins: list[str] = field(default_factory=list)  # those that would cut it off
     edits: list[str] = field(default_factory=list)  # what `unpin` is to do, in words

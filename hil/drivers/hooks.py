@@ -1,4 +1,4 @@
-"""What swappers share: checking their options, and running a user's command."""
+"""What swappers and the hook share: checking options, and running a user's command."""
 
 import contextlib
 import fcntl
@@ -63,7 +63,12 @@ def require_program(option: str, argv: Sequence[str]) -> None:
 
 
 def run_hook(
-    job: SwapJob, action: str, argv: Sequence[str], facts: Mapping[str, str], changes: bool = True
+    job: SwapJob,
+    action: str,
+    argv: Sequence[str],
+    facts: Mapping[str, str],
+    changes: bool = True,
+    stdin: str = "",
 ) -> str:
     """Run the command with the facts in its environment, and return what it printed."""
     card = job.card or [job.nic]
@@ -87,7 +92,7 @@ def run_hook(
     with _turn(job) as lock:
         try:
             kept = lock if changes else ()
-            done = local.run(argv, limit, env=env, pass_fds=kept, heed=lambda: job.clock.sleep(0))
+            done = local.run(argv, limit, stdin, env, kept, heed=lambda: job.clock.sleep(0))
         except ShellError as error:
             raise SwapperError(f"the {action} command failed: {error}") from None
     if done.status:

@@ -24,6 +24,7 @@ from hil.model import (
 )
 from hil.secret import Secret
 from hil.userfile import tree
+from hil.userfile.text import decode
 
 _KEY_BY_KEY = ("bmc", "ssh", "wire")
 
@@ -36,6 +37,12 @@ def schema() -> dict[str, Any]:
 def load(path: Path | str) -> Inventory:
     """Read and check an inventory. No secret is fetched and no host is contacted."""
     return build(userfile.load_yaml(path), Path(path).absolute().parent)
+
+
+def read(raw: bytes, path: Path) -> tuple[userfile.Document, Inventory]:
+    """Read an inventory that is about to be edited, or has just been."""
+    document = userfile.parse_yaml(decode(raw, str(path)), str(path))
+    return document, build(document, Path())
 
 
 def build(document: userfile.Document, folder: Path) -> Inventory:
@@ -80,6 +87,7 @@ class _Converter:
                 ssh=self.ssh,
                 wire=lambda wire: WireAccess(**_with(wire, ssh=self.ssh, python=tuple)),
                 swapper=lambda swapper: SwapperChoice(**swapper),
+                hook=self.argv,
                 accept=lambda doubts: tuple(map(Doubt, doubts)),
             )
         )
@@ -145,8 +153,8 @@ def _with_common(node: tree.Value, common: tree.Value) -> tree.Value:
     for key, shared in common.content.items():
         own = merged.get(key)
         if own is None:
-            # A node that names no BMC has none.
-            if key != "bmc":
+            # A node that names no BMC has none, and one that does needs no other power.
+            if key != "bmc" and not (key == "power" and "bmc" in merged):
                 merged[key] = shared
         elif own.plain and own.data() is None:
             del merged[key]

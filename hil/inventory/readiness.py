@@ -9,7 +9,8 @@ from hil.secret import Secret
 
 
 def lacks(node: Node) -> list[str]:
-    found = [part for part in ("bmc", "ssh", "wire", "swapper") if not getattr(node, part)]
+    parts = {"bmc": node.bmc or node.power == "ironic", "ssh": node.ssh, "wire": node.wire}
+    found = [part for part, given in parts.items() if not given]
     needs: list[Secret | Path | None] = [*_ssh_needs(node.ssh)]
     if node.wire:
         needs += _ssh_needs(node.wire.ssh)

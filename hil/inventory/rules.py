@@ -54,6 +54,8 @@ def _node_problems(node: dict[str, Any]) -> Problems:
             if key in nic and (cause := _mac_problem(nic[key])):
                 yield ["nics", index, key], cause
     if bmc := node.get("bmc"):
+        if node.get("power") == "ironic":
+            yield ["power"], "takes the place of bmc: give one of them"
         yield from ((["bmc", key], cause) for key, cause in _bmc_problems(bmc))
         names = [nic["name"] for nic in node["nics"]]
         # A misspelt name would switch off the guard that this key is there for.

@@ -3,34 +3,54 @@
 import copy
 import functools
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from hil import userfile
 from hil.errors import InputError
 from hil.inventory import reader
+from hil.inventory.reshaping import Reshaping
 from hil.model import Inventory, Mac, Node
+from hil.record import Board
 from hil.userfile import edit, rewrite
-from hil.userfile.text import decode
 
 Change = tuple[userfile.Keys, str | None]  # None removes the key
 
 
-def write_macs(path: Path, node: str, macs: Mapping[str, Mac]) -> None:
+def write_macs(
+    path: Path,
+    node: str,
+    macs: Mapping[str, Mac],
+    added: Mapping[str, Mac] | None = None,
+    lost: Collection[str] = (),
+    board: Board | None = None,
+) -> None:
     """Give the NICs that `macs` names their new MACs. On an error, the file is as it was.
 
     A spare that has been fitted is dropped. Where software made the swap and can make it again,
-    the old MAC becomes the spare.
+    the old MAC becomes the spare. A node from which the card has come gets a placeholder.
     """
-    rewrite.replace(path, lambda raw: _updated(raw, path, {node: macs}))
+
+    def update(raw: bytes) -> bytes:
+        raw = _updated(raw, path, {node: macs})
+        if not (added or lost or board):
+            return raw
+        entry = Reshaping(raw, path, node)
+        entry.add_nics(added or {}, beside=next(iter(macs), ""))
+        entry.remove_nics(lost)
+        if board:
+            entry.set_board(board)
+        return entry.raw
+
+    rewrite.replace(path, update)
 
 
 def check_writable(path: Path, cards: Mapping[str, Sequence[str]]) -> None:
     """Raise what `write_macs` would for these nodes' NICs, without changing the file."""
 
     def rehearsal(raw: bytes) -> bytes:
-        _, inventory = _read(raw, path)
+        _, inventory = reader.read(raw, path)
         spares = {
             node.name: {
                 nic.name: nic.spare_mac
@@ -47,14 +67,9 @@ def check_writable(path: Path, cards: Mapping[str, Sequence[str]]) -> None:
     rewrite.replace(path, rehearsal, rehearse=True)
 
 
-def _read(raw: bytes, path: Path) -> tuple[userfile.Document, Inventory]:
-    document = userfile.parse_yaml(decode(raw, str(path)), str(path))
-    return document, reader.build(document, Path())
-
-
 def _updated(raw: bytes, path: Path, macs: Mapping[str, Mapping[str, Mac]]) -> bytes:
     """Edit the file for any number of nodes at once. `macs` are by node, and then by NIC."""
-    document, inventory = _read(raw, path)
+    document, inventory = reader.read(raw, path)
     known = {node.name: {nic.name for nic in node.nics} for node in inventory.nodes}
     for node, nics in macs.items():
         if node not in known:
@@ -73,7 +88,7 @@ def _updated(raw: bytes, path: Path, macs: Mapping[str, Mapping[str, Mac]]) -> b
             parent[key] = value
     result = edit.edited(raw, document, changes)
     try:
-        reread, _ = _read(result, path)
+        reread, _ = reader.read(result, path)
     except InputError as error:
         raise InputError(f"cannot update {path}, which would then be invalid: {error}") from None
     if reread.data["nodes"] != wanted["nodes"]:
@@ -94,6 +109,9 @@ def _changes(
         for index, nic in enumerate(other.nics):
             if nic.spare_mac in fitted:
                 yield ("nodes", at, "nics", index, "spare_mac"), None
+            # The cloud has let it go, or this run could not have taken it.
+            if nic.mac in fitted and other.name not in macs:
+                yield ("nodes", at, "nics", index, "mac"), nic.mac.placeholder
     for position, node in enumerate(inventory.nodes):
         if node.name in macs:
             yield from _node_changes(
@@ -118,7 +136,7 @@ def _node_changes(
 
 
 def _wanted_nics(node: Node, macs: Mapping[str, Mac]) -> Iterator[tuple[int, dict[str, Any]]]:
-    repeatable = node.swapper is not None and not node.swapper.by_hand
+    repeatable = not node.swapper.by_hand
     for index, nic in enumerate(node.nics):
         if (new := macs.get(nic.name, nic.mac)) == nic.mac:
             continue
@@ -136,7 +154,7 @@ def _wanted_nics(node: Node, macs: Mapping[str, Mac]) -> Iterator[tuple[int, dic
 
 def _standby_links(node: Node) -> dict[Mac, Mapping[str, Any]]:
     """A standby NIC is on another switch port, which its swapper's options name."""
-    if not node.swapper or node.swapper.driver != "standby":
+    if node.swapper.driver != "standby":
         return {}
     links = node.swapper.options.get("links")
     pairs = links.items() if isinstance(links, dict) else ()

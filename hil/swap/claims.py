@@ -11,13 +11,14 @@ from hil import background
 from hil.change import NicChange, Vif
 from hil.errors import CloudError, CloudUnavailable, Refused
 from hil.model import Power
+from hil.record import Board
 from hil.snapshot import HOST, IronicNode, IronicPort, Port, mac_of, subports_of
 from hil.swap import mark
 from hil.swap.guard import rules
 from hil.swap.journal import Journal
 from hil.swap.locks import Locks
 from hil.swap.rig import Rig
-from hil.swap.stopping import TakenOver
+from hil.swap.stopping import TakenOver, WrongBoard
 
 
 @dataclass(frozen=True)
@@ -87,8 +88,21 @@ class Claims:
             raise TakenOver("the run has lost its lock: someone gave it up, or the locks were lost")
 
     def require_bmc(self) -> None:
-        with _as_taken_over():
-            rules.same_bmc(self._rig)
+        serial, record = self._journal.state.shape.serial, self._journal.record
+        self._rig.expect_board(serial)
+        if not serial:
+            record.board = None
+            with _as_taken_over():
+                rules.same_bmc(self._rig)
+            return
+        try:
+            identity = rules.same_bmc(self._rig)
+        except Refused as refusal:
+            raise WrongBoard(str(refusal)) from None
+        baseline = self._journal.baseline
+        board = Board(baseline.bmc_serial, baseline.bmc_uuid, serial, identity.uuid)
+        put_back = (board.new_serial, board.new_uuid) == (board.old_serial, board.old_uuid)
+        record.board = None if put_back else board
 
     def _read(self) -> Present:
         ports = background.start(self._read_ports)
@@ -192,10 +206,9 @@ def _provision_state(journal: Journal, now: Present) -> str | None:
 
 def _recorded_power(journal: Journal, now: Present) -> str | None:
     state, present = journal.state, now.node.power
-    if present is None or present in (state.recorded_power, state.wanted_power):
+    if present in (None, state.recorded_power, state.wanted_power, state.asked_of_ironic):
         return None
-    if present is Power.ON and state.on_through_ironic:
-        return None
+    assert present
     return (
         f"someone has switched it {present.value} through Ironic or Nova. "
         f"A run that is taken up again leaves it {present.value}"

@@ -16,19 +16,21 @@ from hil.swap import judging, learning, technician
 from hil.swap.journal import Card, Ending
 from hil.swap.probes import reach
 from hil.swap.run import Run, Step
-from hil.swap.steps import card, cloud, inventory, maintenance, power, unpin, verify
+from hil.swap.steps import card, cloud, hook, inventory, maintenance, ports, power, unpin, verify
 from hil.swap.stopping import (
     Corrected,
+    HookFailed,
     Interrupted,
     NeedsPerson,
     NotWorking,
     StoppableClock,
     TakenOver,
+    WrongBoard,
 )
 
 TAKE_NODE = (maintenance.MAINTENANCE_ON, maintenance.LOCK_INSTANCE)
 CHANGE_CARD = (unpin.UNPIN, power.POWER_OFF, card.SWAP_NIC, card.RESTORE_NIC)
-MAKE_AGREE = (card.TAKE_CARD, cloud.UPDATE_CLOUD, cloud.RESTORE_CLOUD)
+MAKE_AGREE = (card.TAKE_CARD, cloud.UPDATE_CLOUD, cloud.RESTORE_CLOUD, hook.HOOK)
 SEE_IT_WORK = (
     power.SETTLE_POWER,
     power.POWER_ON,
@@ -41,11 +43,26 @@ SEE_IT_WORK = (
 HAND_BACK = (
     unpin.RESTORE_PINS,
     unpin.FORGET_BACKUP,
+    ports.UPDATE_PORTS,
     power.MATCH_POWER,
     maintenance.UNLOCK_INSTANCE,
     inventory.UPDATE_INVENTORY,
     maintenance.MAINTENANCE_OFF,
 )
+
+# They take a moment, or say for themselves what matters. The terminal leaves their names out.
+MINOR_STEPS = {
+    step.name
+    for step in (
+        *HAND_BACK,
+        *TAKE_NODE,
+        card.TAKE_CARD,
+        verify.ANNOUNCE,
+        verify.CHECK_SERVER,
+        verify.CHECK_CLOUD,
+    )
+    if step is not unpin.RESTORE_PINS
+}
 
 # Someone is waiting for a clean-up, and `recover` can take it up again.
 CLEAN_UP_TIMEOUT = 60
@@ -55,6 +72,7 @@ _MOST_PASSES = 12
 
 def conduct(run: Run, recover: bool = False) -> None:
     """Take the run to its end. The node is then handed back or held, and the record says how."""
+    run.record.next_step = None
     try:
         if run.locks:
             run.locks.reserve(run.baseline.node_uuid, run.journal.run_id)
@@ -163,16 +181,24 @@ def _hand_back(run: Run) -> None:
         run.record.node_state = _state_in_words(run)
     else:
         run.record.node_state = "untouched"
+    if journal.card_is_out:
+        run.record.next_step = (
+            "Once it has a card again, run 'mac-update adopt' with --take-maintenance, and then "
+            "end its maintenance"
+        )
     run.record.held, journal.closed = False, True
     journal.save()
 
 
 def _state_in_words(run: Run) -> str:
+    if run.journal.card_is_out:
+        return f"in maintenance, without its card. The cloud has {', '.join(run.fitted)} instead"
     where = "out of maintenance"
     if run.baseline.taken_maintenance:
         where = "still in the maintenance that it was found in"
+    changed = [one for one in run.record.changes if one.new_mac and not one.added]
     card = f"the {'new' if run.has_new_card else 'old'} NIC {', '.join(run.fitted)}"
-    if run.has_new_card and not all(one.witnesses for one in run.record.changes if one.new_mac):
+    if run.has_new_card and not all(one.witnesses for one in changed):
         return f"{where}. The cloud has {card}, which nothing has shown to be in the server"
     if not run.has_new_card and run.adopting and not run.seen.answered_at:
         return f"{where}. The cloud has {card} again"
@@ -188,7 +214,7 @@ def _make_safe(run: Run, trouble: BaseException) -> None:
         cause, run.record.interrupted = "interrupted", True
     run.say(cause)
     if isinstance(run.clock, StoppableClock):
-        run.clock = run.rig.clock = run.clock.unstoppable
+        run.clock = run.rig.clock = run.clock.unstoppable()
     run.retry_timeout = min(run.retry_timeout, CLEAN_UP_TIMEOUT)
     try:
         if _has_way_on(run, trouble):
@@ -198,7 +224,7 @@ def _make_safe(run: Run, trouble: BaseException) -> None:
         if explain(error) != cause:
             cause = f"{cause}, and it could not be put back: {explain(error)}"
         trouble = error
-    _hold(run, cause, isinstance(trouble, TakenOver))
+    _hold(run, cause, trouble)
 
 
 def _has_way_on(run: Run, trouble: BaseException) -> bool:
@@ -207,7 +233,7 @@ def _has_way_on(run: Run, trouble: BaseException) -> bool:
     if not state.disturbed:
         _want_old_card(run)
         return True
-    if isinstance(trouble, TakenOver | Unavailable):
+    if isinstance(trouble, TakenOver | Unavailable | HookFailed):
         return False
     if run.journal.ending or state.wanted_card is Card.OLD:
         return not expected
@@ -233,19 +259,21 @@ def _may_be_working(run: Run, trouble: BaseException) -> bool:
     return not isinstance(trouble, Interrupted) or reach.answers_now(run)
 
 
-def _hold(run: Run, cause: str, taken_over: bool) -> None:
+def _hold(run: Run, cause: str, trouble: BaseException) -> None:
     """Leave the node to a person, with the cloud as true to the fitted card as it can be made."""
-    state = run.state
+    state, taken_over = run.state, isinstance(trouble, TakenOver)
     # With a new card that software did not take out, the way on is forward again.
     if run.has_new_card and not run.typed:
         state.wanted_card = Card.NEW
     behind = any(one.written or one.link_moved or one.new for one in run.changes)
-    if behind and state.disturbed and run.scenario.update_cloud and not taken_over:
+    may_write = run.scenario.update_cloud and not isinstance(trouble, TakenOver | WrongBoard)
+    if behind and state.disturbed and may_write:
         try:
             cloud.leave_true(run)
         except Exception as error:
             run.say(f"Ironic and Neutron could not be brought up to date: {explain(error)}")
-    advice = f"{cause.rstrip('.')}. {_way_out(run, taken_over)}"
+    run.record.next_step = _way_out(run, taken_over)
+    advice = f"{cause.rstrip('.')}. {run.record.next_step}"
     try:
         node = run.write.explain_maintenance(advice)
         where = "in maintenance" if node.maintenance else "not in maintenance"

@@ -5,6 +5,7 @@ It is one JSON file, replaced whole and synced before each action and after it.
 
 import contextlib
 import enum
+import itertools
 import json
 import os
 from collections.abc import Iterator
@@ -21,6 +22,7 @@ from hil.files import try_lock, write_durably
 from hil.model import Mac, Power
 from hil.record import SwapRecord
 from hil.swap import old_journals
+from hil.swap.label import Shape
 from hil.swap.scenario import Scenario
 
 FORMAT_VERSION = 3
@@ -52,7 +54,7 @@ class RunState:
 
     wanted_power: Power = Power.ON  # how the server is to be left
     recorded_power: Power | None = None  # Ironic's record, as last accepted
-    on_through_ironic: bool = False  # Ironic may have it as on, by this run's doing
+    asked_of_ironic: Power | None = None  # Ironic may have this as its record, by our doing
     in_maintenance: bool = False  # the node is this run's
     leaving: bool = False  # the maintenance may have been ended, by this run
     instance_locked: bool = False  # it may be, by this run
@@ -68,6 +70,11 @@ class RunState:
     answer_id: str | None = None  # the technician's answer that the changes have taken in
     overruled_by: str | None = None  # the witness that has contradicted what was stated
     refuted: str | None = None  # why it is not known which card is fitted
+    shape: Shape = field(default_factory=Shape)
+
+    # By NIC, the MACs that the hook last took, where they are not the old ones.
+    hook_told: dict[str, str | None] = field(default_factory=dict)
+    hook_unfinished: bool = False
 
     # The start that is under way.
     started_with: list[Mac] = field(default_factory=list)  # what the cloud had at that power-on
@@ -86,6 +93,7 @@ class Journal:
     changes: list[NicChange]  # the card's NICs, in the inventory's order
     state: RunState
     others: list[NicChange] = field(default_factory=list)  # the node's other Ironic ports
+    lost: list[NicChange] = field(default_factory=list)  # the ports that the new card lacks
     begun: list[str] = field(default_factory=list)  # every step started, finished or not
     pending: str | None = None  # the step in progress
     last_ping: float | None = None
@@ -95,6 +103,26 @@ class Journal:
     @property
     def run_id(self) -> str:
         return self.record.run_id
+
+    @property
+    def added(self) -> dict[str, Mac]:
+        """The ports that the old card lacked, each with a name that no NIC of the node has."""
+        taken = {*self.baseline.nic_names, *(nic.name for nic in (*self.changes, *self.lost))}
+        names = (name for number in itertools.count() if (name := f"nic{number}") not in taken)
+        return dict(zip(names, self.state.shape.added, strict=False))
+
+    @property
+    def card_is_out(self) -> bool:
+        """Whether the card has gone into another server, and none has taken its place."""
+        return all(change.new and change.new.is_placeholder for change in self.changes)
+
+    def reshape(self, shape: Shape) -> None:
+        """Set aside the NICs that are said to have gone, and take back those that no longer are."""
+        card, others = [*self.changes, *self.lost], list(self.others)
+        self.lost[:] = [nic for nic in (*card, *others) if nic.name in shape.lost]
+        self.changes[:] = [nic for nic in card if nic.name not in shape.lost]
+        self.others[:] = [nic for nic in others if nic.name not in shape.lost]
+        self.state.shape = shape
 
     def save(self) -> None:
         data = {"version": FORMAT_VERSION, **vars(self)}

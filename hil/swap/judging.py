@@ -3,14 +3,15 @@
 from dataclasses import replace
 
 from hil import guest
-from hil.checks import new_mac, reach, registry, wire
+from hil.change import NicChange
+from hil.checks import cloud, new_mac, reach, registry, subports, wire
 from hil.checks.results import Check
 from hil.model import Doubt, Fidelity
 from hil.record import ChangeRecord, CheckResult, Outcome, Sighting
 from hil.secret import redact
 from hil.snapshot import addresses_of, mac_of
 from hil.swap import witnesses
-from hil.swap.journal import Card
+from hil.swap.journal import Card, Journal
 from hil.swap.run import Run
 from hil.swap.stopping import NeedsPerson, NotWorking
 
@@ -19,19 +20,48 @@ def judge(run: Run) -> None:
     """Give the record the checks of this pass. One for the old card leaves them as they are."""
     record, seen = run.record, run.seen
     if (run.has_new_card and run.state.wanted_card is Card.NEW) or not record.checks:
-        found, record.inapplicable = _results(run, registry.with_commands(run.scenario.commands))
+        checks = registry.with_commands(run.scenario.commands)
+        if run.journal.card_is_out:
+            checks = [*cloud.CHECKS, *subports.CHECKS]
+        found, record.inapplicable = _results(run, checks)
         record.checks = [replace(result, message=redact(result.message)) for result in found]
-        record.changes = [
-            ChangeRecord(
-                one.name, one.old, one.new, new_mac.witnesses(seen, one) if one.new else []
-            )
-            for one in run.changes
-        ]
+        record.changes = changes_of(run.journal)
+        for change in (one for one in run.changes if one.new):
+            record.amend(change.name, witnesses=new_mac.witnesses(seen, change))
         record.new_mac = record.changes[0].new_mac
         record.after, record.outage = _sightings(run), reach.outage_of(seen)
         _cap_fidelity(run)
-    fitted = {change.name: change.fitted for change in run.changes}
-    record.changes = [replace(one, fitted_mac=fitted.get(one.nic)) for one in record.changes]
+    judged = {one.nic: one for one in record.changes}
+    record.changes = changes_of(run.journal)
+    for name, one in judged.items():
+        record.amend(name, new_mac=one.new_mac, witnesses=one.witnesses)
+
+
+def changes_of(journal: Journal) -> list[ChangeRecord]:
+    """Describe each port of the card as the run has it now, for the record and the hook."""
+    kept = [_describe(one, gone=journal.card_is_out) for one in journal.changes]
+    added = journal.added.items()
+    return [
+        *kept,
+        *(_describe(one, gone=True) for one in journal.lost),
+        *(ChangeRecord(name, None, mac, fitted_mac=mac, added=True) for name, mac in added),
+    ]
+
+
+def _describe(change: NicChange, gone: bool) -> ChangeRecord:
+    port = change.ironic_port
+    return ChangeRecord(
+        change.name,
+        change.old,
+        new_mac=None if gone else change.new,
+        fitted_mac=None if gone else change.fitted,
+        ironic_port=port.uuid if port else None,
+        port_group=port.group if port else None,
+        vif=port.vif if port else None,
+        switch_port=dict(change.link or (port.link if port else {})),
+        addresses=list(change.addresses.values()),
+        removed=gone,
+    )
 
 
 def require_working(run: Run) -> None:
@@ -87,6 +117,8 @@ def _cap_fidelity(run: Run) -> None:
     if run.seen.answered_at or any(change.witnesses for change in record.changes):
         unknown = None if run.baseline.physical else "no guest showed that it is a physical server"
         record.virtual_because = record.virtual_because or unknown
+    if run.journal.card_is_out:
+        record.virtual_because = "no card was fitted"
     if record.virtual_because:
         record.fidelity = Fidelity.VIRTUAL
 

@@ -24,6 +24,8 @@ def take_answer(run: Run) -> bool:
     answer = technician.answer(run.journal)
     if not answer or answer.id == run.state.answer_id:
         return False
+    run.journal.reshape(answer.shape)
+    run.rig.expect_board(answer.shape.serial)
     _widen_card(run, answer.macs)
     for change in run.changes:
         take_statement(run, change, FittedNic(answer.macs.get(change.name, change.old)))

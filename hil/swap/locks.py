@@ -70,7 +70,7 @@ class Locks:
     ) -> Iterator[None]:
         """Hold the node, unless another run has it or left it unfinished."""
         # A run that is being resumed may have to outwait its own dead lock.
-        tries = clock.attempts(LOCK_LIFETIME + 5 if resuming else 0)
+        tries = clock.attempts(LOCK_LIFETIME + 5 if resuming else 0, what="the node's lock")
         held = any(self._take(node_uuid, run_id) for _ in tries)
         try:
             others = [

@@ -6,12 +6,13 @@ import enum
 import ipaddress
 import re
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
 from typing import Protocol, TypeVar
 
 from hil import drivers, guest, wire
 from hil.clock import CLOCK, Clock
+from hil.drivers.ironic import IronicBmc
 from hil.errors import InputError, Refused, ShellError, WireError
 from hil.model import (
     BmcAccess,
@@ -24,6 +25,7 @@ from hil.model import (
     WireAccess,
 )
 from hil.protocols import Bmc, Cloud, Observer, Process, Shell
+from hil.swap import label
 
 T = TypeVar("T")
 
@@ -90,19 +92,34 @@ class Rig(contextlib.ExitStack):
         self.clock: Clock = CLOCK  # a run's own, so that stopping it ends the rig's waits too
         self.console_log = b""  # kept only if the server stayed silent
         self.bmc_turn = threading.RLock()  # a look that was abandoned may still be under way
+        self.through_ironic = node.power == "ironic"
+        self.board_serial: str | None = None  # what a new mainboard's BMC has to report
         self._observer: Observer | None = None
 
-    @property
+    @cached_property
     def card(self) -> list[Nic]:
         """The chosen NIC and the others in its slot, in the inventory's order."""
         slot = self.nic.slot
         return [nic for nic in self.node.nics if nic == self.nic or (slot and nic.slot == slot)]
 
+    def choose_card(self, names: Collection[str]) -> None:
+        """Take these NICs to be the card, whatever their slots."""
+        self.card = [nic for nic in self.node.nics if nic.name in names]
+        self.nic = self.card[0]
+
     @cached_property
     def bmc(self) -> Bmc:
+        if self.through_ironic:
+            return IronicBmc(self.cloud, self.node.ironic_node or self.node.name)
         if not self.node.bmc:
-            raise Refused("the inventory gives it no bmc, so its power cannot be controlled")
+            raise Refused("the inventory gives it neither a bmc nor 'power: ironic'")
         return self.enter_context(contextlib.closing(self.drivers.bmc(self.node.bmc)))
+
+    def expect_board(self, serial: str | None) -> None:
+        """From now on the BMC is that of this mainboard, which knows nothing of our login."""
+        if serial != self.board_serial:
+            self.board_serial = serial
+            vars(self).pop("bmc", None)
 
     def ask_bmc(self, question: Callable[[Bmc], T]) -> T:
         def ask() -> T:
@@ -113,8 +130,6 @@ class Rig(contextlib.ExitStack):
 
     @cached_property
     def swapper(self) -> drivers.Swapper:
-        if not self.node.swapper:
-            raise Refused("the inventory gives it no swapper, such as {driver: technician}")
         return self.drivers.swapper(self.node.swapper)
 
     @cached_property
@@ -210,9 +225,13 @@ class _AbandonableShell:
         self.shell.close()
 
 
-def _choose_nic(node: Node, name: str | None) -> Nic:
-    for nic in node.nics:
-        if name in (None, nic.name):
-            return nic
-    names = ", ".join(nic.name for nic in node.nics) or "none"
-    raise InputError(f"{node.name} has no NIC {name!r}; the inventory lists {names}")
+def _choose_nic(node: Node, wanted: str | None) -> Nic:
+    nics = {nic.name: nic for nic in node.nics}
+    if wanted is None:
+        return node.nics[0]
+    try:
+        return nics[label.nic_name(wanted, {name: nic.mac for name, nic in nics.items()})]
+    except InputError:
+        raise InputError(
+            f"{node.name} has no NIC {wanted!r}; the inventory lists {', '.join(nics)}"
+        ) from None

@@ -78,6 +78,7 @@ class Run:
         self.write = Writes(self.rig, self.journal, self.claims)
         self.taken_up = bool(self.journal.begun)
         self.rig.clock = self.clock
+        self.rig.expect_board(self.state.shape.serial)
         self.watch = Watch()
         self.forget_observations()
 
@@ -144,13 +145,15 @@ class Run:
     @property
     def is_watched(self) -> bool:
         """Whether the server is waited for. With its old card, one that was not working is not."""
+        if self.journal.card_is_out:
+            return False
         if self.has_new_card or self.state.refuted:
             return True
         stated = self.adopting or (self.typed and self.state.card_touched)
         in_doubt = stated and self.state.wanted_card is Card.NEW
         return self.state.disturbed and (self.baseline.answered or in_doubt)
 
-    def job(self, change: NicChange) -> SwapJob:
+    def job(self, change: NicChange, timeout: float | None = None) -> SwapJob:
         # The journal's MACs, because the inventory may have been edited since the run began.
         listed = {nic.name: nic for nic in self.rig.node.nics}
         card = {
@@ -165,7 +168,7 @@ class Run:
             card[change.name],
             self.rig.bmc,
             self.journal.directory,
-            self.timeouts.swap,
+            timeout or self.timeouts.swap,
             self.clock,
             self.say,
             tuple(card.values()),

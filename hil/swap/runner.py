@@ -16,9 +16,9 @@ from hil.explain import explain
 from hil.files import write_durably
 from hil.model import Doubt, Fidelity, FittedNic, Mac, Power
 from hil.protocols import SwapJob
-from hil.record import ChangeRecord, Outcome, StepRecord, SwapRecord
+from hil.record import Outcome, StepRecord, SwapRecord
 from hil.secret import redact
-from hil.swap import engine, guard, learning, plan, technician
+from hil.swap import engine, guard, judging, learning, plan, technician
 from hil.swap.journal import (
     JOURNAL_FILE,
     NODE_FILE,
@@ -29,6 +29,7 @@ from hil.swap.journal import (
     owning,
     run_directory,
 )
+from hil.swap.label import Shape
 from hil.swap.locks import Locks
 from hil.swap.rig import Rig
 from hil.swap.run import Run
@@ -49,7 +50,12 @@ class SwapRunner:
     cloud: dict[str, str] = field(default_factory=dict)  # see `SwapRecord.cloud`
 
     def survey(
-        self, rig: Rig, scenario: Scenario, run_id: str = "RUN", adopting: Sequence[Mac] = ()
+        self,
+        rig: Rig,
+        scenario: Scenario,
+        run_id: str = "RUN",
+        adopting: Sequence[Mac] = (),
+        shape: Shape | None = None,
     ) -> guard.Survey:
         """Prepare the guard's look at a node. Nothing is asked until its findings are read."""
 
@@ -66,8 +72,8 @@ class SwapRunner:
             )
 
         directory = run_directory(self.state_dir, run_id)
-        clock = rig.clock = StoppableClock(self.clock, self.stop)
-        return guard.Survey(rig, scenario, directory, job, adopting=adopting)
+        clock = rig.clock = StoppableClock(self.clock, self.stop, self.say)
+        return guard.Survey(rig, scenario, directory, job, adopting, shape or Shape())
 
     def plan(self, survey: guard.Survey) -> list[str]:
         """List what a swap would do to a node that the survey has found ready."""
@@ -80,12 +86,17 @@ class SwapRunner:
         return self._start(rig, scenario, tolerance, ())
 
     def adopt(
-        self, rig: Rig, scenario: Scenario, tolerance: Tolerance, macs: Sequence[Mac]
+        self,
+        rig: Rig,
+        scenario: Scenario,
+        tolerance: Tolerance,
+        macs: Sequence[Mac],
+        shape: Shape | None = None,
     ) -> SwapRecord:
         """Like `swap`, for a card that is in already. `macs` are in the order of `rig.card`."""
         if not macs:
             raise InputError("give the MACs of the card that is in the server")
-        return self._start(rig, scenario, tolerance, macs)
+        return self._start(rig, scenario, tolerance, macs, shape)
 
     def resume(self, rig: Rig, directory: Path, accept: Sequence[Doubt] = ()) -> Journal:
         """Go on from what can be seen now, towards the card that the run wanted."""
@@ -122,10 +133,15 @@ class SwapRunner:
             (directory / JOURNAL_FILE).replace(directory / f"{JOURNAL_FILE}.damaged")
 
     def _start(
-        self, rig: Rig, scenario: Scenario, tolerance: Tolerance, adopting: Sequence[Mac]
+        self,
+        rig: Rig,
+        scenario: Scenario,
+        tolerance: Tolerance,
+        adopting: Sequence[Mac],
+        shape: Shape | None = None,
     ) -> SwapRecord:
         run_id = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(3)}"
-        survey = self.survey(rig, scenario, run_id, adopting)
+        survey = self.survey(rig, scenario, run_id, adopting, shape)
         record = _new_record(survey)
         try:
             rig.clock.sleep(0)
@@ -158,6 +174,7 @@ class SwapRunner:
             lambda: rig.clock.abandonable(lambda: rig.cloud.node(name)),
             lambda node: not (node.busy_with or "").startswith("power"),
             scenario.timeouts.cloud,
+            what="Ironic to finish switching it",
         ).uuid
 
     def _look(self, survey: guard.Survey, record: SwapRecord) -> None:
@@ -181,12 +198,15 @@ class SwapRunner:
             accepted = (*journal.scenario.accept, *accept)
             journal.origin |= {key: value for key, value in self.origin.items() if value}
             journal.scenario = dataclasses.replace(journal.scenario, accept=accepted)
-            node, clock = journal.baseline.node_uuid, StoppableClock(self.clock, self.stop)
+            node, clock = (
+                journal.baseline.node_uuid,
+                StoppableClock(self.clock, self.stop, self.say),
+            )
             with self.locks.hold(node, journal.run_id, resuming=True, clock=clock):
                 yield journal
 
     def _conduct(self, rig: Rig, journal: Journal, recover: bool = False) -> None:
-        clock = StoppableClock(self.clock, self.stop)
+        clock = StoppableClock(self.clock, self.stop, self.say)
         journal.record.held = True
         run = Run(rig, journal, clock, self.say, journal.scenario.timeouts.outage, self.locks)
         try:
@@ -213,7 +233,7 @@ def _new_record(survey: guard.Survey) -> SwapRecord:
         survey.directory.name,
         node.name,
         survey.scenario.name,
-        node.swapper.driver if node.swapper and not adopting else "none",
+        "none" if adopting else node.swapper.driver,
         Fidelity.VIRTUAL,
         survey.rig.nic.mac,
         procedure="adopt" if adopting else "replace",
@@ -226,12 +246,12 @@ def _new_journal(
     baseline, node, changes = survey.baseline, survey.node, survey.changes
     assert node
     record.old_mac, record.virtual_because = changes[0].old, survey.virtual
-    record.changes = [ChangeRecord(one.name, one.old, fitted_mac=one.old) for one in changes]
+    record.ironic_node, record.instance = node.uuid, node.instance
     record.firmware, record.before = survey.firmware, survey.sightings
     # A server whose card has been changed was switched off for that, and is wanted back.
     on = baseline.was_on or node.power is Power.ON or (survey.adopting and node.deployed)
     state = RunState(Power.ON if on else Power.OFF, node.power)
-    return Journal(
+    journal = Journal(
         survey.directory,
         dict(origin),
         survey.scenario,
@@ -242,3 +262,10 @@ def _new_journal(
         state,
         survey.others,
     )
+    # An adopted MAC is not the cloud's until the run has written it.
+    record.changes = [
+        dataclasses.replace(one, new_mac=None, fitted_mac=one.old_mac, removed=False)
+        for one in judging.changes_of(journal)
+    ]
+    journal.reshape(survey.shape)
+    return journal

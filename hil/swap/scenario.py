@@ -40,6 +40,7 @@ class Timeouts:
     outage: float = 900  # for a BMC or a service that has gone away to come back
     revert: float = 900  # for the swapper to put the old NIC back
     rejoin: float = 60  # for a server that is found running to answer, before its restart
+    hook: float = 300  # for the inventory's hook
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ class Scenario:
     lock_instance: bool = True
     take_maintenance: bool = False
     reboot_through_nova: bool = False
+    mainboard: bool = False
     accept: Sequence[Doubt] = ()
 
 

@@ -2,8 +2,8 @@
 
 import json
 import secrets
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from hil import stored
@@ -11,7 +11,9 @@ from hil.change import NicChange
 from hil.errors import InputError, Refused
 from hil.files import write_durably
 from hil.model import Mac, Node
+from hil.swap import label
 from hil.swap.journal import Journal, node_of
+from hil.swap.label import Label, Shape
 
 ALARM = (
     "ALARM: the server is switched on, and the technician has not said that it is closed. "
@@ -29,35 +31,49 @@ class Answer:
 
     id: str  # new for each answer, since the same one may be given again
     macs: dict[str, Mac]  # by NIC name
+    shape: Shape = field(default_factory=Shape)
     version: int = 1
 
 
 def request_text(journal: Journal, node: Node, lit: bool, put_back: bool = False) -> str:
     """Word the request to replace the card, or to put the old one back."""
-    changes = journal.changes
+    changes, mainboard = journal.changes, journal.scenario.mainboard
     slot = next((nic.slot for nic in node.nics if nic.name == changes[0].name), None)
     place = _listed(rack=node.rack, unit=node.unit, serial=node.bmc.serial if node.bmc else None)
+    facts = {
+        "slot": slot,
+        "MAC": ", ".join(change.fitted for change in changes),
+        "switch port": ", ".join(filter(None, map(_switch_port, changes))),
+    }
+    part = "mainboard" if mainboard else "card"
     names = ", ".join(change.name for change in changes)
-    card = f"{names}{_listed(slot=slot, MAC=', '.join(change.fitted for change in changes))}"
+    card = f"{part} {'that has ' if mainboard else ''}{names}{_listed(**facts)}"
     wanted = ", ".join(filter(None, (one.old if put_back else one.spare for one in changes)))
-    replacement = f" with {'the old card, ' if put_back else ''}{wanted}" if wanted else ""
+    replacement = f" with {f'the old {part}, ' if put_back else ''}{wanted}" if wanted else ""
     label = "MACs on its label, in the same order" if changes[1:] else "MAC on its label"
+    hours = journal.scenario.timeouts.swap / 3600
     light = "Its locator light is on. " if lit else ""
     lines = [
-        f"Go to {node.name}{place}. {light}Its BMC confirms that it is off.",
+        f"Go to {node.name}{place}. {light}{'Its BMC' if node.bmc else 'Ironic'} confirms that "
+        "it is off.",
         "Standby power is still on. Pull its power cords, or, if it is a sled or a blade that "
         "shares them with other servers, pull it out of its chassis.",
-        f"Replace the card {card}{replacement}. Keep each cable on the same port.",
+        f"Replace the {card}{replacement}. Keep each cable on the same port.",
+        "Give the new BMC the old one's address and login." if mainboard and not put_back else None,
         None if put_back else journal.baseline.card_demand,
-        "Close the server and give it its power back, but do not press the power button.",
-        f"Then say which card is in, with the {label}:",
+        "Close the server and give it its power back, but do not press the power button. Then say, "
+        f"within {hours:.3g} hours, which card is in, with the {label}:",
         f"  {confirm_command(journal)}",
     ]
     return "\n".join(filter(None, lines))
 
 
 def confirm_command(journal: Journal) -> str:
-    return f"mac-update confirm {journal.run_id} --mac {' '.join('MAC' for _ in journal.changes)}"
+    macs = " ".join("MAC" for _ in journal.changes)
+    if journal.lost:
+        macs = " ".join(f"{nic.name}=MAC" for nic in (*journal.changes, *journal.lost))
+    serial = " --serial SERIAL" if _has_new_board(journal) else ""
+    return f"mac-update confirm {journal.run_id} --mac {macs}{serial}"
 
 
 def open_request(directory: Path, text: str) -> None:
@@ -96,39 +112,36 @@ def answer(journal: Journal) -> Answer | None:
     return None
 
 
-def confirm(directory: Path, macs: Mapping[str, Mac]) -> None:
+def confirm(directory: Path, said: Label) -> None:
     """Answer the request, or correct an earlier answer."""
-    check_label(list(macs.values()))
-    given = Answer(secrets.token_hex(4), dict(macs))
+    given = Answer(secrets.token_hex(4), said.macs, said.shape)
     write_durably(directory / ANSWER_FILE, json.dumps(asdict(given)).encode())
 
 
-def name_macs(journal: Journal, words: Sequence[str]) -> dict[str, Mac]:
-    """Match what a person typed with the NICs.
-
-    That is a MAC for each NIC of the card, or for each of the node, or NIC=MAC for any of them.
-    """
-    card, whole = journal.changes, [*journal.changes, *journal.others]
-    if all("=" in word for word in words):
-        named = {name: Mac(mac) for name, _, mac in (word.rpartition("=") for word in words)}
-        known = {nic.name for nic in whole}
-        if len(named) == len(words) and {nic.name for nic in card} <= named.keys() <= known:
-            return named
-    elif len(words) in (len(card), len(whole)):
-        return {nic.name: Mac(word) for nic, word in zip(whole, words, strict=False)}
-    remedy = f"give one MAC for each NIC of the card, in this order: {_nics(card)}"
-    if journal.others:
-        remedy += f". If the card also has {_nics(journal.others)}, write each MAC as NIC=MAC"
-    raise InputError(remedy)
+def require_serial(journal: Journal, serial: str | None) -> None:
+    """Demand a serial if the mainboard is replaced, and take none otherwise."""
+    if _has_new_board(journal) and not serial:
+        raise InputError("give the serial number of the mainboard that is in now, with --serial")
+    if serial and not _has_new_board(journal):
+        raise InputError(
+            "this run was not begun with --mainboard, so it takes no other BMC. Confirm without "
+            f"--serial. If the mainboard is new, then run 'mac-update recover {journal.run_id} "
+            "--give-up', and 'mac-update adopt' with --serial and --take-maintenance"
+        )
 
 
-def check_label(macs: Sequence[Mac]) -> None:
-    """Raise unless one card can have all these MACs."""
-    for mac in macs:
-        if not mac.assignable:
-            raise InputError(f"{mac} cannot be a card's address: it is multicast or all zeros")
-        if macs.count(mac) > 1:
-            raise InputError(f"{mac} is given twice, but each port of a card has its own MAC")
+def read_label(journal: Journal, words: Sequence[str], serial: str | None = None) -> Label:
+    """Match what a person typed with the run's NICs, or say why it cannot be so."""
+    require_serial(journal, serial)
+    card, others = [*journal.changes, *journal.lost], journal.others
+    if journal.lost and not all("=" in word for word in words):
+        raise InputError(f"name each NIC: {confirm_command(journal)}")
+    said = label.read(words, _old_macs(card), _old_macs(others), serial)
+    lost = [nic for nic in (*card, *others) if nic.name in said.shape.lost]
+    label.require_unused(lost)
+    if not said.macs.keys() & _old_macs(card).keys():
+        raise InputError("the card has to have a port. If none is in, put the old one back")
+    return said
 
 
 def require_none_open(runs: Path, node_uuid: str) -> None:
@@ -141,8 +154,18 @@ def require_none_open(runs: Path, node_uuid: str) -> None:
             )
 
 
-def _nics(nics: Sequence[NicChange]) -> str:
-    return ", ".join(f"{nic.name} (was {nic.old})" for nic in nics)
+def _has_new_board(journal: Journal) -> bool:
+    return journal.scenario.mainboard or bool(journal.state.shape.serial)
+
+
+def _old_macs(nics: Sequence[NicChange]) -> dict[str, Mac]:
+    return {nic.name: nic.old for nic in nics}
+
+
+def _switch_port(change: NicChange) -> str:
+    link = change.ironic_port.link if change.ironic_port else {}
+    switch = link.get("switch_info") or link.get("switch_id")
+    return " ".join(filter(None, (switch, link.get("port_id"))))
 
 
 def _listed(**facts: str | None) -> str:

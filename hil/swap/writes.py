@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from hil import guest
 from hil.change import NicChange, Vif
+from hil.drivers import hooks
 from hil.errors import CloudError, PortChanged, Refused, Unavailable
 from hil.model import FittedNic, Mac, Power
 from hil.protocols import NicSwapper, Shell, SwapJob
@@ -17,10 +18,12 @@ from hil.swap import mark, technician
 from hil.swap.claims import Claims, Present, is_own
 from hil.swap.journal import Journal
 from hil.swap.rig import Rig
+from hil.swap.stopping import TakenOver
 
 # Neutron raises a port's revision by itself too, as when its status changes.
 _REVISION_TRIES = 5
 _AT_WORK = "a technician has been sent to the server: keep it switched off"
+_CARD_IS_OUT = "its network card has been taken out"
 
 
 class Writes:
@@ -79,13 +82,28 @@ class Writes:
         if state is Power.ON:
             self._require_nobody_at_the_server()
         if state is Power.ON and self._journal.baseline.sets_boot_device:
-            self._state.on_through_ironic = True
+            self._state.asked_of_ironic = state
             self._disturb()
             self._cloud.set_power(self._node, state)
             return
         self._disturb()
         with self._rig.bmc_turn:
             self._rig.bmc.set_power(state)
+
+    def switch_through_ironic(self, state: Power, patience: int | None = None) -> IronicNode:
+        """Give Ironic the command, and return the node as it was. With `patience` it shuts down."""
+        self._claims.require_bmc()
+        node = self._look().node
+        if state is Power.ON:
+            self._require_nobody_at_the_server()
+        self._state.asked_of_ironic = state
+        self._state.shutting_down |= patience is not None
+        self._disturb()
+        if patience is None:
+            self._cloud.set_power(self._node, state)
+        else:
+            self._cloud.shut_down(self._node, patience)
+        return node
 
     def apply(self, swapper: NicSwapper, job: SwapJob) -> FittedNic:
         self._require_it_off()
@@ -112,6 +130,14 @@ class Writes:
     def _touch_card(self) -> None:
         self._state.card_touched, self._state.card_done = True, None
         self._disturb()
+
+    # Other systems.
+
+    def call_hook(self, job: SwapJob, facts: str) -> None:
+        self._look()
+        self._state.hook_unfinished = True
+        self._journal.save()
+        hooks.run_hook(job, "hook", self._rig.node.hook, {}, stdin=facts)
 
     # The guest. Its host key says that it is the same machine.
 
@@ -181,7 +207,11 @@ class Writes:
             self._claims.require_lock()
             node = self._claims.node()
         if mark.in_reason(node) == run_id:
-            self._cloud.set_maintenance(self._node, self._journal.baseline.taken_reason)
+            reason = self._journal.baseline.taken_reason
+            # Nothing may be deployed on a server without its card, nor switch it on.
+            if reason is None and self._journal.card_is_out:
+                reason = _CARD_IS_OUT
+            self._cloud.set_maintenance(self._node, reason)
 
     def _doing(self) -> str:
         return f"replacing the NIC {', '.join(change.old for change in self._journal.changes)}"
@@ -214,6 +244,17 @@ class Writes:
                 self._cloud.set_group_mac(nic.group, mac)
             return True
         return patched
+
+    def create_nic(self, mac: Mac) -> str:
+        """Enrol a port, unless the node has it already, and return its UUID."""
+        enrolled = [nic.uuid for nic in self._look().ironic_ports.values() if nic.mac == mac]
+        return enrolled[0] if enrolled else self._cloud.create_nic(self._node, mac)
+
+    def delete_nic(self, uuid: str) -> None:
+        if nic := self._look().ironic_ports.get(uuid):
+            if nic.vif:
+                raise TakenOver(f"someone has attached the VIF {nic.vif} to Ironic's port {uuid}")
+            self._cloud.delete_nic(uuid)
 
     def detach_vif(self, change: NicChange) -> None:
         if change.vif and self._ironic_port(change).vif:

@@ -39,7 +39,7 @@ class Value:
     size: int = 1
     height: int = 0
     characters: int = 0
-    # Where a scalar or an alias is written, and its key if it has one.
+    # Where it is written, and its key if it has one.
     span: tuple[Spot, Spot] | None = field(default=None, compare=False)
     key_start: Spot | None = field(default=None, compare=False)
     in_braces: bool = field(default=False, compare=False)
@@ -184,15 +184,20 @@ class _Builder:
         if height > DEEPEST:
             raise self._error(line, f"nested more than {DEEPEST} deep, with its aliases expanded")
         is_list = isinstance(start, yaml.SequenceStartEvent)
+        for item in items:
+            item.in_braces = bool(start.flow_style)
+        # Without brackets, the event of the end lies at whatever comes next.
+        last = self._span(event) if start.flow_style else items[-1].span
         return Value(
             line,
-            items if is_list else self._mapping(items, bool(start.flow_style)),
+            items if is_list else self._mapping(items),
             size=self.values - values,
             height=height,
             characters=self.characters - characters,
+            span=last and (self._span(start)[0], last[1]),
         )
 
-    def _mapping(self, items: list[Value], in_braces: bool) -> dict[str, Value]:
+    def _mapping(self, items: list[Value]) -> dict[str, Value]:
         own: dict[str, Value] = {}
         for key, value in zip(items[::2], items[1::2], strict=True):
             if not isinstance(key.content, str):
@@ -201,7 +206,6 @@ class _Builder:
                 first = own[key.content].line
                 raise self._error(key.line, f"this key is given twice, first on line {first}")
             value.line, value.key_start = key.line, key.span and key.span[0]
-            value.in_braces = in_braces
             own[key.content] = value
         if not (merge := own.pop("<<", None)):
             return own

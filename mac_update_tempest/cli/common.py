@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import dataclasses
 import functools
+import logging
 import os
 import signal
 import sys
@@ -16,23 +17,29 @@ from types import FrameType
 from typing import TypeVar
 
 from hil import inventory
+from hil.clock import CLOCK, Clock
 from hil.drivers import local, open_shell
 from hil.errors import InputError
 from hil.explain import explain
 from hil.model import Doubt, Inventory, Node
 from hil.swap import journal, scenario
+from hil.swap.engine import MINOR_STEPS
 from hil.swap.locks import Locks
 from hil.swap.rig import Drivers, Rig
 from hil.swap.runner import SwapRunner
-from hil.swap.stopping import Interrupted
+from hil.swap.steps.inventory import MADE_UP
+from hil.swap.stopping import Interrupted, StoppableClock
 from hil.wire.shared import SharedCaptures
 from mac_update_tempest import clouds_yaml
+from mac_update_tempest.cli import single_node
 from mac_update_tempest.cli.main import EXIT_INCOMPLETE, add_json_argument
 from mac_update_tempest.cli.runs import add_state_argument
 from mac_update_tempest.cloud import OpenStack
 from mac_update_tempest.report import scrub
 
 T = TypeVar("T")
+
+_LOG = logging.getLogger(__name__)
 
 # Looking harms nobody, so `doctor` and `plan` take several nodes at a time.
 LOOKING_CONCURRENCY = 8
@@ -52,7 +59,7 @@ def add_cloud_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_node_arguments(parser: argparse.ArgumentParser, which: str, concurrency: int) -> None:
-    parser.add_argument("inventory", type=Path, metavar="INVENTORY")
+    parser.add_argument("inventory", nargs="?", type=Path, metavar="INVENTORY")
     parser.add_argument("nodes", nargs="*", metavar="NODE", help=f"default: {which}")
     parser.add_argument("--all", action="store_true", help="every node that has opted in")
     parser.add_argument(
@@ -68,12 +75,25 @@ def add_node_arguments(parser: argparse.ArgumentParser, which: str, concurrency:
         help="what to do about a guest whose settings name the old MAC and would cut it off "
         "(default: the scenario's choice, which is usually to refuse)",
     )
+    parser.add_argument(
+        "--dead-card",
+        action="store_true",
+        help="the card no longer works, so the server need not answer beforehand",
+    )
+    parser.add_argument(
+        "--mainboard",
+        action="store_true",
+        help="the NICs are on the mainboard, which is replaced with its BMC",
+    )
     add_scenario_arguments(parser)
+    single_node.add_arguments(parser)
 
 
 def add_scenario_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--nic", metavar="NAME", help="a NIC of the card to work on (default: a node's first)"
+        "--nic",
+        metavar="NAME",
+        help="a NIC of the card to work on, or its MAC (default: a node's first)",
     )
     parser.add_argument(
         "--scenario",
@@ -110,6 +130,10 @@ def chosen_scenario(args: argparse.Namespace, named: bool) -> scenario.Scenario:
     return dataclasses.replace(
         chosen,
         pins=scenario.Pins(flags.get("pins") or chosen.pins),
+        baseline=chosen.baseline and not flags.get("dead_card"),
+        # With no outage to measure, nothing is gained by waiting for a stale entry to expire.
+        flush_peer_arp=chosen.flush_peer_arp or bool(flags.get("dead_card")),
+        mainboard=chosen.mainboard or bool(flags.get("mainboard")),
         take_maintenance=chosen.take_maintenance or args.take_maintenance,
         workaround=chosen.workaround and not flags.get("no_workaround"),
         accept=(*chosen.accept, *map(Doubt, args.accept), *consent),
@@ -163,6 +187,8 @@ class Harness(contextlib.ExitStack):
             "cloud": args.os_cloud or os.environ.get("OS_CLOUD"),
             "ironic_cloud": args.os_ironic_cloud,
         }
+        if node := vars(args).get("from_ironic"):
+            origin[MADE_UP] = node
         return cls(origin, args.state_dir)
 
     @classmethod
@@ -181,6 +207,10 @@ class Harness(contextlib.ExitStack):
 
     def rig(self, node: Node, nic: str | None) -> Rig:
         return Rig(node, self.cloud, nic, self._drivers)
+
+    def clock_for(self, node: Node) -> Clock:
+        """Make a clock that tells of long waits, for a look outside a run."""
+        return StoppableClock(CLOCK, self.runner.stop, self._voice(node))
 
     def each(
         self, rigs: Sequence[Rig], work: Callable[[SwapRunner, Rig], T], concurrency: int = 1
@@ -210,7 +240,8 @@ class Harness(contextlib.ExitStack):
     def _voice(self, node: Node) -> Callable[[str], None]:
         def say(message: str) -> None:
             elapsed = time.monotonic() - self._started
-            tell(f"[{elapsed:6.1f} s] {node.name}: {message}")
+            show = _LOG.debug if message in MINOR_STEPS else tell
+            show(f"[{elapsed:6.1f} s] {node.name}: {message}")
 
         return say
 

@@ -6,6 +6,7 @@ from hil.errors import InputError
 from hil.model import Mac
 from hil.swap import technician
 from hil.swap.journal import Journal, is_running, run_directory
+from hil.swap.label import NONE, Label
 from mac_update_tempest.cli import runs
 
 
@@ -13,12 +14,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     runs.add_run_argument(parser)
     parser.add_argument(
         "--mac",
-        required=True,
+        default=[],
         nargs="+",
         action="extend",
         help="the MACs on the label of the card that is in now, in the request's order or as "
-        "NIC=MAC; the old ones if nothing was changed. Confirm again to correct them",
+        "NIC=MAC; new=MAC for a port more, and none for one less; the old ones if nothing was "
+        "changed (default: those that the BMC lists, if it leaves no doubt). Confirm again to "
+        "correct them",
     )
+    parser.add_argument("--serial", help="the serial number of the mainboard that is in now")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -35,11 +39,12 @@ def run(args: argparse.Namespace) -> int:
     if journal.ending and not technician.pending_request(directory):
         when = "is over" if journal.closed else "is handing the server back"
         raise InputError(f"run {run_id} {when}. If a MAC is wrong, use 'mac-update adopt'")
-    macs = technician.name_macs(journal, words)
-    technician.confirm(directory, macs)
-    unchanged = all(macs[change.name] == change.old for change in journal.changes)
+    said = technician.read_label(journal, words or _ask_bmc(journal, args), args.serial)
+    technician.confirm(directory, said)
+    macs = [*said.macs.values(), *said.shape.added]
+    unchanged = all(said.macs.get(change.name) == change.old for change in journal.changes)
     card = "its old card, " if unchanged else ""
-    print(f"Noted: {journal.record.node} has {card}{', '.join(macs.values())}.")
+    print(f"Noted: {journal.record.node} has {card}{', '.join(macs)}.")
     if journal.closed:
         print(f"Take the run's mark off the node with: mac-update recover {run_id} --give-up")
     elif is_running(directory):
@@ -49,9 +54,25 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
+def _ask_bmc(journal: Journal, args: argparse.Namespace) -> list[str]:
+    """Have the BMC read the label. Only this needs the harness, which is slow to import."""
+    from hil.swap import candidates
+    from mac_update_tempest.cli import common
+
+    technician.require_serial(journal, args.serial)
+    card = {nic.name: nic.old for nic in (*journal.changes, *journal.lost)}
+    with common.Harness(journal.origin, args.state_dir) as rack:
+        [node] = common.named_nodes(rack.inventory, [journal.record.node])
+        with rack.rig(node, None) as rig:
+            rig.expect_board(args.serial)
+            # An adoption has never seen the BMC's list with the old card in.
+            before = () if journal.record.procedure == "adopt" else journal.baseline.bmc_macs
+            return [f"{name}={mac}" for name, mac in candidates.find(rig, card, before).items()]
+
+
 def _is_mac(word: str) -> bool:
     try:
-        return bool(Mac(word))
+        return word.lower() == NONE or bool(Mac(word))
     except InputError:
         return False
 
@@ -64,7 +85,7 @@ def _answers_a_lost_run(args: argparse.Namespace, words: list[str]) -> bool:
     try:
         Journal.load(directory)
     except InputError:
-        technician.confirm(directory, {word: Mac(word.rpartition("=")[2]) for word in words})
+        technician.confirm(directory, Label({word: Mac(word.rpartition("=")[2]) for word in words}))
         print(
             f"Noted: the server is closed. Go on with: mac-update recover {args.wanted} --give-up"
         )

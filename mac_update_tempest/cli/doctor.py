@@ -11,7 +11,7 @@ from hil.swap.locks import Reservation, needs_recovery
 from hil.swap.rig import Rig
 from hil.swap.runner import SwapRunner
 from hil.swap.steps import inventory
-from mac_update_tempest.cli import common
+from mac_update_tempest.cli import common, single_node
 from mac_update_tempest.cli.main import EXIT_FAIL
 from mac_update_tempest.report import scrub
 
@@ -49,6 +49,7 @@ def run(args: argparse.Namespace) -> int:
 
 def examine(args: argparse.Namespace, planning: bool) -> list[Examination]:
     """Look at each node. `doctor` judges a node as a swap that names it would."""
+    single_node.prepare(args)
     chosen = common.chosen_scenario(args, named=bool(args.nodes) or not planning)
 
     def look(runner: SwapRunner, rig: Rig) -> Examination:

@@ -168,10 +168,11 @@ def _check(args: argparse.Namespace) -> None:
 
 def _summary(node: Node) -> dict[str, Any]:
     bmc = node.bmc
+    place = bmc and f"{bmc.protocol} {bmc.address}{f' port {bmc.port}' if bmc.port else ''}"
     return {
         "name": node.name,
         "macs": [nic.mac for nic in node.nics],
-        "bmc": bmc and f"{bmc.protocol} {bmc.address}{f' port {bmc.port}' if bmc.port else ''}",
+        "bmc": "through Ironic" if node.power == "ironic" else place,
         "allow_swap": node.allow_swap,
         "lacks": readiness.lacks(node),
     }

@@ -1,6 +1,5 @@
 """What `mac-update inventory import` reads from Ironic."""
 
-import copy
 import functools
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -12,12 +11,10 @@ from hil.inventory.importers.ironic import SCOPE
 from mac_update_tempest import clouds_yaml
 from mac_update_tempest.cloud import asking
 
-INSPECTION_MICROVERSION = "1.81"
-
 
 class IronicSource:
     def __init__(self, cloud: str | None, ironic_cloud: str | None) -> None:
-        self._ironic = clouds_yaml.connect(ironic_cloud or cloud).ironic
+        self._cloud = clouds_yaml.connect(ironic_cloud or cloud)
 
     def draft(self, chosen: Sequence[str], protocol: str | None) -> importers.Draft:
         nodes = self._nodes
@@ -42,7 +39,7 @@ class IronicSource:
             if "instance" in topics:
                 learn.take_instance(entry, node)
             if "cards" in topics:
-                learn.take_inspection(entry, self._inspection(node["uuid"]))
+                learn.take_inspection(entry, self._cloud.inspection(node["uuid"]))
         return unknown
 
     @functools.cached_property
@@ -52,21 +49,8 @@ class IronicSource:
     def _list(self, kind: str) -> list[dict[str, Any]]:
         try:
             with asking("Ironic", f"list its {kind}"):
-                return self._ironic.list_resources(kind)
+                return self._cloud.ironic.list_resources(kind)
         except CloudError as error:
             if error.status == 403 and "scope" not in str(error):
                 raise CloudError(f"{str(error).rstrip('.')}. {SCOPE}", error.status) from None
-            raise
-
-    def _inspection(self, node: str) -> dict[str, Any]:
-        """Read the node's inspection. It is empty if there was none, or Ironic hides it."""
-        # A copy, so that the lists keep their own microversion.
-        ironic = copy.copy(self._ironic)
-        ironic.microversion = INSPECTION_MICROVERSION
-        try:
-            with asking("Ironic", f"show the inventory of node {node}"):
-                return ironic.show_inventory(node)
-        except CloudError as error:
-            if error.status in (403, 404, 406):
-                return {}
             raise

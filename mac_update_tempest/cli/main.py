@@ -10,6 +10,7 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 from hil.errors import HilError, InputError, missing_extra
 from hil.explain import explain
@@ -102,6 +103,18 @@ def _add_debug_flag(parser: argparse.ArgumentParser) -> None:
     )
 
 
+class _CommandParser(argparse.ArgumentParser):
+    """Lets the names of nodes follow an option. Argparse cannot do that for a whole program."""
+
+    names_nodes = False
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        if not self.names_nodes:
+            return super().parse_known_args(args, namespace)
+        self.names_nodes = False  # That method calls this one.
+        return self.parse_known_intermixed_args(args, namespace)
+
+
 def _parser(chosen: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="mac-update",
@@ -110,7 +123,7 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=build_version())
     _add_debug_flag(parser)
-    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    commands = parser.add_subparsers(metavar="COMMAND", required=True, parser_class=_CommandParser)
     for name, (extra, summary) in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)
         if name == chosen:
@@ -121,4 +134,5 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
             module.add_arguments(command)
             _add_debug_flag(command)
             command.set_defaults(run=module.run)
+            command.names_nodes = name in ("audit", "doctor", "plan", "unpin", "swap", "adopt")
     return parser

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from hil import catalog
-from mac_update_tempest.cli import campaign, common
+from mac_update_tempest.cli import campaign, common, single_node
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,6 +44,7 @@ def add_out_argument(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    single_node.prepare(args)
     chosen = common.chosen_scenario(args, named=bool(args.nodes))
     # After a round trip the inventory is still true.
     args.update_inventory &= not chosen.swap_back

@@ -69,8 +69,8 @@ class IronicClient(rest_client.RestClient):
     def set_provision_state(self, node: str, target: str) -> None:
         self._call("PUT", _path("nodes", node, "states", "provision"), {"target": target})
 
-    def set_power_state(self, node: str, target: str) -> None:
-        self._call("PUT", _path("nodes", node, "states", "power"), {"target": target})
+    def set_power_state(self, node: str, target: str, **options: int) -> None:
+        self._call("PUT", _path("nodes", node, "states", "power"), {"target": target, **options})
 
     def show_inventory(self, node: str) -> Resource:
         """What inspection found in the node."""

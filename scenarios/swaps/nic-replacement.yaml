@@ -14,6 +14,7 @@ announce: true          # tell the server's peers its new MAC, once it has its a
 lock_instance: true     # lock the node's Nova instance, so that its user cannot switch it on
 take_maintenance: false # work under someone else's maintenance, and leave it as it is
 reboot_through_nova: false  # after the checks, have Nova reboot the instance and see it come back
+mainboard: false        # the mainboard is replaced, and the BMC with it
 accept: []              # doubts that refuse no server, as with --accept
 skip_checks: []         # any of dhcp-lease, old-mac-refused, wire-mac, guest-mac
 commands: {}            # your own checks, run in the server: {name: [program, argument]}
@@ -29,3 +30,4 @@ timeouts:               # seconds
   outage: 900           # for a BMC or a service that has gone away to come back
   revert: 900           # for the swapper to put the old NIC back
   rejoin: 60            # for a server that is found running to answer, before its restart
+  hook: 300             # for the inventory's hook

@@ -117,7 +117,7 @@ def test_ironics_inspection_tells_which_ports_share_a_card(
     inspected, sheet, imported, scripted, tmp_path, monkeypatch
 ):
     def inspection(request):
-        assert request.headers["X-OpenStack-Ironic-API-Version"] == "1.81"
+        assert int(request.headers["X-OpenStack-Ironic-API-Version"].removeprefix("1.")) >= 81
         interfaces = [
             {"mac_address": mac, "pci_address": f"0000:3b:00.{function}"}
             for function, mac in enumerate((OLD, SPARE))

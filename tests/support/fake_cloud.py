@@ -9,8 +9,9 @@ from hil.errors import (
 )
 from hil.model import (
     Mac,
+    Power,
 )
-from hil.snapshot import HOST, PAIRS, Instance
+from hil.snapshot import HOST, PAIRS, Instance, IronicPort
 
 
 class FakeCloud:
@@ -53,6 +54,13 @@ class FakeCloud:
                 found[server.ironic_node.uuid] = f"a port of {server.ironic_node.uuid}"
         return found
 
+    def node_with(self, mac):
+        having = (one for one in self.world.rack if mac in (nic.mac for nic in one.nics))
+        return next((one.ironic_node.uuid for one in having if one is not self.world), None)
+
+    def inspection(self, node):
+        return {"interfaces": [{"mac_address": mac} for mac in self.world.inspected]}
+
     def dead_agents(self, host):
         return ["ironic-neutron-agent"] if "dead-agent" in self.world.bugs else []
 
@@ -68,6 +76,25 @@ class FakeCloud:
     def set_power(self, node, state):
         with self.world.write("ironic", f"power {state.value}"):
             self.world.set_power_through_ironic(state)
+
+    def shut_down(self, node, timeout):
+        with self.world.write("ironic", "shut down"):
+            if "ignores-shutdown" in self.world.bugs:
+                self.world.clock.now += timeout
+                self.world.edit_node(last_error="Failed to change power state")
+            else:
+                self.world.set_power_through_ironic(Power.OFF)
+
+    def create_nic(self, node, mac):
+        if self.holders(mac, ""):
+            raise CloudError("MACAlreadyExists", 409)
+        with self.world.write("ironic", "ironic"):
+            self.world.nics.append(IronicPort(f"nic-{mac}", mac))
+        return f"nic-{mac}"
+
+    def delete_nic(self, nic):
+        with self.world.write("ironic", "ironic"):
+            self.world.nics.remove(self._nic(nic))
 
     def set_nic_mac(self, nic, mac):
         with self.world.write("ironic", "ironic"):

@@ -38,7 +38,7 @@ class FakeBmc:
 
     def identity(self):
         self.world.reach("bmc")
-        return BmcIdentity(self.world.system_uuid)
+        return BmcIdentity(self.world.system_uuid, self.world.serial)
 
     def power(self):
         self.world.reach("bmc")

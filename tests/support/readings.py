@@ -35,6 +35,9 @@ def reading(path):
 
 def lost(then, now, where=""):
     """Where `now` lacks or contradicts `then`. It may have more keys."""
+    # A node without a swapper could not be swapped, and now has the default one.
+    if then is None and where.endswith("/swapper"):
+        then = {"driver": "technician"}
     if isinstance(then, list) and isinstance(now, list) and len(then) == len(now):
         then, now = dict(enumerate(then)), dict(enumerate(now))
     if not (isinstance(then, dict) and isinstance(now, dict)):

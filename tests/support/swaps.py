@@ -13,8 +13,8 @@ def when_step_begins(runner, step, action):
     runner.say = lambda message: message == step and once and once.pop()()
 
 
-def confirm(directory, *macs):
-    technician.confirm(directory, technician.name_macs(Journal.load(directory), macs))
+def confirm(directory, *macs, serial=None):
+    technician.confirm(directory, technician.read_label(Journal.load(directory), macs, serial))
 
 
 def technician_works(world, last_run, fits, says=None, meanwhile=lambda: None):

@@ -90,7 +90,7 @@ class World:
         self.powered, self.boots = True, 0
         self.system_uuid, self.host_key, self.virtual = SYSTEM_UUID, HOST_KEY, None
         self.pins, self.backup, self.static, self.console = [], None, False, "login:"
-        self.spare_link = {}
+        self.spare_link, self.serial, self.inspected = {}, None, []
         # The network.
         self.packets, self.peer_cache, self.forged = [], {}, []
         self.filters = True  # whether only a port's own MAC gets on to it
@@ -277,7 +277,11 @@ class World:
 
     def set_power_through_ironic(self, state):
         """As Nova does for its user, whether or not the node is in maintenance."""
-        self.edit_node(power=state)
+        self.edit_node(power=state, last_error=None)
+        if "wrong-bmc" in self.bugs:
+            return
+        if self.powered != (state is Power.ON):
+            self.edit_node(switched_at=f"{self.ironic_node.switched_at} and again")
         if state is Power.OFF:
             self.powered = False
         elif not self.powered:

@@ -23,7 +23,6 @@ _COMMON = """\
 # common:  # holds for every node that does not say otherwise
 #   ssh: {username: cloud-user, key_file: ~/.ssh/id_ecdsa}
 #   wire: {interface: eno2}
-#   swapper: {driver: technician}
 """
 # These controllers speak Redfish beside their maker's own protocol, which we do not.
 _VENDOR = re.compile(r"drac|ilo|irmc|xclarity|xcc|cimc|ibmc")

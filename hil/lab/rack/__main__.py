@@ -85,6 +85,12 @@ def replace_card(args: argparse.Namespace) -> None:
     print(*card)
 
 
+def fit_board(args: argparse.Namespace) -> None:
+    node = _node(args)
+    node.fit_board()
+    print(node.serial)
+
+
 def kill_card(args: argparse.Namespace) -> None:
     node = _node(args)
     node.kill_card()
@@ -153,6 +159,7 @@ def _parser() -> argparse.ArgumentParser:
     for name, action, summary in (
         ("fit", fit, "put another card into a server that is off"),
         ("replace-card", replace_card, "cut a server's power, fit a card and switch it on again"),
+        ("fit-board", fit_board, "give a server that is off a new BMC, and print its serial"),
         ("kill-card", kill_card, "make a server's card die: it never has a link again"),
         ("show", show, "print the MAC of a fitted NIC"),
         ("bmc", bmc, "take a BMC away, make it ignore writes to MACs, or bring it back"),
@@ -161,7 +168,7 @@ def _parser() -> argparse.ArgumentParser:
     ):
         command = commands.add_parser(name, help=summary, description=summary)
         command.set_defaults(action=action)
-        if action in (fit, replace_card, kill_card, show, bmc):
+        if action in (fit, replace_card, fit_board, kill_card, show, bmc):
             command.add_argument("node")
         if action in (fit, replace_card):
             add = command.add_argument

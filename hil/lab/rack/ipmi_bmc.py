@@ -48,7 +48,6 @@ class IpmiBmc(bmc.Bmc):
         node = server.node
         users = {BMC_USER: node.password_file.read_text()}
         super().__init__(users, port=node.bmc_port, address=BMC_ADDRESS)
-        self._fru = _fru(node.serial)
         self.console = SerialOverLan(node)
 
     def sessionless_data(self, data: bytes, sockaddr: Any) -> None:
@@ -63,9 +62,9 @@ class IpmiBmc(bmc.Bmc):
             self.server.set_locator(not data or any(data))
             session.send_ipmi_response()
         elif command == FRU_SIZE:
-            session.send_ipmi_response(data=[len(self._fru), 0, 0])
+            session.send_ipmi_response(data=[len(_fru(self.server.node.serial)), 0, 0])
         elif command == FRU_READ:
-            chunk = self._fru[data[1] + 256 * data[2] :][: data[3]]
+            chunk = _fru(self.server.node.serial)[data[1] + 256 * data[2] :][: data[3]]
             session.send_ipmi_response(data=[len(chunk), *chunk])
         elif command == ACTIVATE_CONSOLE:
             self.console.activate(session)
@@ -77,7 +76,7 @@ class IpmiBmc(bmc.Bmc):
             super().handle_raw_request(request, session)
 
     def get_system_guid(self) -> uuid.UUID:
-        return uuid.UUID(self.server.node.uuid)
+        return uuid.UUID(self.server.node.board_uuid)
 
     def get_power_state(self) -> str:
         return "on" if self.server.is_on() else "off"

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import IO
+from uuid import uuid4
 
 from hil.clock import CLOCK
 from hil.errors import InputError, SwapperError
@@ -17,6 +18,7 @@ BMC_ADDRESS = "127.0.0.1"
 BMC_USER = "admin"
 SPEC_FILE = "node.json"
 SPEC_VERSION = 1
+_BOARD_FILE = "board.uuid"
 # The switches, by their names in Neutron's settings, and the harness's port on the real one's VLAN.
 FAKE_SWITCH, REAL_SWITCH = "sw", "ovs"
 VLAN_PROBE = "probe-vlan"
@@ -84,8 +86,14 @@ class RackNode:
         return f"/run/netns/{self.name}"
 
     @property
+    def board_uuid(self) -> str:
+        """What the BMC reports. Ironic's node and Redfish's path keep `uuid` for good."""
+        board = self.directory / _BOARD_FILE
+        return board.read_text() if board.exists() else self.uuid
+
+    @property
     def serial(self) -> str:
-        return f"RACK{self.uuid[:8].upper()}"
+        return f"RACK{self.board_uuid[:8].upper()}"
 
     @property
     def password_file(self) -> Path:
@@ -121,6 +129,11 @@ class RackNode:
     def fit_card(self, macs: Sequence[Mac]) -> None:
         self.check_card(macs)
         self._write(0, macs)
+
+    def fit_board(self) -> None:
+        """Give the BMC another identity. It keeps its address and its login."""
+        with self.power_lock():
+            write_durably(self.directory / _BOARD_FILE, str(uuid4()).encode())
 
     def hardware(self, slot: int) -> tuple[str, int]:
         """The model and the PCI slot of the NIC that is fitted on that cable."""

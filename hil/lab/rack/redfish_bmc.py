@@ -84,7 +84,11 @@ def set_mac(identity: str, slot: int) -> tuple[dict[str, Any], int]:
 def note(response: flask.Response) -> flask.Response:
     request = flask.request
     if request.method == "GET":
-        _server().node.log(f"read {request.path}")
+        node = _server().node
+        node.log(f"read {request.path}")
+        if request.path.rstrip("/") == f"/redfish/v1/Systems/{node.uuid}" and response.is_json:
+            numbers = {"UUID": node.board_uuid, "SerialNumber": node.serial}
+            response.set_data(flask.json.dumps(response.get_json() | numbers))
     elif response.status_code < 300 and (state := request.get_json().get("IndicatorLED")):
         _server().set_locator(state != "Off")
     return response

@@ -13,7 +13,7 @@ from hil.swap.rig import Rig
 
 def swapped_nics(rig: Rig) -> list[Nic]:
     """List the NICs that change. Software that has a spare for only some changes those alone."""
-    by_hand = rig.node.swapper and rig.node.swapper.by_hand
+    by_hand = rig.node.swapper.by_hand
     return [nic for nic in rig.card if by_hand or nic.spare_mac or not rig.nic.spare_mac]
 
 
@@ -33,9 +33,9 @@ def to_replace(rig: Rig, ports: Sequence[IronicPort]) -> list[NicChange]:
 def other_nics(rig: Rig, ports: Sequence[IronicPort], card: Sequence[NicChange]) -> list[NicChange]:
     """List the node's other Ironic ports, in the inventory's order and under its names."""
     names = {nic.mac: nic.name for nic in rig.node.nics}
-    macs = {Mac(port.mac) for port in ports if all(one.ironic_port != port for one in card)}
-    in_order = [*(mac for mac in names if mac in macs), *sorted(macs - names.keys())]
-    return [NicChange(names.get(mac, mac), mac) for mac in in_order]
+    rest = {Mac(port.mac): port for port in ports if all(one.ironic_port != port for one in card)}
+    in_order = [*(mac for mac in names if mac in rest), *sorted(rest.keys() - names.keys())]
+    return [NicChange(names.get(mac, mac), mac, ironic_port=rest[mac]) for mac in in_order]
 
 
 def find_ports(

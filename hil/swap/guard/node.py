@@ -4,7 +4,6 @@ from hil.errors import Refused
 from hil.model import Doubt
 from hil.snapshot import IronicNode, Rights
 from hil.swap import mark
-from hil.swap.guard.rules import Caution
 
 _WRITERS = {"admin", "manager", "member", "service"}
 # What Ironic's default policy asks of a project's token, to update a port of its own node.
@@ -72,7 +71,7 @@ def look_at_rights(rights: Rights | None, node: IronicNode) -> str:
         )
     if rights.roles.isdisjoint(_OWNERS):
         raise Refused(f"with the roles {roles}, an owner may not update Ironic's ports. {remedy}")
-    raise Caution(
+    return (
         "the token sees only its own project's nodes, so the search for a duplicate MAC in "
         "Ironic is partial"
     )

@@ -1,7 +1,9 @@
 """What must hold before a run begins, and is asked again as it goes."""
 
+import shlex
 import uuid
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NoReturn
 
 from hil import bmc_address, bmc_identity
@@ -27,9 +29,17 @@ def opted_in(node: Node) -> str:
 def same_bmc(rig: Rig) -> BmcIdentity:
     """Make sure that the BMC which answers is the inventory's."""
     identity = rig.ask_bmc(lambda bmc: bmc.identity())
-    assert rig.node.bmc
-    if mismatch := bmc_identity.mismatch(rig.node.bmc, identity):
-        raise Refused(mismatch)
+    if not (access := rig.node.bmc):
+        return identity  # Ironic knows which BMC is its node's.
+    if not (serial := rig.board_serial):
+        if mismatch := bmc_identity.mismatch(access, identity):
+            raise Refused(mismatch)
+    elif bmc_identity.mismatch(replace(access, uuid=None, serial=serial), identity):
+        shown = ", ".join(filter(None, (identity.serial, *identity.other_serials.values())))
+        raise Refused(
+            f"its BMC reports the serial {shown or 'of no server'}, and not {serial}, so it may "
+            "be another server's. If the serial is mistyped, give it again"
+        )
     return identity
 
 
@@ -65,7 +75,16 @@ def in_use(cloud: Cloud, mac: Mac, change: NicChange, card: Sequence[NicChange])
     own |= {port_id for one in card for port_id in one.subports}
     holders = cloud.holders(mac, change.vif.port["network_id"] if change.vif else "")
     others = [holder for key, holder in holders.items() if key not in own]
-    return f"the MAC {mac} is in use by {' and '.join(others)}" if others else None
+    if not others:
+        return None
+    cause = f"the MAC {mac} is in use by {' and '.join(others)}"
+    if donor := cloud.node_with(mac):
+        cause += (
+            f". If the card comes from {donor}, say that it has left that server: "
+            f"'mac-update adopt --from-ironic {shlex.quote(donor)} --mac {mac}=none', with the "
+            "MAC of its other card in place of none if it has one"
+        )
+    return cause
 
 
 def _plain(identifier: str) -> str:

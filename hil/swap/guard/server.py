@@ -18,7 +18,7 @@ from hil.swap.guard.rules import Caution, doubt
 from hil.swap.rig import Rig, Route
 from hil.swap.scenario import Pins, Scenario
 
-_BROKEN = "If its NIC is broken, use the scenario failed-nic; if the new card is in, use adopt"
+_BROKEN = "If its card is dead, add --dead-card. If the new card is in already, use adopt"
 
 
 @dataclass
@@ -47,14 +47,14 @@ class Server:
         except DeadlineExceeded as error:
             if required:
                 raise Refused(f"it does not work before the swap: {error}. {_BROKEN}") from None
-            return f"it does not answer, which the scenario {self.scenario.name} allows"
+            return "it does not answer, as is to be expected with a dead card"
         self.baseline.answered = True
         if self.shell:
             self._find_card(address)
             self._learn(self.shell)
         self._ping_the_rest(address)
         if not self.shell:
-            raise Caution("ping works, but without an ssh login the guest cannot be checked")
+            raise Caution("without an ssh login, only ping can show that the server works")
         names = ", ".join(change.interface or "not seen" for change in self.changes)
         how = "SSH reaches" if self.baseline.drops_ping else "ping and SSH reach"
         return f"{how} {address}, and the card is {names}"
@@ -63,9 +63,12 @@ class Server:
         """Refuse an adoption that a witness contradicts, or that a working server does not need."""
         seen = Observed(self.changes, Baseline(), self.others, bmc_macs=self.baseline.bmc_macs)
         address = None
-        if self.baseline.was_on and self.candidates:
+        # Ironic's record of the power may be out of date.
+        if (self.baseline.was_on or self.rig.through_ironic) and self.candidates:
             with contextlib.suppress(DeadlineExceeded, ShellError):
                 address = self._reach(0)
+        if all(change.fitted.is_placeholder for change in self.changes):
+            return self._see_card_gone(address)
         if address and self.shell:
             seen.interfaces = self.interfaces
         elif address and self.baseline.neighbour:
@@ -91,6 +94,19 @@ class Server:
                 "run this from a host on the server's network"
             )
         return f"the new card is shown by the {shown_by[0]}" if shown_by else "it does not answer"
+
+    def _see_card_gone(self, address: str | None) -> str:
+        """Refuse to free the MACs of a card that may still be at work in this server."""
+        baseline = self.baseline
+        listed = baseline.bmc_macs if baseline.was_on else []
+        shown = [*listed, *(port.own_mac for port in card_ports(self.interfaces))]
+        if still := [change.old for change in self.changes if change.old in shown]:
+            raise Refused(f"the server is on, and still has {', '.join(still)}")
+        if address and not self.shell:
+            raise Refused(f"the server answers at {address}, so it has a card")
+        if baseline.was_on and baseline.deployed and not (self.shell or self._is_within_reach()):
+            self._doubt("it is on and out of this host's reach, so it may be using that card")
+        return "nothing shows that the card is still in"
 
     def look_ahead(self, typed: bool) -> str:
         """Make sure that something could show afterwards that it works, and which card it has."""
@@ -192,7 +208,7 @@ class Server:
         """Wait for ping or SSH to reach the server, and then for the login if there is one."""
         rig, baseline = self.rig, self.baseline
         trouble = f"{' or '.join(self.candidates)} does not answer"
-        for _ in rig.clock.attempts(timeout):
+        for _ in rig.clock.attempts(timeout, what="the server to answer with its old card"):
             pinged = next(filter(rig.ping, self.candidates), None)
             address = pinged or self._login_address(self.candidates[0])
             if shell := rig.guest(self._login_address(address)):

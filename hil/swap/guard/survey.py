@@ -12,16 +12,18 @@ from pathlib import Path
 from hil import background, bmc_address, guest
 from hil.change import NicChange
 from hil.checks.observed import Baseline
+from hil.drivers import hooks
 from hil.errors import CloudError, HilError, Refused
 from hil.explain import explain
 from hil.model import Doubt, Mac, Power
 from hil.protocols import SwapJob
 from hil.record import Sighting
 from hil.snapshot import HOST, IronicNode, IronicPort, addresses_of, is_bound, mac_of
-from hil.swap import technician
+from hil.swap import label, technician
 from hil.swap.guard import card, node, rules, wire
 from hil.swap.guard.rules import Caution
 from hil.swap.guard.server import Server
+from hil.swap.label import Shape
 from hil.swap.rig import Rig
 from hil.swap.scenario import Pins, Scenario
 
@@ -48,6 +50,7 @@ class Survey:
     directory: Path  # the run's, which does not exist yet
     job: Callable[[], SwapJob]
     adopting: Sequence[Mac] = ()  # the MACs of a card that is in already
+    shape: Shape = field(default_factory=Shape)  # how that differs from the old one
     node: IronicNode | None = None
     baseline: Baseline = field(default_factory=Baseline)
     changes: list[NicChange] = field(default_factory=list)
@@ -58,10 +61,13 @@ class Survey:
 
     def __post_init__(self) -> None:
         self._candidates: list[str] = []
+        self.rig.expect_board(self.shape.serial)
 
     def findings(self) -> Generator[Finding, None, None]:
         yield _look("opt-in", lambda: rules.opted_in(self.rig.node))
         yield _look("scenario", self._scenario)
+        if self.rig.node.hook:
+            yield _look("hook", self._hook)
         yield _look("bmc-nic", self._bmc_has_its_own_nic)
         yield (bmc := _look("bmc", self._bmc))
         yield _look("cloud", lambda: self.rig.clock.abandonable(self._cloud))
@@ -107,14 +113,14 @@ class Survey:
             self.sightings["guest"] = Sighting(first.old, list(found.addresses))
         if reached.level is not Level.REFUSAL and not self.adopting:
             yield _look("pins", server.look_for_pins)
-        if (started := rig.clock.abandonable(capture.result)).level is Level.OK:
+        started = rig.clock.abandonable(capture.result)
+        if rig.node.wire and started.level is Level.OK:
             started = _look("capture", lambda: wire.look(rig, self.scenario, self.changes))
         yield started
-        if reached.level is not Level.REFUSAL:
-            by_hand = bool(rig.node.swapper and rig.node.swapper.by_hand)
-            yield _look(
-                "afterwards", lambda: server.look_ahead(typed=by_hand or bool(self.adopting))
-            )
+        card_is_out = self.adopting and all(mac.is_placeholder for mac in self.adopting)
+        if reached.level is not Level.REFUSAL and not card_is_out:
+            typed = rig.node.swapper.by_hand or bool(self.adopting)
+            yield _look("afterwards", lambda: server.look_ahead(typed))
 
     def _doubt(self, kind: Doubt, cause: str) -> str:
         try:
@@ -137,14 +143,28 @@ class Survey:
             "a guest cannot be unpinned once its card is out": (
                 scenario.pins is Pins.UNPIN and self.adopting
             ),
+            "only a technician can replace a mainboard": (
+                scenario.mainboard and not (self.rig.node.swapper.by_hand or self.adopting)
+            ),
+            "a new mainboard needs its --serial": (
+                scenario.mainboard and self.adopting and not self.shape.serial
+            ),
+            "wire.forge_macs needs a bmc, since Ironic cannot show that the server is off": (
+                self.rig.through_ironic and self.rig.node.wire and self.rig.node.wire.forge_macs
+            ),
         }
         if cause := next((cause for cause, holds in impossible.items() if holds), None):
             raise Refused(f"the scenario {scenario.name} cannot be followed: {cause}")
         return f"{scenario.name} can be followed"
 
+    def _hook(self) -> str:
+        hooks.require_program("hook", self.rig.node.hook)
+        return f"{self.rig.node.hook[0]} will be told of the change"
+
     def _bmc_has_its_own_nic(self) -> str:
         access, names = self.rig.node.bmc, [nic.name for nic in self.rig.card]
-        if access and access.shares_nic in names and not self.adopting:
+        # A mainboard takes its BMC with it in any case.
+        if access and access.shares_nic in names and not (self.adopting or self.scenario.mainboard):
             raise Refused(f"its BMC shares {access.shares_nic}, and would be cut off with it")
         return f"the inventory does not put the BMC on {', '.join(names)}"
 
@@ -152,6 +172,10 @@ class Survey:
         rig = self.rig
         identity = rules.same_bmc(rig)
         self.firmware, self.virtual = dict(identity.firmware), identity.virtual
+        if access := rig.node.bmc:
+            # An adopted mainboard's BMC is the new one already.
+            old = access if self.shape.serial else identity
+            self.baseline.bmc_uuid, self.baseline.bmc_serial = old.uuid, access.serial or old.serial
         power = rig.ask_bmc(lambda bmc: bmc.power())
         self.baseline.was_on = power is Power.ON
         for obstacle in rig.ask_bmc(lambda bmc: bmc.obstacles(self.scenario.cut_power)):
@@ -161,8 +185,11 @@ class Survey:
         if expected[0] in macs:
             self.sightings["bmc"] = Sighting(expected[0])
         # Not a refusal: many BMCs leave add-in cards out.
-        if macs and (unlisted := [mac for mac in expected if mac not in macs]):
+        unlisted = [mac for mac in expected if mac not in macs and not mac.is_placeholder]
+        if macs and unlisted:
             raise Caution(f"the BMC lists {', '.join(macs)}, and not {', '.join(unlisted)}")
+        if rig.through_ironic:
+            return f"Ironic switches its power, and has it as {power.value}"
         return (
             f"{identity.uuid or identity.serial} is the inventory's server; power is {power.value}"
         )
@@ -179,6 +206,8 @@ class Survey:
         else:
             self.changes = card.to_replace(rig, ports)
         self.others = card.other_nics(rig, ports, self.changes)
+        lost = (nic for nic in self.others if nic.name in self.shape.lost)
+        label.require_unused(lost)
         self._begin_baseline(ironic, ports)
         if rig.node.bmc and (difference := bmc_address.compare(rig.node.bmc, ironic)):
             raise Caution(difference[1])
@@ -197,6 +226,7 @@ class Survey:
         baseline.provision_state, baseline.instance = ironic.provision_state, ironic.instance
         baseline.taken_maintenance = ironic.maintenance
         baseline.taken_reason = (ironic.maintenance_reason or "") if ironic.maintenance else None
+        baseline.nic_names = [nic.name for nic in self.rig.node.nics]
         baseline.sets_boot_device = ironic.sets_boot_device
         baseline.address = next(iter(self._candidates), None)
         if first.ironic_port:
@@ -239,9 +269,7 @@ class Survey:
 
     def _start_capture(self) -> str:
         if not self.rig.node.wire:
-            raise Caution(
-                "the inventory names no wire, so the guest's own lease and links are the evidence"
-            )
+            return "there is no capture host, so the server itself is the evidence"
         self.rig.clock.abandonable(self.rig.observer)
         return f"capturing on {self.rig.node.wire.interface} works"
 

@@ -61,7 +61,7 @@ def _may_probe_old(run: Run, change: NicChange, server_off: bool) -> bool:
 
 
 def _await_offer(run: Run, change: NicChange, vif: Vif) -> str | None:
-    for _ in run.clock.attempts(run.timeouts.lease):
+    for _ in run.clock.attempts(run.timeouts.lease, what=f"DHCP to answer {change.port_mac}"):
         if (offer := _offer(run, change, vif, change.port_mac)) or not run.watch.observer:
             return offer
     return None
@@ -69,7 +69,7 @@ def _await_offer(run: Run, change: NicChange, vif: Vif) -> str | None:
 
 def _await_silence(run: Run, change: NicChange, vif: Vif) -> str | None:
     """DHCP servers learn of an update one by one, so an early offer is no failure yet."""
-    for _ in run.clock.attempts(run.timeouts.lease):
+    for _ in run.clock.attempts(run.timeouts.lease, what=f"DHCP to forget {change.old}"):
         offers = (_offer(run, change, vif, change.old) for _ in range(SILENT_PROBES))
         if not (offer := next(filter(None, offers), None)):
             break

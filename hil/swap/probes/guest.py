@@ -53,7 +53,7 @@ def try_login(run: Run) -> bool:
 def log_in(run: Run) -> Shell | None:
     """Log in to a server that answers, within the boot timeout. A second call gives the same."""
     if run.seen.has_login:
-        for _ in run.clock.attempts(run.timeouts.boot):
+        for _ in run.clock.attempts(run.timeouts.boot, what="the login to work"):
             if try_login(run):
                 break
             learning.keep_learning(run)
@@ -66,7 +66,7 @@ def log_in(run: Run) -> Shell | None:
 def has_its_addresses(run: Run) -> bool:
     """Wait for each address to be on its own port. True also where the guest cannot be asked."""
     seen = run.seen
-    for _ in run.clock.attempts(run.timeouts.lease):
+    for _ in run.clock.attempts(run.timeouts.lease, what="the guest to have its addresses"):
         if not (shell := log_in(run)):
             return True
         if any(map(seen.misplaced_addresses, run.changes)):
@@ -80,7 +80,8 @@ def has_its_addresses(run: Run) -> bool:
 def await_whole(run: Run, shell: Shell) -> None:
     """Wait for the card's other ports, which a switch or a bond may take a minute to bring up."""
     seen = run.seen
-    for _ in run.clock.attempts(run.timeouts.baseline if run.is_due("whole") else 0):
+    timeout = run.timeouts.baseline if run.is_due("whole") else 0
+    for _ in run.clock.attempts(timeout, what="each port to have its link and its addresses"):
         if not any(seen.missing_addresses(one) or lost_link(seen, one) for one in run.changes):
             return
         _read_again(run, shell)

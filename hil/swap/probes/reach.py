@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from hil.checks import wire
-from hil.errors import DeadlineExceeded
+from hil.errors import DeadlineExceeded, Refused
 from hil.swap import learning
 from hil.swap.probes import bmc, capture, dhcp, guest
 from hil.swap.run import Run
@@ -32,6 +32,12 @@ def require_silence(run: Run) -> None:
         baseline.address, baseline.answered = None, False
         for _, vif in run.seen.vifs:
             vif.answering = []
+    elif run.rig.through_ironic and baseline.answered and address and run.rig.ping(address):
+        # No BMC's identity was compared, so only this keeps a technician out of a live server.
+        raise Refused(
+            f"Ironic says that it is off, but {address} still answers: its driver_info may name "
+            "another server's BMC"
+        )
 
 
 def answers_now(run: Run) -> bool:
@@ -92,7 +98,7 @@ def ping_the_rest(run: Run) -> None:
     for address in () if seen.has_login or run.baseline.answered else run.addresses:
         if address not in seen.pinged:
             _ping(run, address)
-    for _ in run.clock.attempts(timeout):
+    for _ in run.clock.attempts(timeout, what="its other addresses to answer"):
         if not (waiting := [address for address in waiting if not _ping(run, address)]):
             return
         capture.read(run)
@@ -104,7 +110,8 @@ def ping_the_rest(run: Run) -> None:
 
 def _while_booting(run: Run) -> Iterator[None]:
     """Yield until the deadline, each time with all that there is to learn taken in."""
-    for _ in run.clock.attempts(run.watch.deadline - run.clock.monotonic(), interval=0.1):
+    what = f"{run.address} to answer" if run.address else "the card to be heard"
+    for _ in run.clock.attempts(run.watch.deadline - run.clock.monotonic(), 0.1, what):
         capture.read(run)
         if run.typed and run.is_due("bmc", _BMC_INTERVAL):
             bmc.list_macs(run)

@@ -68,6 +68,7 @@ def _await_binding(run: Run, change: NicChange, vif: Vif) -> None:
             lambda: run.claims.port(vif),
             lambda now: has_come(now) or has_failed(now),
             run.timeouts.cloud,
+            what=f"port {vif.id} to be bound again",
         )
         if has_come(port):
             return

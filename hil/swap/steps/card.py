@@ -1,12 +1,12 @@
 """Have the card changed or changed back, and learn which one is in."""
 
 import contextlib
-from dataclasses import replace
 
 from hil.errors import BmcError, HilError, SwapperError, Unavailable
 from hil.model import FittedNic, Power
 from hil.swap import learning, technician
 from hil.swap.journal import Card
+from hil.swap.label import Shape
 from hil.swap.probes import bmc, dhcp
 from hil.swap.run import Run, Step
 from hil.swap.steps import power
@@ -96,6 +96,8 @@ def _light(run: Run, lit: bool) -> bool:
 
 def _restore(run: Run) -> None:
     if run.adopting:
+        # The mainboard stays, whatever the cloud is told.
+        run.journal.reshape(Shape(serial=run.state.shape.serial))
         for change in run.changes:
             learning.take_statement(run, change, FittedNic(change.old))
     elif run.typed:
@@ -110,7 +112,7 @@ def _revert(run: Run) -> None:
     power.switch_off(run)
     try:
         for change in run.changes:
-            job = replace(run.job(change), timeout=run.timeouts.revert)
+            job = run.job(change, run.timeouts.revert)
             if run.rig.swapper.reverts:
                 run.write.revert(run.swapper, job)
             if (fitted := run.swapper.observe(job)) and fitted.mac != change.old:
@@ -130,10 +132,13 @@ def observe(run: Run) -> None:
 
 
 def _learn(run: Run) -> str:
-    # With another BMC this may be another server, whose MACs must not reach the cloud.
-    run.claims.require_bmc()
     if run.typed:
         learning.take_answer(run)
+    # With another BMC this may be another server, whose MACs must not reach the cloud.
+    run.claims.require_bmc()
+    if run.journal.card_is_out:
+        return "the card is out"
+    if run.typed:
         if technician.was_asked(run.journal.directory):
             run.state.alarm = None
             _light(run, False)

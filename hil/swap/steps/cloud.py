@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from hil.change import NicChange, Vif
 from hil.checks.cloud import ADDRESS_PAIRS, IRONIC_UPDATE, address_pairs
 from hil.errors import CloudError, Unavailable
-from hil.model import Doubt, Mac
+from hil.model import PLACEHOLDER_PREFIX, Doubt, Mac
 from hil.record import Blame, CheckResult
 from hil.snapshot import BINDING, PAIRS, VIF_TYPE, Port, is_bound, mac_of, pairs_of, subports_of
 from hil.swap.guard import rules
@@ -15,8 +15,10 @@ from hil.swap.stopping import NeedsPerson
 
 # How Ironic reports that Neutron refused the MAC.
 NEUTRON_REFUSED = "Update MAC address on port"
-# Locally administered.
-_PARKING_PREFIX = "02:6d:75"
+_REMEDIES = {
+    "ironic-bound-port": "Ironic cannot update a bound port, so we unbound it and bound it again.",
+    "pair-keeps-old-mac": "Neutron left the address pairs on the old MAC, so we moved them.",
+}
 
 
 def _update(run: Run) -> str:
@@ -27,9 +29,9 @@ def _update(run: Run) -> str:
         else:
             _put_right(run, change)
     binding.await_bindings(run)
-    judged = (change.judged.get(IRONIC_UPDATE.name) for change in run.changes if change.new)
-    worked_around = any(result and result.deviation for result in judged)
-    return "unbound the port, patched Ironic, bound it again" if worked_around else ""
+    seen = {one.deviation for change in run.changes for one in change.judged.values()}
+    run.record.worked_around = {name: _REMEDIES[name] for name in _REMEDIES if name in seen}
+    return " ".join(run.record.worked_around.values()) if run.has_new_card else ""
 
 
 def leave_true(run: Run) -> None:
@@ -77,13 +79,13 @@ def _prepared(run: Run, wait: bool = True) -> list[NicChange]:
         insists = wait and (run.taken_up or run.accepts(Doubt.MAC_IN_USE))
         leaving = [(one, present) for one, present in behind if present != one.old or insists]
         for change, present in leaving:
-            if not present.startswith(_PARKING_PREFIX):
+            if not Mac(present).is_placeholder:
                 _park(run, change)
         timeout = run.timeouts.cloud if wait and leaving else 0
-        if cause := run.clock.settle(taken, lambda now: not now, timeout):
-            raise NeedsPerson(
-                f"{cause}. If that is a server whose card is being changed too, resume both runs"
-            )
+        if cause := run.clock.settle(
+            taken, lambda now: not now, timeout, what="the MAC to be free"
+        ):
+            raise NeedsPerson(f"{cause}. If a run is changing its card too, resume both runs")
     for change, present in behind:
         # The card's ports were mixed up, and no MAC may stand twice.
         if any(other.fitted == present for other in run.changes):
@@ -93,7 +95,7 @@ def _prepared(run: Run, wait: bool = True) -> list[NicChange]:
 
 def _park(run: Run, change: NicChange) -> None:
     """Give the port a MAC that no card has."""
-    _give(run, change, Mac.random(_PARKING_PREFIX))
+    _give(run, change, Mac.random(PLACEHOLDER_PREFIX))
 
 
 def _try_ironic_alone(run: Run, change: NicChange) -> None:
@@ -124,6 +126,7 @@ def _patch_and_judge(run: Run, change: NicChange, before: Port | None) -> CheckR
         lambda: run.claims.port(vif),
         lambda now: is_bound(now) or not is_bound(before),
         run.timeouts.cloud,
+        what=f"port {vif.id} to be bound again",
     )
     if is_bound(before) and not is_bound(after):
         return IRONIC_UPDATE.failed(
@@ -185,7 +188,10 @@ def _await_neutron(run: Run, change: NicChange, vif: Vif) -> None:
         _tell_neutron(run, change, vif, change.port_mac)
     elif present != change.port_mac:
         run.clock.settle(
-            lambda: mac_of(run.claims.port(vif)), change.port_mac.__eq__, run.timeouts.cloud
+            lambda: mac_of(run.claims.port(vif)),
+            change.port_mac.__eq__,
+            run.timeouts.cloud,
+            what="Neutron to take the MAC from Ironic",
         )
 
 

@@ -11,6 +11,9 @@ from hil.swap.run import Run, Step
 ASK_AGAIN_AFTER = 10
 # Some BMCs accept a power-on soon after a power-off, and drop it.
 _COMMAND_AGAIN_AFTER = 30
+# Ironic locks the node while it waits for a shutdown, and a clean-up must be able to outwait that.
+_IRONICS_PATIENCE = 50
+_WAS_ON = "it was on"
 
 
 def switch_off(run: Run) -> str:
@@ -21,34 +24,76 @@ def switch_off(run: Run) -> str:
 
 
 def switch_on(run: Run) -> str:
+    if run.rig.through_ironic:
+        # A BMC that has just got its power back takes minutes to answer Ironic.
+        timeout = max(run.timeouts.power, run.retry_timeout)
+        return "" if _ask_ironic(run, Power.ON, timeout) else _WAS_ON
     if run.claims.power() is Power.ON:
-        return "it was on"
+        return _WAS_ON
     _command(run, Power.ON)
     return ""
 
 
 def _shut_down(run: Run) -> str:
-    if run.claims.power() is Power.OFF:
-        return "it was off"
-    deadline = run.clock.monotonic() + run.timeouts.shutdown
-    asked = False
+    try:
+        if run.rig.through_ironic:
+            was_on = _ask_ironic(run, Power.OFF, run.timeouts.shutdown, _IRONICS_PATIENCE)
+        elif was_on := run.claims.power() is Power.ON:
+            _ask_system(run)
+        return "the operating system shut down" if was_on else "it was off"
+    except DeadlineExceeded as error:
+        if not _may_cut(run):
+            raise DeadlineExceeded(
+                f"{error}. To cut its power in that case, use a scenario with 'cut_power: true'"
+            ) from None
+    if run.rig.through_ironic:
+        _ask_ironic(run, Power.OFF, run.timeouts.power)
+    else:
+        _command(run, Power.OFF)
+    return "it did not shut down, so its power was cut"
+
+
+def _ask_system(run: Run) -> None:
+    timeout = run.timeouts.shutdown
+    deadline, asked = run.clock.monotonic() + timeout, 0
     while (left := deadline - run.clock.monotonic()) > 0:
+        if asked == 1:
+            run.clock.mention("the server to shut down", timeout - left, timeout)
         try:
             run.write.shut_down()
         except BmcError as error:
             # Some BMCs refuse a second request while the first is under way.
             if isinstance(error, Unavailable) or not (asked or _may_cut(run)):
                 raise
-        asked = True
+        asked += 1
         if _reaches(run, Power.OFF, min(left, ASK_AGAIN_AFTER)):
-            return "the operating system shut down"
-    if not _may_cut(run):
-        raise DeadlineExceeded(
-            f"the server did not shut down within {run.timeouts.shutdown:g} s. To cut its power "
-            "in that case, use a scenario with 'cut_power: true'"
-        )
-    _command(run, Power.OFF)
-    return "it did not shut down, so its power was cut"
+            return
+    raise DeadlineExceeded(f"the server did not shut down within {timeout:g} s")
+
+
+def _ask_ironic(run: Run, state: Power, timeout: float, patience: int | None = None) -> bool:
+    """Have Ironic bring the power to this state, and say whether it had to switch it.
+
+    Ironic asks the BMC only when it is given a command, so its record is never taken on trust.
+    """
+    what, switched = f"Ironic to switch the server {state.value}", False
+    for _ in run.clock.attempts(timeout, _COMMAND_AGAIN_AFTER):
+        try:
+            before = run.write.switch_through_ironic(state, patience)
+        except Unavailable:
+            raise
+        except CloudError as error:
+            trouble = str(error)  # Not every driver can shut a server down.
+            break
+        limit = run.timeouts.power + (patience or 0)
+        node = run.clock.settle(run.claims.node, lambda now: not now.busy_with, limit, what=what)
+        switched |= node.switched_at != before.switched_at
+        if node.power is state and not (node.busy_with or node.last_error):
+            return switched
+        trouble = node.last_error or "it has not finished"
+        if run.is_due(trouble):
+            run.say(f"waiting up to {timeout:g} s for {what}: {trouble}")
+    raise DeadlineExceeded(f"Ironic did not switch the server {state.value}: {trouble.rstrip('.')}")
 
 
 def _may_cut(run: Run) -> bool:
@@ -61,7 +106,8 @@ def _command(run: Run, state: Power) -> None:
     deadline = run.clock.monotonic() + run.timeouts.power
     while (left := deadline - run.clock.monotonic()) > 0:
         run.write.set_power(state)
-        if _reaches(run, state, min(left, _COMMAND_AGAIN_AFTER)):
+        what = f"the power to go {state.value}"
+        if _reaches(run, state, min(left, _COMMAND_AGAIN_AFTER), what):
             return
     raise DeadlineExceeded(
         f"the BMC took the command, but the power is not {state.value} "
@@ -69,8 +115,8 @@ def _command(run: Run, state: Power) -> None:
     )
 
 
-def _reaches(run: Run, state: Power, timeout: float) -> bool:
-    return run.clock.settle(run.claims.power, lambda now: now is state, timeout) is state
+def _reaches(run: Run, state: Power, timeout: float, what: str = "") -> bool:
+    return run.clock.settle(run.claims.power, lambda now: now is state, timeout, what=what) is state
 
 
 def _power_off(run: Run) -> str:
@@ -83,11 +129,8 @@ def _power_off(run: Run) -> str:
 
 def _describe_off(run: Run) -> list[str]:
     access, late = run.rig.node.bmc, "cut its power" if run.scenario.cut_power else "give up"
-    assert access
-    return [
-        f"ask the server to shut down, over {access.protocol} at {access.address}; "
-        f"after {run.timeouts.shutdown:g} s, {late}"
-    ]
+    way = f"over {access.protocol} at {access.address}" if access else "through Ironic"
+    return [f"ask the server to shut down, {way}; after {run.timeouts.shutdown:g} s, {late}"]
 
 
 def _settle(run: Run) -> str:
@@ -103,24 +146,34 @@ def _settle(run: Run) -> str:
 
 def _power_on(run: Run) -> str:
     """Start the server with the probes watching. One that is on gets the chance to stay on."""
-    state, note = run.state, ""
     if not run.is_watched:
         return switch_on(run)
-    if run.claims.power() is Power.ON:
-        if reason := _why_no_restart(run):
-            return reason
-        switch_off(run)
-        run.forget_observations()
-        note = "it was on and did not work, so it was restarted"
+    may_be_off = run.rig.through_ironic or run.claims.power() is Power.OFF
+    if may_be_off and _start(run):
+        return ""
+    if reason := _why_no_restart(run):
+        return reason
+    switch_off(run)
+    run.forget_observations()
+    _start(run)
+    return "it was on and did not work, so it was restarted"
+
+
+def _start(run: Run) -> bool:
+    """Switch the server on. False if Ironic found that it was on already."""
+    state = run.state
     _begin_watching(run, run.timeouts.boot)
     dhcp.probe(run, server_off=True)
-    run.seen.restarted = True
+    earlier = state.started_with, state.boot_ends
     state.started_with, state.boot_ends = run.fitted, run.clock.wall() + run.timeouts.boot
-    switch_on(run)
+    if switch_on(run) == _WAS_ON and run.rig.through_ironic:
+        state.started_with, state.boot_ends = earlier
+        return False
+    run.seen.restarted = True
     run.watch.began = run.clock.monotonic()
     run.watch.deadline = run.watch.began + run.timeouts.boot
     bmc.open_console(run)
-    return note
+    return True
 
 
 def _why_no_restart(run: Run) -> str | None:
@@ -148,6 +201,8 @@ def _begin_watching(run: Run, timeout: float) -> None:
 
 def _is_started(run: Run) -> bool:
     """Whether to start it. One that is to stay off is started only to see its card."""
+    if run.journal.card_is_out:
+        return False
     if run.state.wanted_power is Power.ON:
         return run.state.disturbed or run.is_watched
     return run.is_watched and bool(run.address or run.rig.node.wire)
@@ -156,7 +211,8 @@ def _is_started(run: Run) -> bool:
 def match(run: Run) -> str:
     """Leave the power as it is wanted, and Ironic's record too. Its power sync is not gentle."""
     claims, state = run.claims, run.state
-    if not state.disturbed or (state.leaving and not is_own(run.journal.run_id, claims.node())):
+    has_left = state.leaving and not is_own(run.journal.run_id, claims.node())
+    if not state.disturbed or has_left or run.journal.card_is_out:
         return "the run has no power to put right"
     recorded, wanted = claims.look().node.power, state.wanted_power
     if wanted is Power.OFF:
@@ -182,6 +238,8 @@ def _describe_match(run: Run) -> list[str]:
 
 
 def _describe_on(run: Run) -> list[str]:
+    if run.rig.through_ironic:
+        return ["switch the server on through Ironic"]
     through = " through Ironic, which sets its boot device" if run.baseline.sets_boot_device else ""
     return [f"switch the server on{through}, and record its serial console until it answers"]
 

@@ -108,7 +108,7 @@ def _await_same_guest(run: Run) -> Shell:
 
 def _check_cloud(run: Run) -> None:
     """Read the cloud. Only a binding may still be on its way: some wait for the server."""
-    for _ in run.clock.attempts(run.timeouts.cloud):
+    for _ in run.clock.attempts(run.timeouts.cloud, what="Neutron to show the bindings"):
         now = run.claims.look()
         run.seen.ironic_ports, run.seen.ports = now.ironic_ports, now.ports
         ports = ((change, vif.port, now.ports[vif.id]) for change, vif in run.seen.vifs)
@@ -143,5 +143,5 @@ CHECK_CLOUD = Step(
     "check-cloud",
     _check_cloud,
     lambda run: ["check that the cloud has the card's MAC, and all else as it was"],
-    lambda run: run.is_watched,
+    lambda run: run.is_watched or run.journal.card_is_out,
 )

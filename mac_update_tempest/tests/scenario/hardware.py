@@ -79,7 +79,7 @@ class HardwareTest(base.MacUpdateMixin, tempest_internals.BaseTestCase):
             contextlib.closing(locks.Locks(cls.inventory, state_dir)) as node_locks,
             rig.Rig(node, cls.cloud) as connections,
         ):
-            if chosen.swap_back and node.swapper and not connections.swapper.reverts:
+            if chosen.swap_back and not connections.swapper.reverts:
                 chosen = dataclasses.replace(chosen, swap_back=False)
             if keeps_card := not chosen.swap_back:
                 inventory.check_writable(path, {node.name: [nic.name for nic in connections.card]})

@@ -172,10 +172,16 @@ def test_what_cannot_be_written_is_known_beforehand(path, spoil, node, nic, mess
     assert path.read_bytes() == before
 
 
-def test_a_mac_that_another_node_has_is_not_written(path):
-    with pytest.raises(InputError, match=r"would then be invalid: .* the same MAC"):
-        inventory.write_macs(path, "n1", {"data": OTHER})
-    assert path.read_text(encoding="utf-8") == RACK
+def test_the_node_from_which_the_card_came_gets_a_placeholder(path):
+    inventory.write_macs(path, "n1", {"data": OTHER})
+    assert [node.nics[0].mac for node in inventory.load(path).nodes] == [OTHER, OTHER.placeholder]
+
+
+def test_nothing_is_written_if_the_result_would_be_invalid(path):
+    path.write_text(text := one_node(f"  - {{name: a, mac: {OLD}}}\n  - {{name: b, mac: {OTHER}}}"))
+    with pytest.raises(InputError, match=r"would then be invalid: .* the same NIC name"):
+        inventory.write_macs(path, "n1", {}, added={"a": NEW})
+    assert path.read_text(encoding="utf-8") == text
 
 
 def test_a_full_disk_leaves_the_file_whole_and_no_draft(path, monkeypatch):

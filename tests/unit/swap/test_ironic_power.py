@@ -1,0 +1,81 @@
+"""A node whose power goes through Ironic, which in maintenance does not know the real one."""
+
+from dataclasses import replace
+
+import pytest
+from support.sample_server import NEW, NODE, OLD, QUICK, by_hand
+from support.swaps import technician_works
+
+from hil.catalog import Tolerance
+from hil.model import Power
+from hil.record import Verdict
+
+THROUGH_IRONIC = replace(NODE, bmc=None, power="ironic", wire=None)
+
+
+@pytest.mark.parametrize("swap_back", [False, True])
+def test_the_power_goes_off_and_on_through_ironic(world, swap, swap_back):
+    record = swap(THROUGH_IRONIC, swap_back=swap_back)
+    assert (record.verdict, record.warnings) == (Verdict.PASS, [])
+    assert world.in_service_with(OLD if swap_back else NEW)
+    assert (world.ironic_node.power, world.boots) == (Power.ON, 1 + swap_back)
+
+
+def test_a_record_of_off_is_not_believed(world, swap):
+    world.edit_node(power=Power.OFF)
+    swap(THROUGH_IRONIC, baseline=False)
+    assert world.changes.index("shut down") < world.changes.index("swap")
+
+
+def test_a_shutdown_that_fails_under_a_record_of_off_is_no_shutdown(world, swap):
+    world.edit_node(power=Power.OFF)
+    world.bugs.add("ignores-shutdown")
+    assert "Failed to change power state" in swap(THROUGH_IRONIC, baseline=False).error
+    assert "swap" not in world.changes
+
+
+@pytest.mark.parametrize("cut_power", [False, True])
+def test_power_is_cut_only_where_the_scenario_allows(world, swap, cut_power):
+    world.bugs.add("ignores-shutdown")
+    swap(THROUGH_IRONIC, cut_power=cut_power)
+    assert ("power off" in world.changes) == cut_power
+    assert world.in_service_with(NEW if cut_power else OLD)
+
+
+def test_nobody_is_sent_to_a_server_that_still_answers(world, swap):
+    world.bugs.add("wrong-bmc")
+    assert "another server's BMC" in swap(by_hand(THROUGH_IRONIC)).error
+    assert world.in_service_with(OLD)
+    assert world.ironic_node.power is Power.ON
+
+
+def test_a_power_interface_that_only_pretends_is_refused(world, swap):
+    world.edit_node(power_interface="fake")
+    assert "cannot switch it off" in swap(THROUGH_IRONIC).error
+    assert world.changes == []
+
+
+def test_no_mac_is_forged_without_a_bmc_to_show_that_the_server_is_off(world, swap):
+    assert "forge_macs needs a bmc" in swap(replace(THROUGH_IRONIC, wire=NODE.wire)).error
+
+
+@pytest.mark.parametrize(("guest", "boots"), [("keeps-asking", 1), ("gave-up", 2)])
+def test_a_server_that_started_when_its_cords_went_in(world, swap, last_run, guest, boots):
+    world.bugs.add(guest)
+    technician_works(world, last_run, [NEW], meanwhile=world.boot)
+    assert swap(by_hand(THROUGH_IRONIC)).verdict is Verdict.PASS
+    assert (world.in_service_with(NEW), world.boots) == (True, boots)
+
+
+def test_adopt_starts_a_server_that_was_left_off_under_a_record_of_on(world, runner):
+    world.fitted, world.powered = NEW, False
+    assert (
+        runner.adopt(world.rig(THROUGH_IRONIC), QUICK, Tolerance(), [NEW]).verdict is Verdict.PASS
+    )
+    assert "shut down" not in world.changes
+
+
+def test_adopt_sees_a_working_server_under_a_record_of_off(world, runner):
+    world.edit_node(power=Power.OFF)
+    assert OLD in runner.adopt(world.rig(THROUGH_IRONIC), QUICK, Tolerance(), [NEW]).error
+    assert world.changes == []
