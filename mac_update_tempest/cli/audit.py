@@ -20,7 +20,12 @@ from hil.model import Node
 from hil.swap.rig import Rig
 from mac_update_tempest import clouds_yaml
 from mac_update_tempest.cli import common
-from mac_update_tempest.cli.main import EXIT_FAIL, EXIT_INCOMPLETE, add_json_argument
+from mac_update_tempest.cli.main import (
+    EXIT_FAIL,
+    EXIT_INCOMPLETE,
+    add_cloud_arguments,
+    add_json_argument,
+)
 from mac_update_tempest.cloud import OpenStack
 from mac_update_tempest.report import scrub
 
@@ -41,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="says how to reach the BMCs and guests (default: only the cloud is checked)",
     )
     parser.add_argument("nodes", nargs="*", metavar="NODE", help="default: every node")
-    common.add_cloud_arguments(parser)
+    add_cloud_arguments(parser)
     add_json_argument(parser)
 
 

@@ -12,8 +12,13 @@ from mac_update_tempest import clouds_yaml
 from mac_update_tempest.cleanup import ledger, ownership, removal, survey
 from mac_update_tempest.cleanup.ownership import Leftovers, Resource, State
 from mac_update_tempest.cleanup.services import Services
-from mac_update_tempest.cli import common, runs
-from mac_update_tempest.cli.main import EXIT_FAIL, EXIT_INCOMPLETE, add_json_argument
+from mac_update_tempest.cli import runs
+from mac_update_tempest.cli.main import (
+    EXIT_FAIL,
+    EXIT_INCOMPLETE,
+    add_cloud_arguments,
+    add_json_argument,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="RUN",
         help="a run of another machine that you know to be over (may be repeated)",
     )
-    common.add_cloud_arguments(parser)
+    add_cloud_arguments(parser)
     runs.add_state_argument(parser)
     add_json_argument(parser)
 

@@ -32,7 +32,7 @@ from hil.swap.stopping import Interrupted, StoppableClock
 from hil.wire.shared import SharedCaptures
 from mac_update_tempest import clouds_yaml
 from mac_update_tempest.cli import single_node
-from mac_update_tempest.cli.main import EXIT_INCOMPLETE, add_json_argument
+from mac_update_tempest.cli.main import EXIT_INCOMPLETE, add_cloud_arguments, add_json_argument
 from mac_update_tempest.cli.runs import add_state_argument
 from mac_update_tempest.cloud import OpenStack
 from mac_update_tempest.report import scrub
@@ -47,15 +47,6 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 # Supervisors send SIGTERM to a process and to its group, so one request can arrive twice.
 _ECHO_SECONDS = 2
 _SIGNAL_INTERVAL = 0.2
-
-
-def add_cloud_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--os-cloud", metavar="NAME", help="entry of clouds.yaml (default: OS_*)")
-    parser.add_argument(
-        "--os-ironic-cloud",
-        metavar="NAME",
-        help="a second entry, where Ironic needs a system-scoped token",
-    )
 
 
 def add_node_arguments(parser: argparse.ArgumentParser, which: str, concurrency: int) -> None:

@@ -94,6 +94,15 @@ def add_json_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON in place of the summary")
 
 
+def add_cloud_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--os-cloud", metavar="NAME", help="entry of clouds.yaml (default: OS_*)")
+    parser.add_argument(
+        "--os-ironic-cloud",
+        metavar="NAME",
+        help="a second entry, where Ironic needs a system-scoped token",
+    )
+
+
 def _add_debug_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--debug",

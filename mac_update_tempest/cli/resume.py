@@ -10,7 +10,7 @@ from hil.swap.probes.bmc import CONSOLE_FILE
 from hil.swap.rig import Rig
 from hil.swap.runner import SwapRunner
 from mac_update_tempest.cli import common, runs, swap
-from mac_update_tempest.cli.main import add_json_argument
+from mac_update_tempest.cli.main import add_cloud_arguments, add_json_argument
 from mac_update_tempest.cli.swap_reports import Reports
 
 
@@ -25,7 +25,7 @@ def add_reopening_arguments(parser: argparse.ArgumentParser) -> None:
         "--inventory", type=Path, metavar="FILE", help="default: the one that the run began with"
     )
     common.add_accept_argument(parser)
-    common.add_cloud_arguments(parser)
+    add_cloud_arguments(parser)
     add_json_argument(parser)
 
 

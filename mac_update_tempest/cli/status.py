@@ -15,7 +15,7 @@ from hil.swap.campaign import Campaign, Progress, State, forget_command
 from hil.swap.journal import Journal, is_running
 from hil.swap.rig import Rig
 from mac_update_tempest.cli import common, runs
-from mac_update_tempest.cli.main import EXIT_INCOMPLETE, add_json_argument
+from mac_update_tempest.cli.main import EXIT_INCOMPLETE, add_cloud_arguments, add_json_argument
 from mac_update_tempest.report import scrub
 
 
@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="also list the runs of other machines that share this inventory's locks",
     )
     parser.add_argument("--offline", action="store_true", help="ask neither the BMCs nor the cloud")
-    common.add_cloud_arguments(parser)
+    add_cloud_arguments(parser)
     runs.add_state_argument(parser)
     add_json_argument(parser)
 

@@ -15,7 +15,7 @@ from hil.swap import guard, scenario
 from hil.swap.rig import Rig
 from hil.swap.runner import SwapRunner
 from mac_update_tempest.cli import common
-from mac_update_tempest.cli.main import EXIT_FAIL, add_json_argument
+from mac_update_tempest.cli.main import EXIT_FAIL, add_cloud_arguments, add_json_argument
 from mac_update_tempest.cli.runs import add_state_argument
 from mac_update_tempest.report import scrub
 
@@ -40,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     action = parser.add_mutually_exclusive_group()
     action.add_argument("--dry-run", action="store_true", help="show the edits, and make none")
     action.add_argument("--undo", action="store_true", help="put the guest's files back")
-    common.add_cloud_arguments(parser)
+    add_cloud_arguments(parser)
     add_state_argument(parser)
     add_json_argument(parser)
 
