@@ -5,8 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import resources
-
-import yaml
+from typing import Any
 
 from hil.errors import InputError
 
@@ -124,13 +123,18 @@ def release_name(text: str) -> str:
 @functools.cache
 def requirements() -> Mapping[str, str]:
     """What a cloud must do, by id."""
-    return dict(yaml.safe_load((DATA / "requirements.yaml").read_text("utf-8")))
+    return dict(_parse((DATA / "requirements.yaml").read_text("utf-8")))
 
 
 @functools.cache
 def deviations() -> Mapping[str, Deviation]:
     files = {file.name.removesuffix(".yaml"): file for file in (DATA / "deviations").iterdir()}
     return {
-        name: Deviation(id=name, **yaml.safe_load(files[name].read_text("utf-8")))
-        for name in sorted(files)
+        name: Deviation(id=name, **_parse(files[name].read_text("utf-8"))) for name in sorted(files)
     }
+
+
+def _parse(text: str) -> Any:
+    import yaml  # Late, because every journal has a `Tolerance`.
+
+    return yaml.safe_load(text)

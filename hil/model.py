@@ -8,8 +8,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import netaddr
-
 from hil.errors import InputError
 from hil.secret import Secret
 
@@ -26,9 +24,11 @@ class Mac(str):
     def __new__(cls, text: str) -> "Mac":
         if not isinstance(text, str):
             raise InputError(f"{text!r} is not a MAC address: write it as quoted text")
-        # The cloud's own spelling, which is most of what is read, needs no parser.
-        if re.fullmatch("([0-9a-f]{2}:){5}[0-9a-f]{2}", text):
-            return super().__new__(cls, text)
+        # The usual spelling needs no parser, which is slow to import.
+        if re.fullmatch("([0-9a-fA-F]{2}:){5}[0-9a-fA-F]{2}", text):
+            return super().__new__(cls, text.lower())
+        import netaddr
+
         spelling = ":".join(text.split())
         # netaddr fills short groups with zeros, and a dropped digit must not make another address.
         groups = re.split("[:.-]", spelling)

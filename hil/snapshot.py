@@ -5,8 +5,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-import netaddr
-
 from hil.model import Mac, Power
 
 # Kept as Neutron's own JSON, so that attributes we have never heard of are compared too.
@@ -130,6 +128,7 @@ def addresses_after(port: Port, mac: Mac) -> list[str]:
 
 def renumbering(port: Port, mac: Mac) -> dict[str, str]:
     """For each of the port's addresses, what it becomes once the port's MAC is `mac`."""
+    import netaddr  # Late, because the quick commands need this module and not this function.
 
     def follow(address: str) -> str:
         parsed = ipaddress.ip_address(address)

@@ -2,12 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
-from hil import guest
 from hil.change import NicChange, Vif
 from hil.model import CommandResult, Mac, WireEvent
 from hil.record import Blame
 from hil.snapshot import DEPLOYED_STATES, IronicPort, Port
+
+# The guest's editors are slow to import, and every journal has a `Baseline`.
+if TYPE_CHECKING:
+    from hil.guest import Interface
 
 
 @dataclass
@@ -66,7 +70,7 @@ class Observed:
     neighbours: dict[str, Mac] = field(default_factory=dict)  # address -> the MAC that answered
     flushed: bool = False  # whether the peer's ARP entry was dropped
     announced_by: str | None = None
-    interfaces: Sequence[guest.Interface] | None = None
+    interfaces: Sequence["Interface"] | None = None
     addressing: dict[str, str] = field(default_factory=dict)  # address -> how the guest got it
     host_key: str | None = None
     ssh_failure: tuple[Blame, str] | None = None
@@ -101,8 +105,10 @@ class Observed:
     def guest_addresses(self) -> set[str]:
         return {address for one in self.interfaces or () for address in one.addresses}
 
-    def card_port(self, mac: Mac) -> guest.Interface | None:
-        return guest.find_card_port(self.interfaces or (), mac)
+    def card_port(self, mac: Mac) -> "Interface | None":
+        from hil.guest import find_card_port
+
+        return find_card_port(self.interfaces or (), mac)
 
     def missing_addresses(self, change: NicChange) -> list[str]:
         """The port's addresses that the guest should have, and has not."""

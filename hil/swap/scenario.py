@@ -9,8 +9,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from hil import catalog, stored, userfile
-from hil.checks import registry
+from hil import catalog, stored
 from hil.errors import InputError
 from hil.model import Doubt
 
@@ -98,6 +97,10 @@ def built_in() -> list[str]:
 
 def load(name_or_path: str) -> Scenario:
     """Read a built-in scenario by its name, or a user's file."""
+    # Imported late, because the quick commands read journals, and each has a `Scenario`.
+    from hil import userfile
+    from hil.checks import registry
+
     skippable = [check.name for check in registry.all_checks() if check.skippable]
     skip_checks = {"type": "array", "items": {"enum": skippable}}
     schema = {**SCHEMA, "properties": {**SCHEMA["properties"], "skip_checks": skip_checks}}

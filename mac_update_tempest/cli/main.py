@@ -15,7 +15,6 @@ from typing import Any
 from hil.errors import HilError, InputError, missing_extra
 from hil.explain import explain
 from hil.secret import redact
-from mac_update_tempest.version import build_version
 
 EXIT_FAIL = 1
 EXIT_USAGE = 2
@@ -76,6 +75,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         return EXIT_FAIL
 
 
+class _ShowVersion(argparse.Action):
+    """Find the version only when it is asked for, since that may run git."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *given: Any, **named: Any) -> None:
+        from mac_update_tempest.version import build_version
+
+        print(build_version())
+        parser.exit()
+
+
 class _Masking(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         return redact(super().format(record))
@@ -130,7 +139,7 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
         description="Prove that an OpenStack cloud copes with a port's MAC address changing.",
         epilog="Exit status: 0 pass, 1 fail, 2 bad usage or input, 3 incomplete.",
     )
-    parser.add_argument("--version", action="version", version=build_version())
+    parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version and exit")
     _add_debug_flag(parser)
     commands = parser.add_subparsers(metavar="COMMAND", required=True, parser_class=_CommandParser)
     for name, (extra, summary) in COMMANDS.items():

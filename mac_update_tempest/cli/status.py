@@ -3,18 +3,14 @@
 import argparse
 import json
 import shlex
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from hil.clock import CLOCK
-from hil.explain import explain
-from hil.snapshot import addresses_of, mac_of
 from hil.swap import technician
 from hil.swap.campaign import Campaign, Progress, State, forget_command
 from hil.swap.journal import Journal, is_running
-from hil.swap.rig import Rig
-from mac_update_tempest.cli import common, runs
+from mac_update_tempest.cli import runs
 from mac_update_tempest.cli.main import EXIT_INCOMPLETE, add_cloud_arguments, add_json_argument
 from mac_update_tempest.report import scrub
 
@@ -36,13 +32,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     journals, problems = runs.read_all(args.state_dir)
     unfinished = [journal for journal in journals if not journal.closed]
-    rows = [describe(one) | ({} if args.offline else _look(one, args)) for one in unfinished]
+    rows = [describe(one) for one in unfinished]
+    if args.inventory or (unfinished and not args.offline):
+        from mac_update_tempest.cli import status_online  # It takes most of a second.
+
+        for row, one in zip(rows, unfinished, strict=True):
+            row |= {} if args.offline else status_online.look(one, args)
+        if args.inventory:
+            rows += status_online.other_runners(args, {one.run_id for one in journals})
     for row in rows:
         # The run may be dead, and its last word out of date.
-        if row["technician"] and row.get("power") in ("on", "off"):
+        if row.get("technician") and row.get("power") in ("on", "off"):
             row["alarm"] = technician.ALARM if row["power"] == "on" else None
-    if args.inventory:
-        rows += _other_runners(args, {journal.run_id for journal in journals})
     known, unreadable = runs.read_campaigns(args.state_dir)
     live = [one for one in known if one.is_live(journals, CLOCK.wall())]
     campaigns = [_describe_campaign(one, one.progress(journals)) for one in live]
@@ -123,63 +124,6 @@ def _table(campaign: dict[str, Any]) -> str:
     if campaign["next"]:
         lines += [f"  To go on: {campaign['next']}", f"  To drop the rest: {campaign['forget']}"]
     return "\n".join(line.rstrip() for line in lines)
-
-
-def _look(journal: Journal, args: argparse.Namespace) -> dict[str, str]:
-    own = argparse.Namespace(**{**vars(args), "inventory": None})
-    try:
-        with common.Harness.from_journal(journal, own) as rack:
-            [node] = common.named_nodes(rack.inventory, [journal.record.node])
-            with rack.rig(node, None) as rig:
-                return {
-                    "power": _or_why_not(lambda: rig.bmc.power().value),
-                    "ironic": _or_why_not(lambda: _ironic(rig, journal)),
-                    "neutron": _or_why_not(lambda: _neutron(rig, journal)),
-                }
-    except Exception as error:
-        return dict.fromkeys(("power", "ironic", "neutron"), _unknown(error))
-
-
-def _ironic(rig: Rig, journal: Journal) -> str:
-    node = rig.cloud.node(journal.baseline.node_uuid)
-    ours = {change.ironic_port.uuid for change in journal.changes if change.ironic_port}
-    macs = [nic.mac for nic in rig.cloud.ironic_ports(node.uuid) if nic.uuid in ours]
-    flag = f"in maintenance ({node.maintenance_reason})" if node.maintenance else "in service"
-    return f"{', '.join(macs) or 'its port is gone'}, {flag}"
-
-
-def _neutron(rig: Rig, journal: Journal) -> str:
-    ports = [rig.cloud.port(change.vif.id) for change in journal.changes if change.vif]
-    lines = [
-        ", ".join([mac_of(port), *addresses_of(port), f"vif_type {port['binding:vif_type']}"])
-        for port in ports
-    ]
-    return "\n".join(lines) or "it has no VIF"
-
-
-def _or_why_not(read: Callable[[], str]) -> str:
-    try:
-        return read()
-    except Exception as error:
-        return _unknown(error)
-
-
-def _unknown(error: Exception) -> str:
-    return f"unknown: {explain(error)}"
-
-
-def _other_runners(args: argparse.Namespace, own: set[str]) -> list[dict[str, Any]]:
-    with common.Harness.from_args(args) as rack:
-        held = [one for one in rack.runner.locks.reservations() if one.run_id not in own]
-    return [
-        {
-            "run": one.run_id,
-            "node": one.node_uuid,
-            "state": f"unfinished on {one.runner}",
-            "next": f"mac-update status, on {one.runner}",
-        }
-        for one in held
-    ]
 
 
 def _paragraph(row: dict[str, Any]) -> str:
