@@ -79,7 +79,7 @@ def defects(swaps: Sequence[SwapRecord]) -> Iterator[str]:
         done = [swap.worked_around[name] for swap in swaps if name in swap.worked_around]
         where = f" on {len(done)} of {len(swaps)} servers" if swaps[1:] else ""
         how = f": {done[0].rstrip('.')}" if len(set(done)) == 1 else ""
-        yield f"Worked around OpenStack's defect {name}{where}{how}."
+        yield f"Worked around {name}{where}{how}."
     # The records of earlier releases do not say what was done about a defect.
     others = (
         check.deviation

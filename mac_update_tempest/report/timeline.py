@@ -19,6 +19,7 @@ LABELS = {
     "take-card": "learn the card's MACs",
     "update-cloud": "update the cloud",
     "restore-cloud": "undo the update",
+    "hook": "tell other systems",
     "settle-power": "finish the shutdown",
     "power-on": "switch on",
     "await-address": "wait for an answer",

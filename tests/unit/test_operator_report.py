@@ -56,7 +56,7 @@ def test_a_defect_that_was_worked_around_takes_one_line_which_says_so(told):
     said = told(good(0), good(1))
     for name, done in WORKED_AROUND.items():
         [line] = [line for line in said.terminal.splitlines() if name in line]
-        assert line == f"  Worked around OpenStack's defect {name} on 2 of 2 servers: {done}."
+        assert line == f"  Worked around {name} on 2 of 2 servers: {done}."
         assert said.page.count(name) == 1
     assert said.suite.get("skipped") == "0"
 
