@@ -33,6 +33,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests"))
 from support.lab import booted
 
 LIMIT, ROUNDS = 1.1, turns.rounds_asked_for(default=7)
+# The peer asks for a MAC once a second, which would blur an outage by more than the limit allows.
+ASK_OFTEN = "ip ntable change name arp_cache dev probe retrans 100 mcast_probes 30"
 
 
 class Times(NamedTuple):
@@ -79,6 +81,7 @@ def timed(swap: Callable[[Rig, Path], Mac], cloud: Cloud, folder: Path) -> Times
 
 def main() -> int:
     with booted() as lab, lab.entered(), tempfile.TemporaryDirectory() as name:
+        lab.run(*ASK_OFTEN.split(), check=True)
         cloud, folder = clouds_yaml.connect(), Path(name)
         # The first round also waits for the server's first boot.
         _, *rounds = [
