@@ -59,6 +59,13 @@ class Progress:
     run: Journal | None  # the last one for this card
 
     @property
+    def card(self) -> tuple[str, str]:
+        """Like `Entry.card`, as the inventory has it now. A new card may lack the first NIC."""
+        if self.run and self.state is State.DONE:
+            return self.entry.node, self.run.changes[0].name
+        return self.entry.card
+
+    @property
     def is_begun(self) -> bool:
         """Whether it is done or has an unfinished run, so that no other may be started."""
         return self.run is not None and (self.state is State.DONE or not self.run.closed)
@@ -132,18 +139,19 @@ class Campaign:
         self, wanted: Sequence[Entry], journals: Sequence[Journal], now: float
     ) -> bool:
         """Whether a command for these cards goes on with it, and does not begin another."""
-        cards, own = {one.card for one in wanted}, {one.card for one in self.entries}
+        progress = self.progress(journals)
+        cards, own = {one.card for one in wanted}, {one.card for one in progress}
         if not self.is_live(journals, now):
             # To repeat a technician's command by mistake must shut nothing down.
             return self.by_hand and cards == own
-        left = {one.entry.card for one in self.progress(journals) if one.state is not State.DONE}
+        left = {one.card for one in progress if one.state is not State.DONE}
         return cards >= own or bool(cards & left)
 
     def take_in(self, wanted: Sequence[Entry], journals: Sequence[Journal]) -> None:
         """Add the cards of a command that begins, and drop what the last one was told."""
-        runs = self._runs_by_node(journals)
-        begun = {one.entry.card for one in self.progress(journals) if one.is_begun}
-        entries = {entry.card: dataclasses.replace(entry, turn=None) for entry in self.entries}
+        runs, progress = self._runs_by_node(journals), self.progress(journals)
+        begun = {one.card for one in progress if one.is_begun}
+        entries = {one.card: dataclasses.replace(one.entry, turn=None) for one in progress}
         for entry in wanted:
             # A MAC that none of its runs has seen belongs to another card, or another server.
             if entry.card not in begun or entry.mac not in _macs_in(runs[entry.node]):
@@ -178,11 +186,11 @@ class Campaign:
 
 
 def _progress(entry: Entry, runs: Sequence[Journal], command_runs: bool) -> Progress:
-    own = [run for run in runs if any(change.old == entry.mac for change in run.changes)]
+    own = [run for run in runs if entry.mac in (nic.old for nic in (*run.changes, *run.lost))]
     run = own[-1] if own else None
     if run and not run.closed:
         state = State.RUNNING if is_running(run.directory) else State.HELD
-    elif run and run.ending is Ending.SWAPPED:
+    elif run and run.ending is Ending.SWAPPED and not run.card_is_out:
         state = State.DONE
     elif command_runs and entry.turn:
         state = entry.turn

@@ -134,13 +134,13 @@ class _Shift(_Batch):
         for known in known_campaigns(self.args):
             progress = known.progress(journals)
             if known.running and any(
-                one.entry.card in cards and one.state is not State.DONE for one in progress
+                one.card in cards and one.state is not State.DONE for one in progress
             ):
                 raise Refused(
                     f"another command is working through these nodes, as campaign {known.id}. "
                     "See 'mac-update status'"
                 )
-            done = {one.entry.card: one.run for one in progress if one.run and _is_done(one)}
+            done = {one.card: one.run for one in progress if one.run and _is_done(one)}
             if known.is_continued_by(wanted, journals, now):
                 # Software swaps cards to test a cloud, and on other terms that is another test.
                 if known.by_hand or all(map(self._has_same_terms, done.values())):
@@ -164,7 +164,7 @@ class _Shift(_Batch):
     def _take_stock(self, wanted: list[Entry], progress: list[Progress]) -> None:
         """Report what earlier commands have done, and halt for a node that one has left held."""
         cards = {entry.card for entry in wanted}
-        self.found = {one.entry.node: one for one in progress if one.entry.card in cards}
+        self.found = {one.entry.node: one for one in progress if one.card in cards}
         others = {one.entry.node: one for one in progress if _is_done(one)}
         covered = {name: one for name, one in others.items() if name not in self.found} | self.found
         self.order = list(covered)
@@ -253,10 +253,7 @@ class _Shift(_Batch):
     def finish(self) -> int:
         status, own = super().finish(), self.campaign
         if left := sum(not _is_done(one) for one in own.progress(self._journals())):
-            common.tell(
-                f"The campaign has {left} of its {len(own.entries)} nodes left. "
-                "'mac-update status' shows them, and the same command goes on with them."
-            )
+            common.tell(f"{left} of the campaign's {len(own.entries)} nodes are still to be done.")
         elif not own.by_hand:
             campaign.forget(own.directory)
         elif all(map(_is_done, self.found.values())):

@@ -7,6 +7,7 @@ import yaml
 from support.command_rack import Killed, old_mac, pretend_rack
 
 from hil.model import Mac
+from hil.snapshot import IronicPort
 from hil.swap import campaign, journal, technician
 from mac_update_tempest.cli import status, work_order
 
@@ -76,6 +77,10 @@ def report(rack):
     return record["verdict"], [swap["node"] for swap in record["swaps"]]
 
 
+def unstarted(rack):
+    return json.loads((rack.folder / "out/record.json").read_text())["unstarted"]
+
+
 def swap(rack, *words):
     return rack.swap(*(words or ALL), "--out", rack.folder / "out")
 
@@ -124,7 +129,7 @@ def test_each_server_after_the_first_waits_for_the_technicians_word(rack, person
 def test_no_server_goes_down_once_the_technician_has_gone_home(rack, person):
     person.at_wait, began = person.go_home, rack.clock.now
     assert swap(rack) == 3
-    assert "n2 was not started, because no technician was ready" in rack.printed
+    assert unstarted(rack)["n2"].startswith("no technician was ready")
     assert rack.touched() == ["n0"]
     assert rack.clock.now - began < 1.5 * DAY
 
@@ -188,7 +193,7 @@ def test_a_held_node_halts_the_campaign_until_it_is_resumed(rack, person):
         [0] if "n1" in person.visited else []
     )
     assert swap(rack) == swap(rack) == 1
-    assert "n2 was not started, because n1 is held" in rack.printed
+    assert unstarted(rack) == {"n2": "n1 is held"}
     rack.worlds["n1"].after_write, rack.worlds["n1"].unplugged = lambda: None, set()
     assert rack.run("resume", "n1") == 0
     assert swap(rack) == 0
@@ -248,6 +253,26 @@ def test_a_node_that_was_swapped_alone_meanwhile_is_done(rack, person):
     first_shift(rack, person)
     assert swap(rack, "n2") == swap(rack) == 0
     assert (shutdowns(rack), report(rack)) == ([1, 1, 1], ("pass", list(ALL)))
+
+
+def test_a_card_that_has_lost_its_first_port_is_done(rack, person):
+    data, world, unused = yaml.safe_load(rack.file.read_text()), rack.worlds["n0"], Mac.random()
+    ports = {"unused": unused, "nic0": old_mac(0)}
+    data["nodes"][0]["nics"] = [
+        {"name": n, "mac": str(mac), "slot": "1"} for n, mac in ports.items()
+    ]
+    rack.file.write_text(yaml.safe_dump(data))
+    world.nics.append(IronicPort("unused-port", unused))
+    world.card.append(unused)
+
+    def fit_one_port(node):
+        world.card, person.at_request = [mac := Mac.random()], person.fit
+        assert rack.run("confirm", "--mac", "none", mac) == 0
+
+    person.at_request = fit_one_port
+    assert swap(rack) == swap(rack) == 0
+    assert "unused" not in rack.file.read_text()
+    assert shutdowns(rack) == [1, 1, 1]
 
 
 def test_a_pass_does_not_count_for_another_server_of_the_same_name(rack, person):
