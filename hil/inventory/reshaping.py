@@ -40,7 +40,8 @@ class Reshaping:
     def set_board(self, board: Board) -> None:
         former = board.old_serial if board.old_serial != board.new_serial else None
         wanted = {"serial": board.new_serial, "former_serial": former, "uuid": board.new_uuid}
-        for key, value in wanted.items():
+        # Removals come last, since a new key is written beside an old one.
+        for key, value in sorted(wanted.items(), key=lambda pair: pair[1] is None):
             if not (bmc := self._node.bmc) or getattr(bmc, key) == value:
                 continue
             if getattr(bmc, key):

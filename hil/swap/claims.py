@@ -100,7 +100,8 @@ class Claims:
         except Refused as refusal:
             raise WrongBoard(str(refusal)) from None
         baseline = self._journal.baseline
-        board = Board(baseline.bmc_serial, baseline.bmc_uuid, serial, identity.uuid)
+        new_serial = None if serial == identity.uuid else serial
+        board = Board(baseline.bmc_serial, baseline.bmc_uuid, new_serial, identity.uuid)
         put_back = (board.new_serial, board.new_uuid) == (board.old_serial, board.old_uuid)
         record.board = None if put_back else board
 

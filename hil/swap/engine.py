@@ -186,6 +186,8 @@ def _hand_back(run: Run) -> None:
             "Once it has a card again, run 'mac-update adopt' with --take-maintenance, and then "
             "end its maintenance"
         )
+    elif run.baseline.taken_maintenance and not run.record.next_step:
+        run.record.next_step = "It is still in the maintenance that it was found in, which is not this run's to end"
     run.record.held, journal.closed = False, True
     journal.save()
 

@@ -16,7 +16,7 @@ from hil.explain import explain
 from hil.files import write_durably
 from hil.model import Doubt, Fidelity, FittedNic, Mac, Power
 from hil.protocols import SwapJob
-from hil.record import Outcome, StepRecord, SwapRecord
+from hil.record import ChangeRecord, Outcome, StepRecord, SwapRecord
 from hil.secret import redact
 from hil.swap import engine, guard, judging, learning, plan, technician
 from hil.swap.journal import (
@@ -147,7 +147,7 @@ class SwapRunner:
             rig.clock.sleep(0)
             guard.opted_in(rig.node)
             declared = Fidelity.PHYSICAL if adopting else rig.swapper.fidelity
-            record.fidelity = record.declared_fidelity = declared
+            record.declared_fidelity = declared
             with self.locks.hold(self._idle_node(rig, scenario), run_id):
                 self._look(survey, record)
                 record.cloud = {**rig.cloud.describe(), "release": tolerance.release, **self.cloud}
@@ -236,6 +236,7 @@ def _new_record(survey: guard.Survey) -> SwapRecord:
         "none" if adopting else node.swapper.driver,
         Fidelity.VIRTUAL,
         survey.rig.nic.mac,
+        changes=[ChangeRecord(nic.name, nic.mac, fitted_mac=nic.mac) for nic in survey.rig.card],
         procedure="adopt" if adopting else "replace",
     )
 

@@ -9,7 +9,7 @@ from typing import NoReturn
 from hil import bmc_address, bmc_identity
 from hil.change import NicChange
 from hil.errors import Refused
-from hil.model import BmcIdentity, Doubt, Mac, Node
+from hil.model import BmcAccess, BmcIdentity, Doubt, Mac, Node
 from hil.protocols import Cloud
 from hil.snapshot import IronicNode
 from hil.swap.rig import Rig
@@ -31,16 +31,32 @@ def same_bmc(rig: Rig) -> BmcIdentity:
     identity = rig.ask_bmc(lambda bmc: bmc.identity())
     if not (access := rig.node.bmc):
         return identity  # Ironic knows which BMC is its node's.
-    if not (serial := rig.board_serial):
-        if mismatch := bmc_identity.mismatch(access, identity):
-            raise Refused(mismatch)
-    elif bmc_identity.mismatch(replace(access, uuid=None, serial=serial), identity):
-        shown = ", ".join(filter(None, (identity.serial, *identity.other_serials.values())))
-        raise Refused(
-            f"its BMC reports the serial {shown or 'of no server'}, and not {serial}, so it may "
-            "be another server's. If the serial is mistyped, give it again"
-        )
+    if serial := rig.board_serial:
+        mismatch = _other_board(access, identity, serial)
+    else:
+        mismatch = bmc_identity.mismatch(access, identity)
+    if mismatch:
+        raise Refused(mismatch)
     return identity
+
+
+def _other_board(access: BmcAccess, identity: BmcIdentity, serial: str) -> str | None:
+    """Say why this is not that mainboard's BMC. A spare often has no serial, but only a UUID."""
+    if serial == identity.uuid:
+        return None
+    if not bmc_identity.mismatch(replace(access, uuid=None, serial=serial), identity):
+        return None
+    if shown := ", ".join(filter(None, (identity.serial, *identity.other_serials.values()))):
+        return (
+            f"its BMC reports the serial {shown}, and not {serial}, so it may be another "
+            "server's. If the serial is mistyped, give it again"
+        )
+    if identity.uuid:
+        return (
+            f"its BMC reports no serial. If the one at {access.address} is surely the new "
+            f"mainboard's, give its UUID instead: --serial {identity.uuid}"
+        )
+    return "its BMC reports no serial or UUID. Write the serial into it with the maker's tool"
 
 
 def free_to_use(node: Node, ironic: IronicNode) -> None:

@@ -16,12 +16,12 @@ from hil.swap.stopping import NeedsPerson
 # How Ironic reports that Neutron refused the MAC.
 NEUTRON_REFUSED = "Update MAC address on port"
 _REMEDIES = {
-    "ironic-bound-port": "Ironic cannot update a bound port, so we unbound it and bound it again.",
-    "pair-keeps-old-mac": "Neutron left the address pairs on the old MAC, so we moved them.",
+    "ironic-bound-port": "we unbound the port for its update, and bound it again.",
+    "pair-keeps-old-mac": "we moved the address pairs to the new MAC.",
 }
 
 
-def _update(run: Run) -> str:
+def _update(run: Run) -> None:
     """Try Ironic's own way first and judge it, then work around what is known to be broken."""
     for change in _prepared(run):
         if change.new:
@@ -31,7 +31,6 @@ def _update(run: Run) -> str:
     binding.await_bindings(run)
     seen = {one.deviation for change in run.changes for one in change.judged.values()}
     run.record.worked_around = {name: _REMEDIES[name] for name in _REMEDIES if name in seen}
-    return " ".join(run.record.worked_around.values()) if run.has_new_card else ""
 
 
 def leave_true(run: Run) -> None:

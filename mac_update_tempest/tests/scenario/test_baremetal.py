@@ -7,6 +7,7 @@ from hil.errors import InputError
 from hil.model import Node
 from hil.record import CheckResult, Outcome, SwapRecord
 from mac_update_tempest import evidence
+from mac_update_tempest.report import account
 from mac_update_tempest.tests.features import Feature, Features
 from mac_update_tempest.tests.marks import needs, proves
 from mac_update_tempest.tests.scenario import hardware
@@ -80,8 +81,7 @@ class NicReplacementTest(hardware.HardwareTest):
 
     def _explain(self, wrong: list[CheckResult]) -> str:
         lines = [
-            f"{check.name}: {check.outcome.value}: {check.message}"
-            + (f" (the {check.blame.value}'s fault)" if check.blame else "")
+            f"{check.name}: {check.outcome.value}: {account.explain(check)}"
             for check in sorted(wrong, key=lambda check: check.name != FIRST_CAUSE)
         ]
         if self.swap.error:

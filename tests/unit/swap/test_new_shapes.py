@@ -124,6 +124,15 @@ def test_a_bmc_with_another_serial_is_not_touched(world, runner, last_run, new_b
     assert runner.resume(world.rig(by_hand()), last_run()).record.verdict is Verdict.PASS
 
 
+def test_a_spare_board_without_a_serial_is_known_by_its_uuid(world, runner, last_run, new_board):
+    world.serial = None
+    confirm(last_run(), NEW, serial="S2")
+    assert f"--serial {NEW_UUID}" in runner.resume(world.rig(by_hand()), last_run()).record.error
+    confirm(last_run(), NEW, serial=NEW_UUID)
+    record = runner.resume(world.rig(by_hand()), last_run()).record
+    assert (record.verdict, record.board) == (Verdict.PASS, Board("S1", SYSTEM_UUID, None, NEW_UUID))
+
+
 def test_only_a_run_that_was_told_beforehand_takes_another_bmc(world, swap, last_run):
     swap(by_hand(), timeouts=replace(QUICK.timeouts, swap=1))
     with pytest.raises(InputError, match="not begun with --mainboard"):
