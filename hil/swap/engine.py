@@ -187,7 +187,9 @@ def _hand_back(run: Run) -> None:
             "end its maintenance"
         )
     elif run.baseline.taken_maintenance and not run.record.next_step:
-        run.record.next_step = "It is still in the maintenance that it was found in, which is not this run's to end"
+        run.record.next_step = (
+            "It is still in the maintenance that it was found in, which is not this run's to end"
+        )
     run.record.held, journal.closed = False, True
     journal.save()
 

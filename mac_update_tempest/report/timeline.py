@@ -28,6 +28,7 @@ LABELS = {
     "check-cloud": "check the cloud",
     "restore-pins": "restore network settings",
     "forget-backup": "remove the backup",
+    "update-ports": "add or remove ports",
     "match-power": "leave power as found",
     "unlock-instance": "unlock the instance",
     "update-inventory": "update the inventory",

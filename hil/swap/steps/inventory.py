@@ -27,7 +27,9 @@ def _update(run: Run) -> str:
         *(f"remove {name}" for name in lost),
     ]
     if record.board and node.bmc:
-        edits.append(f"give the bmc its new identity, {record.board.new_serial or record.board.new_uuid}")
+        edits.append(
+            f"give the bmc its new identity, {record.board.new_serial or record.board.new_uuid}"
+        )
     words = ", and ".join(edits)
     if origin.get(WANTED) and (path := origin.get("inventory")):
         macs = {one.name: one.fitted for one in changed}

@@ -130,7 +130,10 @@ def test_a_spare_board_without_a_serial_is_known_by_its_uuid(world, runner, last
     assert f"--serial {NEW_UUID}" in runner.resume(world.rig(by_hand()), last_run()).record.error
     confirm(last_run(), NEW, serial=NEW_UUID)
     record = runner.resume(world.rig(by_hand()), last_run()).record
-    assert (record.verdict, record.board) == (Verdict.PASS, Board("S1", SYSTEM_UUID, None, NEW_UUID))
+    assert (record.verdict, record.board) == (
+        Verdict.PASS,
+        Board("S1", SYSTEM_UUID, None, NEW_UUID),
+    )
 
 
 def test_only_a_run_that_was_told_beforehand_takes_another_bmc(world, swap, last_run):
