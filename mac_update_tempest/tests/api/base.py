@@ -1,9 +1,10 @@
 """The base of the API tests: send an update, read the result and hold it to the rule."""
 
-import copy
 import functools
+import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from typing import ClassVar
 
 from tempest import config
 
@@ -47,8 +48,9 @@ class PortUpdateTest(NeutronResources):
         "port-mac-address-regenerate": Feature(_why_no_generated_macs),
     }
 
-    # `Neutron.writes` at the time, and the ports. Each test has its own.
-    _last_listing: tuple[int | None, dict[str, Json]] = (None, {})
+    # `Neutron.writes` at the time, and the ports as JSON, so that each reader gets its own copy.
+    # It is the class's, so a test starts from the reading with which the last one ended.
+    _last_listing: ClassVar[tuple[int | None, str]] = (None, "{}")
 
     def attempt(
         self, port: Json, request: Json, by: Neutron | None = None, headers: Headers | None = None
@@ -203,17 +205,18 @@ class PortUpdateTest(NeutronResources):
             if any("mac_address" not in subport for subport in subports):
                 listed["trunk_details"] = self.show(listed)["trunk_details"]
         listing = {listed["id"]: listed for listed in ports}
-        self._last_listing = (Neutron.writes, copy.deepcopy(listing))
+        type(self)._last_listing = (Neutron.writes, json.dumps(listing))
         return listing
 
     def last_listed(self, port: Json) -> dict[str, Json]:
-        """Like `list_ports`, but makes no new read if this test has sent nothing since its last.
+        """Like `list_ports`, but makes no new read if nothing has changed since the class's last.
 
         It is not for tests in which another service writes to Neutron.
         """
-        writes, listing = self._last_listing
+        writes, text = self._last_listing
+        listing: dict[str, Json] = json.loads(text)
         if writes == Neutron.writes and port["id"] in listing:
-            return copy.deepcopy(listing)
+            return listing
         return self.list_ports(port)
 
     def current(self, port: Json) -> Json:
@@ -230,6 +233,7 @@ class PortUpdateTest(NeutronResources):
                 self.assert_not_created(ADDRESS_IN_USE, claim)
 
     @classmethod
+    @functools.cache
     def why_no_role(cls, role: str) -> str | None:
         if not CONF.auth.use_dynamic_credentials:
             known = cls._get_credentials_provider().is_role_available(role)

@@ -3,7 +3,7 @@
 import json
 import time
 import urllib.parse
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -41,7 +41,7 @@ class Answer:
 class Neutron:
     """One caller's requests. `path` follows /v2.0/, as in "ports" or "qos/policies/ID"."""
 
-    # Counts the requests of all callers that may have changed something.
+    # Counts the requests of all callers that may have changed something. A refused POST may not.
     writes = 0
 
     def __init__(self, manager: clients.Manager) -> None:
@@ -72,7 +72,7 @@ class Neutron:
         raise put_off
 
     def _send(self, method: str, path: str, body: Json | None, headers: Headers | None) -> Answer:
-        if method != "GET":
+        if method in ("PUT", "DELETE"):
             Neutron.writes += 1
         if method == "PUT" and "mac_address" in (body or {}).get("port", {}):
             preparation.note_mac_update()
@@ -83,6 +83,8 @@ class Neutron:
             headers={**self._client.get_headers(), **(headers or {})},
             body=None if body is None else json.dumps(body),
         )
+        if method == "POST":
+            Neutron.writes += 1
         document = json.loads(text or "{}")
         contents = [value for key, value in document.items() if not key.endswith("_links")]
         resource = contents[0] if len(contents) == 1 else document
@@ -97,6 +99,11 @@ class Neutron:
         kind = _singular(collection)
         with preparation.creating(f"a {kind}"):
             return self.require("POST", collection, {kind: attributes}).body
+
+    def create_many(self, collection: str, resources: Sequence[Json]) -> list[Json]:
+        """Like `create`, in one bulk request."""
+        with preparation.creating(f"the {collection}"):
+            return list(self.require("POST", collection, {collection: resources}).body)
 
     def update_port(self, port: Json, attributes: Json) -> Json:
         return self.require("PUT", f"ports/{port['id']}", {"port": attributes}).body

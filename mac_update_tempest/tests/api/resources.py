@@ -149,24 +149,29 @@ class NeutronResources(MacUpdateMixin, tempest_internals.BaseTestCase):
         return network
 
     @classmethod
-    def create_subnet(
-        cls, network: Json, ipv6_mode: str | None = None, cidr: str | None = None, **attributes: Any
-    ) -> Json:
+    def create_subnet(cls, network: Json, ipv6_mode: str | None = None, **attributes: Any) -> Json:
         """Create a subnet, which is removed with its network."""
+        return cls.create_subnets(network, cls.subnet_request(ipv6_mode, **attributes))[0]
+
+    @staticmethod
+    def subnet_request(ipv6_mode: str | None = None, **attributes: Any) -> Json:
         if ipv6_mode:
             attributes.update(ip_version=6, ipv6_address_mode=ipv6_mode, ipv6_ra_mode=ipv6_mode)
-        version = attributes.setdefault("ip_version", 4)
-        subnet = cls.admin.create(
-            "subnets",
-            name=new_name("subnet"),
-            cidr=cidr or cls._block_for(network, version),
-            network_id=network["id"],
-            project_id=network["project_id"],
-            **attributes,
-        )
-        if ipv6_mode in ("slaac", "dhcpv6-stateless"):
-            cls.autoconfigured_subnets[subnet["id"]] = subnet["cidr"]
-        return subnet
+        return {"name": new_name("subnet"), "ip_version": 4, **attributes}
+
+    @classmethod
+    def create_subnets(cls, network: Json, *requests: Json) -> list[Json]:
+        """Create them in one request. Each gets the next free block, unless it names its `cidr`."""
+        place = {"network_id": network["id"], "project_id": network["project_id"]}
+        bodies = [
+            {**one, **place, "cidr": one.get("cidr") or cls._block_for(network, one["ip_version"])}
+            for one in requests
+        ]
+        subnets = cls.admin.create_many("subnets", bodies)
+        for subnet, body in zip(subnets, bodies, strict=True):
+            if body.get("ipv6_address_mode") in ("slaac", "dhcpv6-stateless"):
+                cls.autoconfigured_subnets[subnet["id"]] = subnet["cidr"]
+        return subnets
 
     @classmethod
     def _block_for(cls, network: Json, version: int) -> str:

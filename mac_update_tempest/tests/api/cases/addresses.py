@@ -37,13 +37,14 @@ class Cases(RoutedNetworkMixin, base.PortUpdateTest):
     @functools.cache
     def dual_stack(cls) -> dict[str, Json]:
         """A second network's subnets: IPv4, then IPv6 in each mode."""
-        network = cls.create_network()
         modes = ("slaac", "dhcpv6-stateless", "dhcpv6-stateful")
-        return {
-            "ipv4": cls.create_subnet(network),
-            "static": cls.create_subnet(network, ip_version=6, enable_dhcp=False),
-            **{mode: cls.create_subnet(network, ipv6_mode=mode) for mode in modes},
+        requests = {
+            "ipv4": cls.subnet_request(),
+            "static": cls.subnet_request(ip_version=6, enable_dhcp=False),
+            **{mode: cls.subnet_request(mode) for mode in modes},
         }
+        subnets = cls.create_subnets(cls.create_network(), *requests.values())
+        return dict(zip(requests, subnets, strict=True))
 
     @classmethod
     @functools.cache
