@@ -68,7 +68,7 @@ _API: list[cfg.Opt] = [
         "policy_roles",
         default=[],
         help="If the cloud replaces the rule update_port:mac_address with a list of roles, those "
-        "roles, such as admin,service,mac_updater. By default Neutron's own rule is expected.",
+        "roles, such as admin,service,mac_updater. By default the spec's rule is expected.",
     ),
 ]
 
@@ -121,7 +121,7 @@ _DATA_PLANE: list[cfg.Opt] = [
         "cost_rounds",
         default=15,
         min=8,
-        help="How many pairs of one MAC update and one IP update are timed.",
+        help="How many pairs of one MAC update and one IP update each cost test times.",
     ),
 ]
 

@@ -18,13 +18,13 @@ ON_OVN = {
     "backend.test_filtering.SecurityGroupTest.test_old_mac_and_foreign": "success",
     "backend.test_filtering.AddressPairTest.test_pair_with_the_default": "pair-blocks-rebind",
     "backend.test_ipv6.Ipv6Test.test_aaaa_and_ptr_records_follow": "success",
-    "backend.test_ovn.OvnTest.test_rows": "success",
-    "backend.test_notifications": "success",
+    "backend.test_ovn.OvnTest.test_rows_name": "success",
+    "backend.test_notifications.NotificationTest.test_update": "success",
     "backend.test_cost": "success",
 }
 ON_OVS = {
     "backend.test_announcement.AnnouncementTest.test_new_mac": "no-gratuitous-arp",
-    "backend.test_dnsmasq": "success",
+    "backend.test_dnsmasq.DnsmasqTest.test_old_lease": "success",
     "backend.test_filtering.SecurityGroupTest.test_rules": "success",
     "backend.test_filtering.AddressPairTest.test_pair_with_the_default": "pair-keeps-old-mac",
     "backend.test_ovs.OvsFlowTest.test_forwarding_entries": "success",
@@ -139,7 +139,9 @@ def test_on_ovs_with_two_hosts():
 @pytest.mark.slow
 def test_field_case_5_a_lease_that_is_not_released_fails_as_stale():
     with booted("--backend", "ovs", "--no-ironic", "--fault", "lease-not-released") as lab:
-        run = lab.tempest(SCENARIO + "backend.test_dnsmasq", mac_update__dataplane_timeout=30)
+        run = lab.tempest(
+            SCENARIO + "backend.test_dnsmasq.*lease", mac_update__dataplane_timeout=30
+        )
 
     assert re.search(r"stale lease of\W+(\w\w:){5}\w\w", run.tracebacks()), run.statuses
 

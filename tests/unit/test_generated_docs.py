@@ -19,6 +19,19 @@ def test_every_requirement_has_a_test():
     assert proved == set(catalog.requirements())
 
 
+@pytest.mark.parametrize(
+    ("requirement", "parts"), [("vm", {"vm"}), ("nic-replacement", {"ironic", "baremetal"})]
+)
+def test_only_tests_with_nova_or_ironic_prove_their_requirements(requirement, parts):
+    assert {case.part for case in suite.installed() if requirement in case.proves} == parts
+
+
+def test_a_run_without_slow_tests_still_looks_for_an_announcement():
+    proving = [case for case in suite.installed() if "gratuitous-arp" in case.proves]
+    assert all("_is_announced" in case.name for case in proving)
+    assert any("slow" not in case.test_id for case in proving)
+
+
 def test_the_generated_pages_are_current():
     pages = runpy.run_path(str(TOOLS / "generate_docs.py"))["pages"]()
     stale = [path.name for path, text in pages.items() if path.read_text("utf-8") != text]

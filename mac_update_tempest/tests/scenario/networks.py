@@ -49,8 +49,8 @@ class Networks:
         """A network with an IPv4 subnet, and with an IPv6 one if a mode is given."""
         network = self._create(self.admin.networks_client, "network", **attributes)
         block = self._block(CONF.network.project_network_cidr, "project_network_mask_bits")
-        # The last address stays out of the pool, for an allowed address pair.
-        pool = {"start": str(block[2]), "end": str(block[-3])}
+        # The last two addresses stay out of the pool, for an address pair or a change of address.
+        pool = {"start": str(block[2]), "end": str(block[-4])}
         wanted = [_subnet_of(network, block, allocation_pools=[pool], enable_dhcp=enable_dhcp)]
         network.update(
             gateway=str(block[1]),

@@ -76,14 +76,13 @@ class AnnouncementTest(AnnouncementChecks, HostsTest):
     """Fill a peer's ARP cache, replace a silent guest's NIC, and watch the peer's link."""
 
     @decorators.idempotent_id("fd4d8098-9317-43ad-9dad-3b68a0ffc954")
-    @decorators.attr(type="slow")
     @proves("gratuitous-arp")
     @needs("hosts")
     def test_new_mac_is_announced_on_a_project_network(self) -> None:
         self.check_cloud_announces()
 
     @decorators.idempotent_id("c3f81de8-9de4-441e-84ea-b5640365d7cd")
-    @proves("gratuitous-arp")
+    @proves("update")
     @needs("hosts")
     def test_peer_is_cut_off_no_longer_than_its_cache_lasts(self) -> None:
         """With or without an announcement, a peer whose ARP entry has expired gets through."""

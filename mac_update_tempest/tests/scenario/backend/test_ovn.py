@@ -5,11 +5,14 @@ from typing import ClassVar
 
 from tempest.lib import decorators
 
+from hil import snapshot
 from hil.model import Mac
 from mac_update_tempest.tests.features import Feature, Features
 from mac_update_tempest.tests.marks import needs, proves
 from mac_update_tempest.tests.scenario.backend.base import HostsTest
+from mac_update_tempest.tests.scenario.backend.cost import CostChecks
 from mac_update_tempest.tests.scenario.backend.namespaces import NamespaceGuest
+from mac_update_tempest.tests.tempest_internals import Json
 
 
 def _why_no_databases(test: type[HostsTest]) -> str | None:
@@ -20,14 +23,14 @@ def _why_no_databases(test: type[HostsTest]) -> str | None:
     )
 
 
-class OvnTest(HostsTest):
+class OvnTest(CostChecks, HostsTest):
     """Read a port's rows before the update, while it is unbound, and once it is plugged in."""
 
     features: ClassVar[Features] = {"ovn-databases": Feature(_why_no_databases)}
 
-    def rows(self, guest: NamespaceGuest) -> dict[str, list[str]]:
+    def rows(self, port: Json) -> dict[str, list[str]]:
         """The words of each column that holds the port's addresses."""
-        host, port_id = self.hosts_with("ovn_northbound")[0], guest.port["id"]
+        host, port_id = self.hosts_with("ovn_northbound")[0], port["id"]
         north = ("ovn-nbctl", f"--db={host.ovn_northbound}")
         south = ("ovn-sbctl", f"--db={host.ovn_southbound}")
 
@@ -42,8 +45,8 @@ class OvnTest(HostsTest):
         }
 
     def check_rows(self, guest: NamespaceGuest, when: str) -> None:
-        expected = dict.fromkeys(self.rows(guest), sorted([guest.mac, guest.address]))
-        self.assert_becomes(expected, lambda: self.rows(guest), f"OVN's rows {when}")
+        expected = dict.fromkeys(self.rows(guest.port), sorted([guest.mac, guest.address]))
+        self.assert_becomes(expected, lambda: self.rows(guest.port), f"OVN's rows {when}")
 
     @decorators.idempotent_id("8f24e7a5-8afb-4197-ac5a-8b4e9c67e5a6")
     @proves("dhcp", "security-groups")
@@ -57,8 +60,21 @@ class OvnTest(HostsTest):
         guest.plug()
         self.check_rows(guest, "when plugged in again")
 
+    @decorators.idempotent_id("79369e86-86a7-4963-ac58-ae521a7be01b")
+    @proves("cost")
+    @needs("ovn-databases")
+    def test_rows_follow_a_mac_as_soon_as_an_address(self) -> None:
+        """A new MAC does not take clearly longer than a new address to reach both databases."""
+
+        def applied(port: Json) -> bool:
+            words = sorted([snapshot.mac_of(port), *snapshot.addresses_of(port)])
+            return self.rows(port)["south mac"] == words
+
+        port = self.port_to_time(self.for_test.network())
+        self.check_cost(port, "the southbound database has the port's MAC and address", applied)
+
     @decorators.idempotent_id("df85ce77-ceff-44d5-ba4f-242e0a41e48a")
-    @proves("vm")
+    @proves("update")
     @needs("ovn-databases")
     def test_metadata_lookup_finds_the_instance_by_its_new_mac(self) -> None:
         """The metadata agent's records name the instance for its address and its new MAC only.

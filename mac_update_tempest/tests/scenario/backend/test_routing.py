@@ -50,7 +50,7 @@ class AddressesTest(_RoutingChecks):
 
     @decorators.attr(type="slow")
     @decorators.idempotent_id("edc8869b-82e8-417e-ae9a-46f47e52be47")
-    @proves("vm")
+    @proves("update")
     @needs("hosts", "router")
     def test_routed_traffic_arrives(self) -> None:
         """A guest on another subnet reaches the new MAC through a router that knew the old."""
@@ -62,7 +62,7 @@ class MetalRoutingTest(_RoutingChecks, MetalTest):
 
     @decorators.attr(type="slow")
     @decorators.idempotent_id("3dac0782-1960-45ad-9324-48e2d187f01d")
-    @proves("nic-replacement")
+    @proves("update")
     @needs("provider-bridge", "router")
     def test_routed_traffic_arrives(self) -> None:
         """A server on another subnet reaches the new MAC through a router that knew the old."""
@@ -80,7 +80,7 @@ class FloatingIpTest(MetalTest):
 
     @decorators.attr(type="slow")
     @decorators.idempotent_id("09ca986d-61e8-45fb-9a34-2a2220124bb6")
-    @proves("vm")
+    @proves("update")
     @needs("provider-bridge", "floating-ips")
     def test_floating_ip_leads_to_the_new_mac(self) -> None:
         """A machine outside reaches the guest at its floating IP, before and after."""
