@@ -19,10 +19,12 @@ HOUR = 3600
 # The stock lab has these defects, so a test that no longer meets one has stopped looking.
 ALWAYS_SEEN = {
     "advsvc-refused",
+    "any-owner-accepted",
     "fixed-ips-500",
     "ironic-attach-resets-mac",
     "ironic-bound-port",
     "ironic-duplicate-splits",
+    "manager-allowed",
     "odd-input",
     "pair-blocks-rebind",
     "pair-keeps-old-mac",

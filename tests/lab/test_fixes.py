@@ -10,10 +10,12 @@ pytestmark = pytest.mark.slow
 # The quickest test that shows each deviation on OVN.
 SHOWN_BY = {
     "advsvc-refused": "test_advsvc",
+    "any-owner-accepted": "test_port_of_another_service_is_refused",
     "fixed-ips-500": "test_addresses_without_their_subnet_in_the_same_request",
     "ironic-attach-resets-mac": "test_vif_that_already_names_a_host",
     "ironic-bound-port": "test_bound_vif",
     "ironic-duplicate-splits": "test_duplicate_in_ironic",
+    "manager-allowed": "test_manager_who_owns_the_network",
     "no-gratuitous-arp": "test_new_mac_is_announced_on_a_project_network",
     "odd-input": "test_odd_input",
     "pair-blocks-rebind": "test_port_with_a_default_pair_binds_again",
@@ -38,6 +40,13 @@ def test_a_fix_alone_cures_its_own_deviations_and_no_other(fix):
 def test_the_netboot_fix_alone_lets_the_server_start(tmp_path):
     with booted("--fix", "ironic-netboot-stale", "--nodes", 0, "--netboot") as lab:
         run = lab.tempest("NetbootTest", mac_update_hil__state_dir=tmp_path)
+
+    assert list(run.statuses.values()) == ["success"], run.tracebacks()
+
+
+def test_the_l2pop_fix_alone_removes_the_old_macs_entry():
+    with booted("--fix", "l2pop-keeps-old-mac", "--backend", "ovs-dvr", "--no-ironic") as lab:
+        run = lab.tempest("test_entries_of_a_port_whose_binding_failed")
 
     assert list(run.statuses.values()) == ["success"], run.tracebacks()
 

@@ -7,12 +7,12 @@ from tempest.lib import decorators
 
 from mac_update_tempest.tests import accounts
 from mac_update_tempest.tests.accounts import new_name
+from mac_update_tempest.tests.api.base import FORBIDDEN
 from mac_update_tempest.tests.api.binding_hosts import BindingTest
-from mac_update_tempest.tests.api.cases.policy import MANAGERS_SINCE
 from mac_update_tempest.tests.api.model import builder, moves
 from mac_update_tempest.tests.api.model.base import ModelTest
 from mac_update_tempest.tests.api.model.live import LiveNeutron
-from mac_update_tempest.tests.api.model.stage import AWAY, Stage
+from mac_update_tempest.tests.api.model.stage import AWAY, SUBPORT, Stage
 from mac_update_tempest.tests.api.neutron import Neutron
 from mac_update_tempest.tests.marks import needs, proves
 
@@ -40,6 +40,8 @@ class NeutronModelTest(ModelTest, BindingTest):
         """Seeded sequences of operations around MAC updates, with all compared after each step."""
         stage, known = self.set_stage(self._features(), ipv6_modes=3)
         features, making = set(stage.features), {}
+        if "service" in features and self._refuses_the_service_role(known[SUBPORT]):
+            features.remove("service")
         if self._creates_ports_in_bulk(known[AWAY]):
             features.add("bulk-ports")
         if not self.lacks("binding-host"):
@@ -74,22 +76,24 @@ class NeutronModelTest(ModelTest, BindingTest):
             features.add("port-mac-address-regenerate")
         if self.tolerance().objection("spelling-kept"):
             features.add("spellings")
-        # The model knows Neutron's own policy only, and callers who have no further role.
+        # The model knows the default policy only, and callers who have no further role.
         added = set(accounts.added_roles())
         roles = [] if CONF.mac_update.policy_roles or added - {"member", "reader"} else ["member"]
         if CONF.auth.use_dynamic_credentials:
             features.add("own-project")
             roles += ["reader", "manager", "service"] if roles else []
-        if any(release < MANAGERS_SINCE for release in self.tolerance().releases):
-            roles = [role for role in roles if role != "manager"]
         return features | {role for role in roles if role == "member" or not self.why_no_role(role)}
+
+    def _refuses_the_service_role(self, port_id: str) -> bool:
+        """Whether the rule for MACs does, as the spec's own would. `test_service` judges that."""
+        path = f"ports/{port_id}"
+        same = {"port": self.admin.get(path, fields="mac_address")}
+        return self.caller("service").ask("PUT", path, same).outcome == FORBIDDEN
 
     def _creates_ports_in_bulk(self, network_id: str) -> bool:
         """Whether a bulk request works before any update. Without security groups it gets 500."""
-        ports = [
-            {"network_id": network_id, "name": new_name("bulk"), "fixed_ips": []} for _ in range(2)
-        ]
-        answer = self.admin.ask("POST", "ports", {"ports": ports})
+        probe = {"network_id": network_id, "name": new_name("bulk"), "fixed_ips": []}
+        answer = self.admin.ask("POST", "ports", {"ports": [probe]})
         if answer.status >= 400:
             self.attach("bulk-refused", {"status": answer.status, "answer": answer.body})
             return False

@@ -16,6 +16,14 @@ pytestmark = pytest.mark.slow
 
 ETC = Path(__file__).parents[3] / "etc"
 POLICY_TESTS = API_TESTS + ".*proves-policy"
+SPECS_RULE = {"update_port:mac_address": "rule:admin_only or rule:context_is_advsvc"}
+# When the spec was written, advsvc could reach every project's ports.
+ADVSVC_REACH = {
+    "update_port": "rule:admin_only or rule:context_is_advsvc or rule:service_api"
+    " or (role:member and project_id:%(project_id)s)",
+    "get_port": "rule:admin_only or rule:context_is_advsvc or rule:service_api"
+    " or (role:reader and (rule:network_owner or project_id:%(project_id)s))",
+}
 
 
 def neutron_with(*settings):
@@ -65,15 +73,28 @@ def test_legacy_defaults_let_advsvc_in():
     assert any(test.endswith("test_advsvc") for test in run.having("success"))
 
 
-def test_the_sample_policy_passes_only_when_the_tests_are_told_of_it():
+def test_the_sample_policy_passes_with_its_own_roles_and_fails_with_others():
     with neutron_with(f"oslo_policy.policy_file={ETC}/neutron-policy.yaml.sample") as lab:
         with lab.entered():
             openstack.connect(cloud="lab-system").identity.create_role(name="mac_updater")
         told = lab.tempest(POLICY_TESTS, mac_update__policy_roles="admin,service,mac_updater")
-        untold = lab.tempest(API_TESTS + ".*test_manager_who_owns")
+        misled = lab.tempest(API_TESTS + ".*test_manager_who", mac_update__policy_roles="manager")
 
     assert set(told.statuses.values()) == {"success"}, told.tracebacks()
-    assert list(untold.statuses.values()) == ["fail"]
+    assert list(misled.statuses.values()) == ["fail"]
+
+
+@pytest.mark.parametrize(("reach", "deviations"), [(ADVSVC_REACH, set()), ({}, {"advsvc-refused"})])
+def test_the_specs_own_rule_certifies_untold(tmp_path, reach, deviations):
+    (tmp_path / "policy.yaml").write_text(json.dumps({**SPECS_RULE, **reach}))
+    with neutron_with(f"oslo_policy.policy_file={tmp_path}/policy.yaml") as lab:
+        run = lab.tempest(API_TESTS, 2)
+
+    status, record = run.certified(tmp_path)
+    assert status == 0, run.tracebacks()
+    assert {
+        one["id"] for one in record["deviations"] if one["requirement"] == "policy"
+    } == deviations
 
 
 def test_a_naive_repair_of_ironic_passes_one_test_and_fails_another(tmp_path):

@@ -23,6 +23,7 @@ UNKNOWN_LINK = {"switch_id": "02:00:00:00:00:99", "port_id": "none", "switch_inf
 REBOUND = {VIF_TYPE: rule.ANY, "binding:vif_details": rule.ANY}
 PAIRS = "allowed_address_pairs"
 _BARE_METAL: Json = {VNIC_TYPE: "baremetal", "device_owner": "baremetal:none"}
+_OTHER_SERVICES = ["manila:share", "networking:other"]
 _NO_BAREMETAL_BINDING = "nothing binds a bare-metal port; set [mac_update] baremetal_link"
 
 
@@ -79,7 +80,9 @@ class Cases(base.PortUpdateTest):
         ]
         self.assert_refused(port, [PORT_BOUND], {}, *others, *self.null_request())
         if not self.lacks("service-role") and not CONF.mac_update.policy_roles:
-            self.assert_refused(port, [PORT_BOUND], by=self.caller_with("service"))
+            # The spec's own rule does not know this role. `test_service` judges that.
+            outcomes = [PORT_BOUND, base.FORBIDDEN]
+            self.assert_refused(port, outcomes, by=self.caller_with("service"))
 
     @proves("unbound-only", "update")
     @needs("binding-host")
@@ -169,38 +172,31 @@ class Cases(base.PortUpdateTest):
         self.assertEqual("binding_failed", port[VIF_TYPE])
         self.assert_accepted(port)
 
-    @classmethod
-    @functools.cache
-    def bound_baremetal_port(cls) -> Json | None:
+    def bound_baremetal_port(self) -> Json | None:
         """A bare-metal port, bound by the configured switch or else by OVN. None if OVN won't."""
         if _has_switch_port():
-            return cls._bind_to_the_switch()
-        port = cls._bind_in_switchdev_mode()
+            return self._bind_to_the_switch()
+        port = self._bind_in_switchdev_mode()
         # OVN may be told to leave such ports alone.
         return None if port[VIF_TYPE] in rule.UNPLUGGED else port
 
-    @classmethod
-    def _bind_to_the_switch(cls) -> Json:
+    def _bind_to_the_switch(self) -> Json:
         # It gets an address: before 2025.1, Neutron offers the generic switch no port without one.
-        network_id = CONF.mac_update.baremetal_network_id
-        port = cls.create("ports", network_id=network_id, name=new_name("port"), **_BARE_METAL)
+        port = self.plain_port({"network_id": CONF.mac_update.baremetal_network_id, **_BARE_METAL})
         profile = {"local_link_information": [CONF.mac_update.baremetal_link]}
         binding = {PROFILE: profile, HOST: data_utils.rand_uuid()}
-        port = cls.caller_with("service").update_port(port, binding)
-        return port if port[VIF_TYPE] in rule.UNPLUGGED else cls.wait_until_first_active(port)
+        port = self.caller_with("service").update_port(port, binding)
+        return port if port[VIF_TYPE] in rule.UNPLUGGED else self.wait_until_first_active(port)
 
-    @classmethod
-    def _bind_in_switchdev_mode(cls) -> Json:
+    def _bind_in_switchdev_mode(self) -> Json:
         """Give a port the profile first, and only then make it a bare-metal one and bind it.
 
         A bare-metal port without that profile is an external port to OVN, which reports it up.
         That report can land after the bind, and another then follows that the port is down.
         """
-        port = cls.create(
-            "ports", network_id=cls.network["id"], name=new_name("port"), fixed_ips=[]
-        )
-        cls.caller_with("service").update_port(port, {PROFILE: {"capabilities": ["switchdev"]}})
-        return cls.admin.update_port(port, {**_BARE_METAL, HOST: cls.binding_host()})
+        port = self.plain_port({"fixed_ips": []})
+        self.caller_with("service").update_port(port, {PROFILE: {"capabilities": ["switchdev"]}})
+        return self.admin.update_port(port, {**_BARE_METAL, HOST: self.binding_host()})
 
     @proves("unbound-only")
     @needs("service-role", "baremetal-binding")
@@ -290,3 +286,23 @@ class Cases(base.PortUpdateTest):
         kinds = ("router_interface", "router_interface_distributed", "router_gateway", "floatingip")
         requests = [{"device_owner": f"network:{kind}"} for kind in kinds]
         self.assert_refused(self.other_port, [base.NETWORKS_OWN_PORT], *requests)
+
+    @proves("compute-only")
+    @decorators.attr(type="negative")
+    @decorators.idempotent_id("d3d8f156-7919-4cf6-a24d-391aa58f19a6")
+    def test_port_of_another_service_is_refused(self) -> None:
+        """One of the owners only resembles the network's, and must be treated like the other."""
+        port, accepted = self.bare_port(), []
+        self.addCleanup(self.admin.update_port, port, {"device_owner": ""})
+        self.admin.update_port(port, {"device_owner": _OTHER_SERVICES[0]})
+        for owner in _OTHER_SERVICES:
+            handover = {} if owner == _OTHER_SERVICES[0] else {"device_owner": owner}
+            attempt = self.attempt(port, {"mac_address": new_mac(), **handover})
+            if attempt.answer.status == 200:
+                self.assert_stored(attempt)
+                accepted.append(owner)
+            else:
+                self.assert_untouched(attempt, base.NETWORKS_OWN_PORT)
+        if accepted:
+            self.assertEqual(_OTHER_SERVICES, accepted, "only some of these owners were accepted")
+            self.deviates("any-owner-accepted", f"Ports of {' and '.join(accepted)} took new MACs.")

@@ -1,4 +1,4 @@
-"""Who may update a MAC: under Neutron's new or legacy defaults, or an operator's list of roles."""
+"""Who may update a MAC: under the spec's rule, Neutron's defaults or an operator's own roles."""
 
 import functools
 from collections.abc import Callable
@@ -23,8 +23,6 @@ HIDDEN = [(404, "PortNotFound"), HIDDEN_BY_POLICY]
 # Keystone's default implications.
 IMPLIED = {"manager": {"manager", "member", "reader"}, "member": {"member", "reader"}}
 STOCK_ROLES = {"admin", "service", "advsvc", "manager", "member", "reader"}
-# Neutron gave the manager role its rights in this release.
-MANAGERS_SINCE = "2024.2"
 
 
 def allowed(role: str, by_default: bool) -> bool:
@@ -80,6 +78,15 @@ class Cases(base.PortUpdateTest):
 
     @classmethod
     @functools.cache
+    def advsvc(cls) -> Neutron:
+        if cls.why_no_role("advsvc"):
+            roles = cls.os_admin.roles_v3_client
+            role = roles.create_role(name="advsvc", description=new_name("role"))["role"]
+            cls.addClassResourceCleanup(roles.delete_role, role["id"])
+        return cls.caller_with("advsvc")
+
+    @classmethod
+    @functools.cache
     def port_on_shared_network(cls) -> Json:
         """The project's port, on a network that another project shares with it."""
         port = cls.bare_port()
@@ -109,24 +116,38 @@ class Cases(base.PortUpdateTest):
         else:
             self.assert_refused(port, [FORBIDDEN], {}, *self.null_request(), by=caller)
 
+    def assert_a_service_may(self, port: Json) -> None:
+        """The rule admits the service role or, as the spec's own does, advsvc in its place."""
+        service = self.caller_with("service")
+        attempt = self.attempt(port, {"mac_address": new_mac()}, service)
+        if attempt.answer.outcome != FORBIDDEN:
+            self.assert_stored(attempt, by=service)
+            return
+        self.assert_untouched(attempt, FORBIDDEN)
+        self.assertIsNone(self.lacks("advsvc-role"), "the service role got 403")
+        advsvc = self.advsvc()
+        if CONF.auth.use_dynamic_credentials:
+            # Under the new defaults it takes the service role to reach another project's port.
+            advsvc = self.caller_with("advsvc", "service")
+        self.assert_accepted(port, by=advsvc)
+
     @proves("policy")
     @needs("service-role")
     @decorators.idempotent_id("6b479e1d-cbc5-4b2a-9fb9-5509c87f68bb")
     @_with_plain_accounts
     def test_service(self) -> None:
-        service = self.caller_with("service")
-        self.assert_verdict(allowed("service", True), self.shared_port(), service)
+        if CONF.mac_update.policy_roles:
+            service = self.caller_with("service")
+            self.assert_verdict(allowed("service", True), self.shared_port(), service)
+        else:
+            self.assert_a_service_may(self.shared_port())
 
     @proves("policy")
     @needs("advsvc-role")
     @decorators.idempotent_id("96063c2c-a433-47ae-a886-218a1ce40657")
     @_with_plain_accounts
     def test_advsvc(self) -> None:
-        if self.why_no_role("advsvc"):
-            roles = self.os_admin.roles_v3_client
-            role = roles.create_role(name="advsvc", description=new_name("role"))["role"]
-            self.addCleanup(roles.delete_role, role["id"])
-        advsvc, port = self.caller_with("advsvc"), self.other_port
+        advsvc, port = self.advsvc(), self.other_port
         # The legacy defaults, and only they, let this role read another project's port.
         legacy = advsvc.ask("GET", f"ports/{port['id']}").status == 200
         self.attach("defaults", "legacy" if legacy else "new")
@@ -140,8 +161,7 @@ class Cases(base.PortUpdateTest):
         else:
             self.assert_untouched(attempt, HIDDEN_BY_POLICY)
             if allowed("service", True) and not self.lacks("service-role"):
-                # The workaround: the same request with the service role.
-                self.assert_accepted(port, attempt.request, by=self.caller_with("service"))
+                self.assert_a_service_may(port)  # the workaround
             self.deviates("advsvc-refused", "Neutron answered 404 and changed nothing.")
 
     @proves("policy")
@@ -164,7 +184,7 @@ class Cases(base.PortUpdateTest):
         }
         if self.has_extension("binding"):
             chosen[base.VNIC_TYPE] = "baremetal"
-        port = self.owner.create("ports", network_id=self.network["id"], **chosen)
+        port = self.owner.create("ports", network_id=self.network["id"], fixed_ips=[], **chosen)
         self.addCleanup(self.admin.delete, f"ports/{port['id']}")
         self.assertEqual(chosen["mac_address"], port["mac_address"])
         self.assert_verdict(allowed("member", False), port, self.owner)
@@ -192,16 +212,14 @@ class Cases(base.PortUpdateTest):
     @decorators.idempotent_id("1134861d-654a-4c43-91d1-95165e4efc29")
     @_with_plain_accounts
     def test_manager_who_owns_the_network(self) -> None:
+        """The spec leaves the network's owner out, whatever its role in its own project."""
         manager = self.persona("project_manager")
-        releases = self.tolerance().releases
-        expected = {allowed("manager", name >= MANAGERS_SINCE) for name in releases}
-        if len(expected) == 1:
-            self.assert_verdict(expected.pop(), self.other_port, manager)
-            return
-        # The cloud may be of a release on either side of that change.
         attempt = self.attempt(self.other_port, {"mac_address": new_mac()}, manager)
-        if attempt.answer.status == 200:
+        if allowed("manager", False):
             self.assert_stored(attempt, by=manager)
+        elif attempt.answer.status == 200 and not CONF.mac_update.policy_roles:
+            self.assert_stored(attempt, by=manager)
+            self.deviates("manager-allowed", "A manager changed a MAC on its project's network.")
         else:
             self.assert_untouched(attempt, FORBIDDEN)
 
@@ -241,7 +259,7 @@ class Cases(base.PortUpdateTest):
     @_with_plain_accounts
     def test_another_projects_port_on_the_network(self) -> None:
         """The network's owner may not change its MAC, and nobody may take it."""
-        port = self.plain_port({"project_id": self.admin.project_id})
+        port = self.plain_port({"project_id": self.admin.project_id, "fixed_ips": []})
         self.assert_refused(port, [FORBIDDEN, *HIDDEN], by=self.owner)
         duplicate = self.attempt(self.shared_port(), {"mac_address": port["mac_address"]})
         self.assert_untouched(duplicate, base.MAC_IN_USE)

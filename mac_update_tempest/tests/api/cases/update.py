@@ -46,13 +46,13 @@ class Cases(RouterMixin, base.PortUpdateTest):
         self.assert_no(rule.differences("its view", owners_view, now, rule.VERSION_FIELDS), "PUT")
         self._assert_as_before(related)
 
-    @proves("update", "compute-only")
+    @proves("update")
     @decorators.idempotent_id("a2e0d6af-9143-4a61-a0d2-92d689c3e59b")
     def test_port_with_everything_switched_off(self) -> None:
-        """No default comes back. Nor is an owner refused that only resembles the network's."""
+        """No default comes back."""
         off = {"admin_state_up": False, "port_security_enabled": False, "security_groups": []}
         supported = {key: off[key] for key in off if key in self.other_port}
-        self.assert_accepted(self.plain_port({**supported, "device_owner": "networking:other"}))
+        self.assert_accepted(self.plain_port(supported))
 
     @proves("update")
     @decorators.idempotent_id("0abfeeb0-60b1-42a7-b186-f27821b389a1")
@@ -179,7 +179,9 @@ class Cases(RouterMixin, base.PortUpdateTest):
         self._assert_ports_refused(router["id"], floating_ip["id"])
 
     def _assert_ports_refused(self, *device_ids: str) -> None:
-        ports = self.admin.get("ports", device_id=device_ids)
+        fields = ("id", "mac_address", "fixed_ips", "device_id", "device_owner")
+        read = functools.partial(self.admin.get, "ports", fields=fields)
+        ports = read(device_id=device_ids)
         self.assertGreaterEqual(len(ports), 3, "an interface, a gateway and a floating IP")
         for port in ports:
             request = {"port": {"mac_address": new_mac()}}
@@ -187,9 +189,9 @@ class Cases(RouterMixin, base.PortUpdateTest):
             self.attach("update", {"owner": port["device_owner"], "outcome": outcome})
             # An agent may bind these ports at any moment, and that check comes first.
             self.assertIn(outcome, [base.NETWORKS_OWN_PORT, base.PORT_BOUND], port["device_owner"])
-            now = self.show(port)
-            for name in ("mac_address", "fixed_ips", "device_id", "device_owner"):
-                self.assertEqual(rule.unordered(port[name]), rule.unordered(now[name]))
+        now = {port["id"]: port for port in read(id=[port["id"] for port in ports])}
+        for port in ports:
+            self.assert_no(rule.differences("it", port, now.get(port["id"], {})), "the refusals")
 
     def _read(self, *paths: str) -> dict[str, Json]:
         return {path: self.admin.get(path) for path in paths}

@@ -40,7 +40,7 @@ LEGAL: dict[str, list[Any]] = {
     "description": ["", "a new card"],
     "admin_state_up": [True, False, "true", "False", 1, 0],
     "device_id": ["", OTHER_DEVICE, "not-a-uuid"],
-    "device_owner": ["", "compute:mac-update", "baremetal:none", "manila:share", "networking:x"],
+    "device_owner": ["", "compute:mac-update", "baremetal:none", "compute:", "baremetal:x"],
     GROUPS: [None, [], ["$group_a"], ["$group_b", "$group_a"]],
     PAIRS: [
         None,

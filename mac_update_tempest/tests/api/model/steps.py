@@ -115,11 +115,12 @@ class Update(Step):
             headers["If-Match"] = f"revision_number={revision}"
             if self.if_match == "stale":
                 refusals.add((412, "RevisionNumberConstraintFailed"))
-        if MAC in request and not self._may_set_the_mac(port):
+        if MAC in request and self.by not in ("admin", "service"):
             require(changes and not refusals)
             refusals = {base.FORBIDDEN}
             if self.by == "manager":
-                deviations[ACCEPTED] = "foreign-manager"
+                owns_network = port["network_id"] == HOME
+                deviations[ACCEPTED] = "manager-allowed" if owns_network else "foreign-manager"
         call = NeutronCall("PUT", f"ports/{self.port}", {"port": request}, self.by, headers)
         return Plan(
             call,
@@ -130,10 +131,6 @@ class Update(Step):
             touches=[self.port],
             answer=lambda model: [model[self.port]],
         )
-
-    def _may_set_the_mac(self, port: Resource) -> bool:
-        owns_network = port["network_id"] == HOME
-        return self.by in ("admin", "service") or (self.by == "manager" and owns_network)
 
     def simpler(self) -> Iterator[Step]:
         if self.if_match:
