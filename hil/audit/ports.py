@@ -43,6 +43,10 @@ class Ports:
 
     def compare(self) -> Iterator[Finding]:
         server = self.server
+        for mac in server.macs:
+            if mac.is_placeholder:
+                message = f"{mac} stands for a card that was taken out. Fit one, and adopt it"
+                yield Finding(Topic.IRONIC, Kind.CARD_OUT, message, mac)
         for group in server.groups:
             yield from self._group(group)
         if server.neutron_trouble:

@@ -12,6 +12,8 @@ from hil.snapshot import HOST, Port, is_bound, mac_of, pairs_of, subports_of
 
 Command = list[str]
 
+_TO_FILL_IN = "NEW_MAC"  # where several MACs could be the new card's
+
 
 @dataclass(frozen=True)
 class Invocation:
@@ -99,26 +101,29 @@ class Repairs:
         return chain
 
     def _adoptions(self) -> Iterator[Command]:
-        shown = {*self.seen.guest_macs, *self.seen.bmc_macs}
-        # Where only Neutron differs, Ironic's MAC is adopted. A witness overrules that.
+        # Where only Neutron differs, Ironic's MAC is adopted. The best witness overrules that.
         fitted = {one.right_mac: one.right_mac for one in self._of(Kind.VIF) if not one.port_group}
-        by_guest = self.seen.interfaces is not None
-        for one in self._of(Kind.CARD):
-            if one.topic is (Topic.GUEST if by_guest else Topic.BMC):
-                fitted[one.mac] = one.right_mac
+        witness = Topic.BMC if self.seen.interfaces is None else Topic.GUEST
+        fitted |= {one.mac: one.right_mac for one in self._of(Kind.CARD) if one.topic is witness}
         if not fitted or self._of(Kind.OTHER_MACHINE):
             return
-        macs = {old: new for old, new in fitted.items() if old and new}
-        if len(macs) < len(fitted) and shown <= set(self.server.macs):
+        shown = {*self.seen.guest_macs, *self.seen.bmc_macs}
+        if None in fitted.values() and shown <= set(self.server.macs):
             return  # A card has left, and none has come.
+        target, names = ["--from-ironic", self.server.name], {old: str(old) for old in fitted}
+        if self.entry and self.entry.allow_swap and self.call.inventory:
+            # The inventory may have the new MAC already, or lack the NIC.
+            listed = {
+                old: nic.name
+                for old, new in fitted.items()
+                for nic in self.entry.nics
+                if nic.mac in (old, new)
+            }
+            if len(listed) == len(fitted):
+                target, names = [self.call.inventory, self.entry.name], listed
+        macs = [f"{names[old]}={new or _TO_FILL_IN}" for old, new in fitted.items()]
         flags = ["--take-maintenance"] if self.server.node.maintenance else []
-        entry = self.entry
-        if entry and entry.allow_swap and self.call.inventory:
-            target = [self.call.inventory, entry.name]
-        else:
-            target = ["--from-ironic", self.server.name]
-        given = [f"{old}={new}" for old, new in macs.items()] if len(macs) == len(fitted) else []
-        yield self.call.ours("adopt", *target, *(["--mac", *given] if given else []), *flags)
+        yield self.call.ours("adopt", *target, "--mac", *macs, *flags)
 
     def _unpinning(self) -> Iterator[Command]:
         if self._of(Kind.PIN) and self.entry and self.call.inventory:

@@ -32,6 +32,7 @@ class Kind(enum.Enum):
     """What a finding is about, and the state that it gives its topic."""
 
     CARD = "card", State.DIFFERS
+    CARD_OUT = "card-out", State.DIFFERS
     OTHER_MACHINE = "other-machine", State.DIFFERS
     INVENTORY = "inventory", State.DIFFERS
     GROUP = "port-group", State.DIFFERS

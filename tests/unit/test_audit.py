@@ -140,6 +140,8 @@ def site(monkeypatch, tmp_path, capfd):
     def look(*words):
         status, out = run(*words, "--json")
         [row] = json.loads(out)["nodes"]
+        (page := tmp_path / "page.md").write_text("\n\n".join(f"`{one}`" for one in row["repairs"]))
+        assert not manual.problems(page)
         kinds = [(one["topic"], one["kind"]) for one in row["findings"]]
         return SimpleNamespace(status=status, kinds=kinds, **row)
 
@@ -179,6 +181,11 @@ class TestTheCloudAlone:
         site.ports = [port("vif", "fa:16:3e:00:00:01", A) | {"binding:vif_type": "unbound"}]
         row = site.look()
         assert (row.status, row.kinds, row.repairs) == (3, [("neutron", "unseen")], [])
+
+    def test_a_server_whose_card_was_taken_out_does_not_pass(self, site):
+        site.nics[1] = ("uuid-1", IronicPort("b", B.placeholder))
+        row = site.look()
+        assert (row.status, row.kinds) == (1, [("ironic", "card-out")])
 
     def test_a_vif_that_was_deleted_is_to_be_detached(self, site):
         site.ports = []
@@ -289,7 +296,11 @@ class TestWithAnInventory:
         assert (row.status, set(row.states.values())) == (0, {"ok"})
 
     @pytest.mark.parametrize(
-        ("opted_in", "target"), [(True, "rack.yaml n1"), (False, "--from-ironic n1")]
+        ("opted_in", "target"),
+        [
+            (True, f"rack.yaml n1 --mac data={NEW_A} storage={NEW_B}"),
+            (False, f"--from-ironic n1 --mac {A}={NEW_A} {B}={NEW_B}"),
+        ],
     )
     @pytest.mark.parametrize("witness", ["bmc", "guest"])
     def test_either_witness_finds_a_changed_card(self, site, witness, opted_in, target):
@@ -298,11 +309,30 @@ class TestWithAnInventory:
         site.guest = cards(NEW_A, NEW_B) if witness == "guest" else ShellUnavailable("no route")
         row = site.look("rack.yaml")
         assert (row.status, row.states[witness], row.states["ironic"]) == (1, "differs", "differs")
-        assert row.repairs == [f"mac-update adopt {target} --mac {A}={NEW_A} {B}={NEW_B}"]
+        assert row.repairs == [f"mac-update adopt {target}"]
+
+    @pytest.mark.parametrize(
+        ("listed", "target"),
+        [
+            (NEW_A, f"rack.yaml n1 --mac data={NEW_A}"),
+            (GONE, f"--from-ironic n1 --mac {A}={NEW_A}"),
+        ],
+    )
+    def test_the_adoption_works_whatever_mac_the_inventory_has(self, site, listed, target):
+        site.entry["allow_swap"], site.entry["nics"][0]["mac"] = True, str(listed)
+        site.bmc, site.guest = [NEW_A, B], cards(NEW_A, B)
+        assert site.look("rack.yaml").repairs == [f"mac-update adopt {target}"]
 
     def test_no_mac_is_guessed_among_several(self, site):
         site.bmc, site.guest = [NEW_A, B, ONBOARD], ShellUnavailable("no route")
-        assert site.look("rack.yaml").repairs == ["mac-update adopt --from-ironic n1"]
+        assert site.look("rack.yaml").repairs == [
+            f"mac-update adopt --from-ironic n1 --mac {A}=NEW_MAC"
+        ]
+
+    def test_a_healthy_guest_is_believed_over_a_bmc_with_an_old_list(self, site):
+        site.bmc = [GONE, B]
+        row = site.look("rack.yaml")
+        assert (row.status, row.kinds, row.repairs) == (0, [("bmc", "unlisted")], [])
 
     def test_a_witness_overrules_ironic_where_neutron_is_ahead(self, site):
         site.bmc, site.guest = [NEW_A, B], cards(NEW_A, B)
