@@ -18,7 +18,8 @@ from hil import stored
 from hil.errors import InputError
 from hil.files import write_durably
 from hil.model import Mac
-from hil.swap.journal import Ending, Journal, is_running
+from hil.swap.journal import Ending, Journal
+from hil.swap.run_folder import is_running
 
 FORMAT_VERSION = 1
 CAMPAIGN_FILE = "campaign.json"

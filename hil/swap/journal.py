@@ -7,7 +7,6 @@ import contextlib
 import enum
 import itertools
 import json
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,18 +22,17 @@ from hil.model import Mac, Power
 from hil.record import SwapRecord
 from hil.swap import old_journals
 from hil.swap.label import Shape
+from hil.swap.run_folder import (
+    FORMAT_VERSION,
+    JOURNAL_FILE,
+    NODE_FILE,
+    OWNER_FILE,
+    DamagedJournal,
+)
 from hil.swap.scenario import Scenario
 
-FORMAT_VERSION = 3
-JOURNAL_FILE = "journal.json"
-NODE_FILE = "node"  # the node's UUID, which outlives a damaged journal
-OWNER_FILE = "owner.lock"
 # Long enough to outlast another process's glance at the owner lock.
 OWNER_TIMEOUT = 2
-
-
-class DamagedJournal(InputError):
-    """No version of mac-update can read it."""
 
 
 class Card(str, enum.Enum):
@@ -147,21 +145,6 @@ class Journal:
         raise InputError(f"{path}: journal version {version!r} needs a newer mac-update")
 
 
-def default_state_dir() -> Path:
-    if chosen := os.environ.get("MAC_UPDATE_STATE_DIR"):
-        return Path(chosen)
-    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "mac-update"
-
-
-def run_directory(state_dir: Path, run_id: str) -> Path:
-    return state_dir.absolute() / "runs" / run_id
-
-
-def run_directories(state_dir: Path) -> list[Path]:
-    """List the runs, oldest first: a run's id begins with its time."""
-    return sorted(path.parent for path in state_dir.absolute().glob(f"runs/*/{JOURNAL_FILE}"))
-
-
 def node_of(directory: Path) -> str | None:
     """Find the UUID of a run's node, even if its journal is damaged."""
     with contextlib.suppress(OSError, UnicodeDecodeError):
@@ -183,11 +166,3 @@ def owning(directory: Path) -> Iterator[None]:
         if not any(try_lock(owner) for _ in CLOCK.attempts(OWNER_TIMEOUT)):
             raise Refused(f"another process is working on run {directory.name}")
         yield
-
-
-def is_running(directory: Path) -> bool:
-    try:
-        with (directory / OWNER_FILE).open() as owner:
-            return not try_lock(owner, shared=True)
-    except FileNotFoundError:
-        return False

@@ -19,20 +19,12 @@ from hil.protocols import SwapJob
 from hil.record import ChangeRecord, Outcome, StepRecord, SwapRecord
 from hil.secret import redact
 from hil.swap import engine, guard, judging, learning, plan, technician
-from hil.swap.journal import (
-    JOURNAL_FILE,
-    NODE_FILE,
-    Card,
-    Ending,
-    Journal,
-    RunState,
-    owning,
-    run_directory,
-)
+from hil.swap.journal import Card, Ending, Journal, RunState, owning
 from hil.swap.label import Shape
 from hil.swap.locks import Locks
 from hil.swap.rig import Rig
 from hil.swap.run import Run
+from hil.swap.run_folder import JOURNAL_FILE, NODE_FILE, run_directory
 from hil.swap.scenario import Scenario
 from hil.swap.stopping import Interrupted, StoppableClock
 

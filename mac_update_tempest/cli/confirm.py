@@ -5,8 +5,9 @@ import argparse
 from hil.errors import InputError
 from hil.model import Mac
 from hil.swap import technician
-from hil.swap.journal import Journal, is_running, run_directory
+from hil.swap.journal import Journal
 from hil.swap.label import NONE, Label
+from hil.swap.run_folder import is_running, run_directory
 from mac_update_tempest.cli import runs
 
 

@@ -11,8 +11,9 @@ from hil.guest.pins.backup import BACKUPS
 from hil.model import Inventory
 from hil.snapshot import IronicNode
 from hil.swap import mark, technician
-from hil.swap.journal import DamagedJournal, Journal, node_of, run_directory
+from hil.swap.journal import Journal, node_of
 from hil.swap.locks import Locks
+from hil.swap.run_folder import DamagedJournal, run_directory
 from hil.swap.runner import SwapRunner
 from mac_update_tempest import clouds_yaml
 from mac_update_tempest.cli import common, resume, runs, status

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from hil.errors import InputError
-from hil.swap import campaign, journal
+from hil.swap import campaign, run_folder
 from hil.swap.campaign import Campaign
 from hil.swap.journal import Journal
 
@@ -22,7 +22,7 @@ def add_state_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--state-dir",
         type=Path,
-        default=journal.default_state_dir(),
+        default=run_folder.default_state_dir(),
         metavar="DIR",
         help="where journals and lock files are kept "
         "(default: MAC_UPDATE_STATE_DIR, or ~/.local/state/mac-update)",
@@ -41,7 +41,7 @@ def add_run_argument(parser: argparse.ArgumentParser) -> None:
 
 def read_all(state_dir: Path) -> tuple[list[Journal], list[str]]:
     """The journals, and what is wrong with those that cannot be read."""
-    return _read_each(Journal.load, journal.run_directories(state_dir))
+    return _read_each(Journal.load, run_folder.run_directories(state_dir))
 
 
 def read_campaigns(state_dir: Path) -> tuple[list[Campaign], list[str]]:
@@ -60,8 +60,8 @@ def _read_each(load: Callable[[Path], T], directories: list[Path]) -> tuple[list
 
 
 def find(state_dir: Path, wanted: str | None) -> Journal:
-    if wanted and wanted in (directory.name for directory in journal.run_directories(state_dir)):
-        return Journal.load(journal.run_directory(state_dir, wanted))
+    if wanted and wanted in (directory.name for directory in run_folder.run_directories(state_dir)):
+        return Journal.load(run_folder.run_directory(state_dir, wanted))
     runs, problems = read_all(state_dir)
     for problem in problems:
         print(f"warning: {problem}", file=sys.stderr)

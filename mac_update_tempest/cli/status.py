@@ -9,7 +9,8 @@ from typing import Any
 from hil.clock import CLOCK
 from hil.swap import technician
 from hil.swap.campaign import Campaign, Progress, State, forget_command
-from hil.swap.journal import Journal, is_running
+from hil.swap.journal import Journal
+from hil.swap.run_folder import is_running
 from mac_update_tempest.cli import runs
 from mac_update_tempest.cli.main import EXIT_INCOMPLETE, add_cloud_arguments, add_json_argument
 from mac_update_tempest.report import scrub

@@ -4,7 +4,7 @@ import argparse
 
 from hil.errors import InputError
 from hil.swap import campaign
-from hil.swap.journal import is_running
+from hil.swap.run_folder import is_running
 from mac_update_tempest.cli import runs
 
 

@@ -52,7 +52,7 @@ def note(credentials: Any) -> None:
 @functools.cache
 def _ledger() -> ledger.Ledger | None:
     # Imported on use, since listing the tests must stay quick.
-    from hil.swap.journal import default_state_dir
+    from hil.swap.run_folder import default_state_dir
 
     try:
         return ledger.Ledger(Path(CONF.mac_update_hil.state_dir or default_state_dir()))

@@ -20,7 +20,7 @@ from support.world import World
 from hil.model import Inventory, Mac, Power
 from hil.record import Verdict
 from hil.snapshot import Instance, IronicPort
-from hil.swap import journal, technician
+from hil.swap import run_folder, technician
 from hil.swap.locks import Locks
 from hil.swap.runner import SwapRunner
 from mac_update_tempest.cli.main import main
@@ -58,7 +58,7 @@ def unpack(case, state_dir):
     for name, content in case["files"].items():
         (state_dir / name).parent.mkdir(parents=True, exist_ok=True)
         (state_dir / name).write_bytes(content.encode("latin-1"))
-    [directory] = journal.run_directories(state_dir)
+    [directory] = run_folder.run_directories(state_dir)
     return directory, json.loads((directory / "journal.json").read_text())
 
 

@@ -17,7 +17,7 @@ from hil.errors import InputError
 from hil.model import Doubt, Mac, Nic, Power
 from hil.record import Verdict
 from hil.snapshot import Instance
-from hil.swap import journal, technician
+from hil.swap import journal, run_folder, technician
 from hil.swap.journal import Ending, Journal
 from hil.swap.runner import SwapRunner
 from hil.swap.scenario import Pins, Scenario, Timeouts
@@ -125,7 +125,7 @@ class History(Events):
 
     @property
     def directory(self):
-        return next(iter(journal.run_directories(self.runner.state_dir)), None)
+        return next(iter(run_folder.run_directories(self.runner.state_dir)), None)
 
     @property
     def is_open(self):

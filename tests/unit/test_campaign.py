@@ -8,7 +8,7 @@ from support.command_rack import Killed, old_mac, pretend_rack
 
 from hil.model import Mac
 from hil.snapshot import IronicPort
-from hil.swap import campaign, journal, technician
+from hil.swap import campaign, journal, run_folder, technician
 from mac_update_tempest.cli import status, work_order
 
 ALL = ("n0", "n1", "n2")
@@ -25,8 +25,8 @@ class Technician:
         rack.clock.on_sleep = self.look
 
     def look(self):
-        for run in journal.run_directories(self.state):
-            if technician.pending_request(run) and journal.is_running(run):
+        for run in run_folder.run_directories(self.state):
+            if technician.pending_request(run) and run_folder.is_running(run):
                 self.at_request(journal.Journal.load(run).record.node)
         for one in map(campaign.Campaign.load, campaign.directories(self.state)):
             for entry in one.entries if one.running and not one.stopping else ():

@@ -66,7 +66,7 @@ class HardwareTest(base.MacUpdateMixin, tempest_internals.BaseTestCase):
         Returns the record and the capture.
         """
         from hil import inventory
-        from hil.swap import journal, locks, rig, runner, scenario
+        from hil.swap import locks, rig, run_folder, runner, scenario
         from hil.swap.steps.inventory import WANTED
 
         options = CONF.mac_update_hil
@@ -74,7 +74,7 @@ class HardwareTest(base.MacUpdateMixin, tempest_internals.BaseTestCase):
         # To name a node is to consent to its outage.
         accept = (*chosen.accept, Doubt.DEPLOYED) if options.node else chosen.accept
         chosen = dataclasses.replace(chosen, accept=accept, **settings)
-        state_dir = Path(options.state_dir or journal.default_state_dir())
+        state_dir = Path(options.state_dir or run_folder.default_state_dir())
         with (
             contextlib.closing(locks.Locks(cls.inventory, state_dir)) as node_locks,
             rig.Rig(node, cls.cloud) as connections,

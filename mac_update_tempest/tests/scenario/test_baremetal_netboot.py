@@ -40,7 +40,7 @@ class NetbootTest(hardware.HardwareTest):
             raise cls.skipException(reason)
 
     def setUp(self) -> None:
-        from hil.swap import journal, locks, rig, runner, scenario
+        from hil.swap import locks, rig, run_folder, runner, scenario
 
         super().setUp()
         self.options, self.ironic = CONF.mac_update_hil, self.cloud.ironic
@@ -49,7 +49,7 @@ class NetbootTest(hardware.HardwareTest):
         self.node = dataclasses.replace(self._configured_node(), instance=data_utils.rand_uuid())
         self.rig = rig.Rig(self.node, self.cloud)
         self.addCleanup(self.rig.close)
-        state_dir = Path(self.options.state_dir or journal.default_state_dir())
+        state_dir = Path(self.options.state_dir or run_folder.default_state_dir())
         node_locks = locks.Locks(self.inventory, state_dir)
         self.addCleanup(node_locks.close)
         inventory = str(Path(self.options.inventory).absolute())
@@ -217,9 +217,9 @@ class NetbootTest(hardware.HardwareTest):
 
     def _put_back(self, swap: SwapRecord) -> bool:
         """Return whether the server was seen to work with its old NIC again."""
-        from hil.swap import journal
+        from hil.swap import journal, run_folder
 
-        directory = journal.run_directory(self.runner.state_dir, swap.run_id)
+        directory = run_folder.run_directory(self.runner.state_dir, swap.run_id)
         if not directory.exists():
             return False  # it was refused
         run = journal.Journal.load(directory)

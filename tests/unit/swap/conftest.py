@@ -8,7 +8,7 @@ from support.world import World
 
 from hil.catalog import Tolerance
 from hil.model import Inventory
-from hil.swap import journal
+from hil.swap import run_folder
 from hil.swap.locks import Locks
 from hil.swap.runner import SwapRunner
 
@@ -39,4 +39,4 @@ def swap(world, runner):
 
 @pytest.fixture
 def last_run(runner):
-    return lambda: journal.run_directories(runner.state_dir)[-1]
+    return lambda: run_folder.run_directories(runner.state_dir)[-1]

@@ -6,7 +6,7 @@ from support.sample_server import ADDRESS, LINK, NEW, NODE, OLD, by_hand
 from hil.model import Doubt, Fidelity, Mac, Nic
 from hil.record import Verdict
 from hil.snapshot import Instance, Rights
-from hil.swap import journal
+from hil.swap import run_folder
 from hil.swap.guard import Level
 from hil.swap.scenario import Pins, Scenario
 
@@ -21,7 +21,7 @@ def assert_refused(world, runner, record, cause):
     assert record.verdict is Verdict.FAIL
     assert cause in record.error
     assert (world.changes, record.node_state) == ([], "untouched")
-    assert not journal.run_directories(runner.state_dir)
+    assert not run_folder.run_directories(runner.state_dir)
     assert not runner.locks.reservations()
 
 

@@ -15,7 +15,7 @@ from hil.errors import InputError, Refused
 from hil.model import Mac, SwapperChoice
 from hil.record import Verdict
 from hil.snapshot import pairs_of
-from hil.swap import journal, technician
+from hil.swap import journal, run_folder, technician
 from hil.swap.journal import Ending, Journal
 from hil.swap.scenario import Pins
 
@@ -61,7 +61,7 @@ def test_a_crash_at_any_moment_is_mended(runner, tmp_path, remedy, mac, second_n
         runner.clock, runner.state_dir = world.clock, tmp_path / str(moment)
         with killed_at(moment, world):
             runner.swap(world.rig(), QUICK, Tolerance())
-        [directory] = journal.run_directories(runner.state_dir)
+        [directory] = run_folder.run_directories(runner.state_dir)
         before = Journal.load(directory)
         if before.closed:
             break
@@ -226,9 +226,9 @@ def test_a_run_has_one_owner_and_one_end(world, runner, swap, last_run):
     swap()
     with pytest.raises(Refused, match="is over"):
         runner.recover(world.rig(), last_run())
-    assert not journal.is_running(last_run())
+    assert not run_folder.is_running(last_run())
     with journal.owning(last_run()):
-        assert journal.is_running(last_run())
+        assert run_folder.is_running(last_run())
 
 
 @pytest.mark.parametrize(
@@ -241,7 +241,7 @@ def test_a_run_has_one_owner_and_one_end(world, runner, swap, last_run):
 )
 def test_an_unreadable_journal_is_named(swap, last_run, spoil, cause):
     swap()
-    path = last_run() / journal.JOURNAL_FILE
+    path = last_run() / run_folder.JOURNAL_FILE
     path.write_text(spoil(path.read_text()))
     with pytest.raises(InputError, match=cause):
         Journal.load(last_run())
@@ -250,8 +250,8 @@ def test_an_unreadable_journal_is_named(swap, last_run, spoil, cause):
 def test_a_damaged_journal_can_be_given_up(world, runner, swap, last_run):
     swap(update_cloud=False, hold_on_failure=True)
     directory = last_run()
-    (directory / journal.JOURNAL_FILE).write_text("{")
-    with pytest.raises(journal.DamagedJournal, match="--give-up"):
+    (directory / run_folder.JOURNAL_FILE).write_text("{")
+    with pytest.raises(run_folder.DamagedJournal, match="--give-up"):
         runner.recover(world.rig(), directory)
     runner.give_up_damaged(directory)
-    assert (runner.locks.reservations(), journal.run_directories(runner.state_dir)) == ([], [])
+    assert (runner.locks.reservations(), run_folder.run_directories(runner.state_dir)) == ([], [])
