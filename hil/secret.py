@@ -2,7 +2,6 @@
 
 import os
 import re
-import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,6 +46,8 @@ class Secret:
             return os.environb.get(os.fsencode(self.env), b"")
         if self.file:
             return self.file.read_bytes()
+        import subprocess  # Late, because every command imports this module.
+
         try:
             done = subprocess.run(
                 self.command, stdin=subprocess.DEVNULL, capture_output=True, timeout=COMMAND_TIMEOUT

@@ -19,7 +19,7 @@ from hil.errors import InputError
 from hil.files import write_durably
 from hil.model import Mac
 from hil.swap.journal import Ending, Journal
-from hil.swap.run_folder import is_running
+from hil.swap.run_folder import is_running, read_each
 
 FORMAT_VERSION = 1
 CAMPAIGN_FILE = "campaign.json"
@@ -207,6 +207,11 @@ def _macs_in(runs: Sequence[Journal]) -> Collection[Mac]:
 def directories(state_dir: Path) -> list[Path]:
     """List the campaigns, oldest first."""
     return sorted(path.parent for path in _folder(state_dir).glob(f"*/{CAMPAIGN_FILE}"))
+
+
+def read_campaigns(state_dir: Path) -> tuple[list[Campaign], list[str]]:
+    """The campaigns, and what is wrong with those that cannot be read."""
+    return read_each(Campaign.load, directories(state_dir))
 
 
 def forget(directory: Path) -> None:

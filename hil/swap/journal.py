@@ -20,14 +20,15 @@ from hil.errors import InputError, Refused
 from hil.files import try_lock, write_durably
 from hil.model import Mac, Power
 from hil.record import SwapRecord
-from hil.swap import old_journals
 from hil.swap.label import Shape
 from hil.swap.run_folder import (
     FORMAT_VERSION,
     JOURNAL_FILE,
-    NODE_FILE,
     OWNER_FILE,
-    DamagedJournal,
+    Outline,
+    read_each,
+    read_journal,
+    run_directories,
 )
 from hil.swap.scenario import Scenario
 
@@ -122,36 +123,29 @@ class Journal:
         self.others[:] = [nic for nic in others if nic.name not in shape.lost]
         self.state.shape = shape
 
+    @property
+    def outline(self) -> Outline:
+        return Outline.of(self.directory, json.loads(self._as_json()))
+
     def save(self) -> None:
+        write_durably(self.directory / JOURNAL_FILE, self._as_json().encode())
+
+    def _as_json(self) -> str:
         data = {"version": FORMAT_VERSION, **vars(self)}
         del data["directory"]
-        write_durably(self.directory / JOURNAL_FILE, json.dumps(data, default=vars).encode())
+        return json.dumps(data, default=vars)
 
     @classmethod
     def load(cls, directory: Path) -> "Journal":
         """Read a journal of any released version."""
-        path = directory / JOURNAL_FILE
-        try:
-            data = json.loads(path.read_bytes())
-            if (version := data["version"]) in range(1, FORMAT_VERSION + 1):
-                return stored.decode(cls, {**old_journals.upgraded(data), "directory": directory})
-        except OSError as error:
-            raise InputError(f"cannot read {path}: {error.strerror}") from None
-        except (AttributeError, InputError, LookupError, TypeError, ValueError) as error:
-            raise DamagedJournal(
-                f"{path} is damaged: {error!r}. Put its node right by hand, "
-                f"then run 'mac-update recover {directory.name} --give-up'"
-            ) from None
-        raise InputError(f"{path}: journal version {version!r} needs a newer mac-update")
+        return read_journal(
+            directory, lambda data: stored.decode(cls, {**data, "directory": directory})
+        )
 
 
-def node_of(directory: Path) -> str | None:
-    """Find the UUID of a run's node, even if its journal is damaged."""
-    with contextlib.suppress(OSError, UnicodeDecodeError):
-        return (directory / NODE_FILE).read_text("utf-8")
-    with contextlib.suppress(InputError):
-        return Journal.load(directory).baseline.node_uuid
-    return None
+def read_journals(state_dir: Path) -> tuple[list[Journal], list[str]]:
+    """The journals, and what is wrong with those that cannot be read."""
+    return read_each(Journal.load, run_directories(state_dir))
 
 
 @contextlib.contextmanager

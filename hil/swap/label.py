@@ -1,10 +1,9 @@
 """What a person says of the hardware that is in a server, as `confirm` and `adopt` take it."""
 
 import contextlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from hil.change import NicChange
 from hil.errors import InputError
 from hil.model import Mac
 
@@ -77,12 +76,12 @@ def check(macs: Sequence[Mac]) -> None:
             raise InputError(f"{mac} is given twice, but each port of a card has its own MAC")
 
 
-def require_unused(lost: Iterable[NicChange]) -> None:
-    """Refuse to lose a NIC that carries a VIF, alone or in a port group."""
-    for nic in lost:
-        if nic.ironic_port and (vif := nic.ironic_port.vif):
+def require_unused(vifs: Mapping[str, str | None]) -> None:
+    """Refuse to lose a NIC that carries a VIF, alone or in a port group. `vifs` are by NIC name."""
+    for name, vif in vifs.items():
+        if vif:
             raise InputError(
-                f"{nic.name} carries the VIF {vif}, which would be left without a port. Fit a card "
+                f"{name} carries the VIF {vif}, which would be left without a port. Fit a card "
                 "that has this port too"
             )
 

@@ -5,15 +5,20 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hil import stored
-from hil.change import NicChange
 from hil.errors import InputError, Refused
 from hil.files import write_durably
 from hil.model import Mac, Node
 from hil.swap import label
-from hil.swap.journal import Journal, node_of
 from hil.swap.label import Label, Shape
+from hil.swap.run_folder import Outline, node_of
+
+# `confirm` imports this module, and a technician waits for it.
+if TYPE_CHECKING:
+    from hil.change import NicChange
+    from hil.swap.journal import Journal
 
 ALARM = (
     "ALARM: the server is switched on, and the technician has not said that it is closed. "
@@ -35,7 +40,7 @@ class Answer:
     version: int = 1
 
 
-def request_text(journal: Journal, node: Node, lit: bool, put_back: bool = False) -> str:
+def request_text(journal: "Journal", node: Node, lit: bool, put_back: bool = False) -> str:
     """Word the request to replace the card, or to put the old one back."""
     changes, mainboard = journal.changes, journal.scenario.mainboard
     slot = next((nic.slot for nic in node.nics if nic.name == changes[0].name), None)
@@ -68,12 +73,14 @@ def request_text(journal: Journal, node: Node, lit: bool, put_back: bool = False
     return "\n".join(filter(None, lines))
 
 
-def confirm_command(journal: Journal) -> str:
-    macs = " ".join("MAC" for _ in journal.changes)
-    if journal.lost:
-        macs = " ".join(f"{nic.name}=MAC" for nic in (*journal.changes, *journal.lost))
-    serial = " --serial SERIAL" if _has_new_board(journal) else ""
-    return f"mac-update confirm {journal.run_id} --mac {macs}{serial}"
+def confirm_command(journal: "Journal") -> str:
+    return _confirm_command(journal.outline)
+
+
+def _confirm_command(run: Outline) -> str:
+    macs = " ".join(f"{name}=MAC" if run.lost else "MAC" for name in run.card)
+    serial = " --serial SERIAL" if run.new_board else ""
+    return f"mac-update confirm {run.run_id} --mac {macs}{serial}"
 
 
 def open_request(directory: Path, text: str) -> None:
@@ -95,7 +102,7 @@ def pending_request(directory: Path) -> str | None:
     return (directory / REQUEST_FILE).read_text("utf-8") or "(empty)"
 
 
-def answer(journal: Journal) -> Answer | None:
+def answer(journal: "Journal") -> Answer | None:
     """Read the last answer, if there is one."""
     file, plain = (journal.directory / name for name in (ANSWER_FILE, _PLAIN_ANSWER_FILE))
     try:
@@ -118,28 +125,26 @@ def confirm(directory: Path, said: Label) -> None:
     write_durably(directory / ANSWER_FILE, json.dumps(asdict(given)).encode())
 
 
-def require_serial(journal: Journal, serial: str | None) -> None:
+def require_serial(run: Outline, serial: str | None) -> None:
     """Demand a serial if the mainboard is replaced, and take none otherwise."""
-    if _has_new_board(journal) and not serial:
+    if run.new_board and not serial:
         raise InputError("give the serial number of the mainboard that is in now, with --serial")
-    if serial and not _has_new_board(journal):
+    if serial and not run.new_board:
         raise InputError(
             "this run was not begun with --mainboard, so it takes no other BMC. Confirm without "
-            f"--serial. If the mainboard is new, then run 'mac-update recover {journal.run_id} "
+            f"--serial. If the mainboard is new, then run 'mac-update recover {run.run_id} "
             "--give-up', and 'mac-update adopt' with --serial and --take-maintenance"
         )
 
 
-def read_label(journal: Journal, words: Sequence[str], serial: str | None = None) -> Label:
+def read_label(run: Outline, words: Sequence[str], serial: str | None = None) -> Label:
     """Match what a person typed with the run's NICs, or say why it cannot be so."""
-    require_serial(journal, serial)
-    card, others = [*journal.changes, *journal.lost], journal.others
-    if journal.lost and not all("=" in word for word in words):
-        raise InputError(f"name each NIC: {confirm_command(journal)}")
-    said = label.read(words, _old_macs(card), _old_macs(others), serial)
-    lost = [nic for nic in (*card, *others) if nic.name in said.shape.lost]
-    label.require_unused(lost)
-    if not said.macs.keys() & _old_macs(card).keys():
+    require_serial(run, serial)
+    if run.lost and not all("=" in word for word in words):
+        raise InputError(f"name each NIC: {_confirm_command(run)}")
+    said = label.read(words, run.card, run.others, serial)
+    label.require_unused({name: run.vifs[name] for name in said.shape.lost})
+    if not said.macs.keys() & run.card.keys():
         raise InputError("the card has to have a port. If none is in, put the old one back")
     return said
 
@@ -154,15 +159,7 @@ def require_none_open(runs: Path, node_uuid: str) -> None:
             )
 
 
-def _has_new_board(journal: Journal) -> bool:
-    return journal.scenario.mainboard or bool(journal.state.shape.serial)
-
-
-def _old_macs(nics: Sequence[NicChange]) -> dict[str, Mac]:
-    return {nic.name: nic.old for nic in nics}
-
-
-def _switch_port(change: NicChange) -> str:
+def _switch_port(change: "NicChange") -> str:
     link = change.ironic_port.link if change.ironic_port else {}
     switch = link.get("switch_info") or link.get("switch_id")
     return " ".join(filter(None, (switch, link.get("port_id"))))

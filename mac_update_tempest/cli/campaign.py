@@ -15,12 +15,12 @@ from hil.model import Doubt, Node
 from hil.record import SwapRecord
 from hil.swap import campaign, technician
 from hil.swap.campaign import Campaign, Entry, Progress, State
-from hil.swap.journal import Journal, owning
+from hil.swap.journal import Journal, owning, read_journals
 from hil.swap.rig import Rig
 from hil.swap.runner import SwapRunner
 from hil.swap.scenario import Scenario
 from hil.swap.steps.inventory import WANTED
-from mac_update_tempest.cli import common, runs
+from mac_update_tempest.cli import common
 from mac_update_tempest.cli.main import EXIT_INCOMPLETE
 from mac_update_tempest.cli.swap_reports import Reports
 
@@ -126,7 +126,7 @@ class _Shift(_Batch):
             rack.each(queue, self.take_turn, self.concurrency)
 
     def _journals(self) -> list[Journal]:
-        return runs.read_all(self.args.state_dir)[0]
+        return read_journals(self.args.state_dir)[0]
 
     def _choose(self, wanted: list[Entry], journals: list[Journal], now: float) -> Campaign:
         """Find the campaign that this command goes on with, or begin one."""

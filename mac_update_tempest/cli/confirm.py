@@ -5,9 +5,8 @@ import argparse
 from hil.errors import InputError
 from hil.model import Mac
 from hil.swap import technician
-from hil.swap.journal import Journal
 from hil.swap.label import NONE, Label
-from hil.swap.run_folder import is_running, run_directory
+from hil.swap.run_folder import Outline, is_running, run_directory
 from mac_update_tempest.cli import runs
 
 
@@ -33,20 +32,20 @@ def run(args: argparse.Namespace) -> int:
         args.wanted = words.pop()
     if args.wanted and _answers_a_lost_run(args, words):
         return 0
-    journal = runs.find(args.state_dir, args.wanted)
-    run_id, directory = journal.run_id, journal.directory
-    if not (technician.was_asked(directory) or journal.record.procedure == "adopt"):
+    found = runs.find(args.state_dir, args.wanted)
+    run_id, directory = found.run_id, found.directory
+    if not (technician.was_asked(directory) or found.adopting):
         raise InputError("this run has not asked a technician for anything")
-    if journal.ending and not technician.pending_request(directory):
-        when = "is over" if journal.closed else "is handing the server back"
+    if found.ending and not technician.pending_request(directory):
+        when = "is over" if found.closed else "is handing the server back"
         raise InputError(f"run {run_id} {when}. If a MAC is wrong, use 'mac-update adopt'")
-    said = technician.read_label(journal, words or _ask_bmc(journal, args), args.serial)
+    said = technician.read_label(found, words or _ask_bmc(found, args), args.serial)
     technician.confirm(directory, said)
     macs = [*said.macs.values(), *said.shape.added]
-    unchanged = all(said.macs.get(change.name) == change.old for change in journal.changes)
+    unchanged = found.kept.items() <= said.macs.items()
     card = "its old card, " if unchanged else ""
-    print(f"Noted: {journal.record.node} has {card}{', '.join(macs)}.")
-    if journal.closed:
+    print(f"Noted: {found.node} has {card}{', '.join(macs)}.")
+    if found.closed:
         print(f"Take the run's mark off the node with: mac-update recover {run_id} --give-up")
     elif is_running(directory):
         print("The run goes on by itself. The server will be switched on: keep clear of it.")
@@ -55,19 +54,20 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _ask_bmc(journal: Journal, args: argparse.Namespace) -> list[str]:
+def _ask_bmc(found: Outline, args: argparse.Namespace) -> list[str]:
     """Have the BMC read the label. Only this needs the harness, which is slow to import."""
     from hil.swap import candidates
+    from hil.swap.journal import Journal
     from mac_update_tempest.cli import common
 
-    technician.require_serial(journal, args.serial)
-    card = {nic.name: nic.old for nic in (*journal.changes, *journal.lost)}
+    technician.require_serial(found, args.serial)
+    journal, card = Journal.load(found.directory), found.card
     with common.Harness(journal.origin, args.state_dir) as rack:
         [node] = common.named_nodes(rack.inventory, [journal.record.node])
         with rack.rig(node, None) as rig:
             rig.expect_board(args.serial)
             # An adoption has never seen the BMC's list with the old card in.
-            before = () if journal.record.procedure == "adopt" else journal.baseline.bmc_macs
+            before = () if found.adopting else journal.baseline.bmc_macs
             return [f"{name}={mac}" for name, mac in candidates.find(rig, card, before).items()]
 
 
@@ -84,7 +84,7 @@ def _answers_a_lost_run(args: argparse.Namespace, words: list[str]) -> bool:
     if not technician.pending_request(directory):
         return False
     try:
-        Journal.load(directory)
+        Outline.load(directory)
     except InputError:
         technician.confirm(directory, Label({word: Mac(word.rpartition("=")[2]) for word in words}))
         print(

@@ -4,7 +4,8 @@ import argparse
 import shlex
 
 from hil.errors import InputError
-from hil.swap.campaign import Campaign, Progress, State
+from hil.swap.campaign import Campaign, Progress, State, read_campaigns
+from hil.swap.journal import read_journals
 from mac_update_tempest.cli import runs
 from mac_update_tempest.report import scrub
 
@@ -20,10 +21,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    journals = runs.read_all(args.state_dir)[0]
+    journals = read_journals(args.state_dir)[0]
     ahead = [
         (campaign, one)
-        for campaign in runs.read_campaigns(args.state_dir)[0]
+        for campaign in read_campaigns(args.state_dir)[0]
         for one in campaign.progress(journals)
         if one.entry.by_hand and one.state in (State.WAITING, State.QUEUED)
     ]

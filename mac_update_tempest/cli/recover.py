@@ -11,9 +11,9 @@ from hil.guest.pins.backup import BACKUPS
 from hil.model import Inventory
 from hil.snapshot import IronicNode
 from hil.swap import mark, technician
-from hil.swap.journal import Journal, node_of
+from hil.swap.journal import Journal
 from hil.swap.locks import Locks
-from hil.swap.run_folder import DamagedJournal, run_directory
+from hil.swap.run_folder import DamagedJournal, node_of, run_directory
 from hil.swap.runner import SwapRunner
 from mac_update_tempest import clouds_yaml
 from mac_update_tempest.cli import common, resume, runs, status
@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> int:
     if args.give_up and args.wanted and _is_damaged(run_directory(args.state_dir, args.wanted)):
         return _give_up_damaged(args)
     try:
-        found = runs.find(args.state_dir, args.wanted)
+        found = Journal.load(runs.find(args.state_dir, args.wanted).directory)
     except runs.NoSuchRun:
         if args.give_up and args.inventory and args.wanted:
             return _give_up_foreign(args)

@@ -31,7 +31,7 @@ def add_reopening_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     reports = Reports(args)
-    journal = runs.find(args.state_dir, args.wanted)
+    journal = Journal.load(runs.find(args.state_dir, args.wanted).directory)
     if journal.closed:
         common.tell(f"Run {journal.run_id} is over, so only its report is written again.")
         _add(reports, journal, b"")

@@ -2,16 +2,11 @@
 
 import argparse
 import sys
-from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 from hil.errors import InputError
-from hil.swap import campaign, run_folder
-from hil.swap.campaign import Campaign
-from hil.swap.journal import Journal
-
-T = TypeVar("T")
+from hil.swap import run_folder
+from hil.swap.run_folder import Outline
 
 
 class NoSuchRun(InputError):
@@ -39,37 +34,18 @@ def add_run_argument(parser: argparse.ArgumentParser) -> None:
     add_state_argument(parser)
 
 
-def read_all(state_dir: Path) -> tuple[list[Journal], list[str]]:
-    """The journals, and what is wrong with those that cannot be read."""
-    return _read_each(Journal.load, run_folder.run_directories(state_dir))
-
-
-def read_campaigns(state_dir: Path) -> tuple[list[Campaign], list[str]]:
-    """The campaigns, and what is wrong with those that cannot be read."""
-    return _read_each(Campaign.load, campaign.directories(state_dir))
-
-
-def _read_each(load: Callable[[Path], T], directories: list[Path]) -> tuple[list[T], list[str]]:
-    found, problems = [], []
-    for directory in directories:
-        try:
-            found.append(load(directory))
-        except InputError as error:
-            problems.append(str(error))
-    return found, problems
-
-
-def find(state_dir: Path, wanted: str | None) -> Journal:
-    if wanted and wanted in (directory.name for directory in run_folder.run_directories(state_dir)):
-        return Journal.load(run_folder.run_directory(state_dir, wanted))
-    runs, problems = read_all(state_dir)
+def find(state_dir: Path, wanted: str | None) -> Outline:
+    directories = run_folder.run_directories(state_dir)
+    if wanted and wanted in (directory.name for directory in directories):
+        return Outline.load(run_folder.run_directory(state_dir, wanted))
+    runs, problems = run_folder.read_each(Outline.load, directories)
     for problem in problems:
         print(f"warning: {problem}", file=sys.stderr)
-    matches = [run for run in runs if not run.closed and wanted in (None, run.record.node)]
+    matches = [run for run in runs if not run.closed and wanted in (None, run.node)]
     if not matches:
         which = f"run {wanted!r}" if wanted else "unfinished run"
         raise NoSuchRun(f"there is no {which} in {state_dir}")
     if len(matches) > 1:
-        listed = ", ".join(f"{run.run_id} ({run.record.node})" for run in matches)
+        listed = ", ".join(f"{run.run_id} ({run.node})" for run in matches)
         raise InputError(f"several runs are unfinished, so name one: {listed}")
     return matches[0]

@@ -8,8 +8,8 @@ from typing import Any
 
 from hil.clock import CLOCK
 from hil.swap import technician
-from hil.swap.campaign import Campaign, Progress, State, forget_command
-from hil.swap.journal import Journal
+from hil.swap.campaign import Campaign, Progress, State, forget_command, read_campaigns
+from hil.swap.journal import Journal, read_journals
 from hil.swap.run_folder import is_running
 from mac_update_tempest.cli import runs
 from mac_update_tempest.cli.main import EXIT_INCOMPLETE, add_cloud_arguments, add_json_argument
@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    journals, problems = runs.read_all(args.state_dir)
+    journals, problems = read_journals(args.state_dir)
     unfinished = [journal for journal in journals if not journal.closed]
     rows = [describe(one) for one in unfinished]
     if args.inventory or (unfinished and not args.offline):
@@ -45,7 +45,7 @@ def run(args: argparse.Namespace) -> int:
         # The run may be dead, and its last word out of date.
         if row.get("technician") and row.get("power") in ("on", "off"):
             row["alarm"] = technician.ALARM if row["power"] == "on" else None
-    known, unreadable = runs.read_campaigns(args.state_dir)
+    known, unreadable = read_campaigns(args.state_dir)
     live = [one for one in known if one.is_live(journals, CLOCK.wall())]
     campaigns = [_describe_campaign(one, one.progress(journals)) for one in live]
     problems += unreadable

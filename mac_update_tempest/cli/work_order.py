@@ -8,7 +8,8 @@ from hil.clock import CLOCK
 from hil.model import Nic
 from hil.swap.campaign import State
 from hil.swap.guard import Level, Survey
-from mac_update_tempest.cli import campaign, runs
+from hil.swap.journal import read_journals
+from mac_update_tempest.cli import campaign
 from mac_update_tempest.cli.doctor import Examination
 from mac_update_tempest.report import scrub
 
@@ -43,7 +44,7 @@ def text(args: argparse.Namespace, examined: Sequence[Examination]) -> str:
 def _done(args: argparse.Namespace, examined: Sequence[Examination]) -> set[str]:
     """The nodes that `swap` would skip."""
     wanted = [campaign.entry_of(one.survey.rig) for one in examined]
-    journals = runs.read_all(args.state_dir)[0]
+    journals = read_journals(args.state_dir)[0]
     for known in campaign.known_campaigns(args) if wanted[1:] else ():
         if known.is_continued_by(wanted, journals, CLOCK.wall()):
             return {one.entry.node for one in known.progress(journals) if one.state is State.DONE}

@@ -20,7 +20,7 @@ from support.world import World
 from hil.model import Inventory, Mac, Power
 from hil.record import Verdict
 from hil.snapshot import Instance, IronicPort
-from hil.swap import run_folder, technician
+from hil.swap import journal, run_folder, technician
 from hil.swap.locks import Locks
 from hil.swap.runner import SwapRunner
 from mac_update_tempest.cli.main import main
@@ -143,3 +143,14 @@ def test_status_lists_it(tmp_path, capsys, release):
     [run] = json.loads(capsys.readouterr().out)["runs"]
     assert (run["run"], run["node"], run["step"]) == (directory.name, "node-0", "in update-cloud")
     assert (run["old_mac"], run["new_mac"]) == (OLD, NEW)
+
+
+@pytest.mark.parametrize(("release", "kind"), CASES)
+def test_the_outline_that_confirm_reads_agrees_with_the_whole_journal(tmp_path, release, kind):
+    for number, case in list(enumerate(CASES[release, kind]))[::5]:
+        directory, _ = unpack(case, tmp_path / str(number))
+        whole, outline = journal.Journal.load(directory), run_folder.Outline.load(directory)
+        assert outline == whole.outline
+        assert (outline.run_id, outline.node) == (whole.run_id, whole.record.node)
+        assert (outline.ending, outline.closed) == (bool(whole.ending), whole.closed)
+        assert outline.card == {change.name: change.old for change in whole.changes}

@@ -1,7 +1,7 @@
 """Small helpers for the swap's unit tests."""
 
 from hil.swap import technician
-from hil.swap.journal import Journal
+from hil.swap.run_folder import Outline
 
 
 def check(record, name):
@@ -14,7 +14,7 @@ def when_step_begins(runner, step, action):
 
 
 def confirm(directory, *macs, serial=None):
-    technician.confirm(directory, technician.read_label(Journal.load(directory), macs, serial))
+    technician.confirm(directory, technician.read_label(Outline.load(directory), macs, serial))
 
 
 def technician_works(world, last_run, fits, says=None, meanwhile=lambda: None):

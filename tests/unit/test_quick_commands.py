@@ -37,7 +37,8 @@ def test_they_leave_the_harness_out(rack):
     rack.clock.on_sleep = lambda: setattr(rack.clock, "now", rack.clock.now + 3600)
     assert rack.swap("n0", "n1") == 1  # Nobody has answered.
     assert not HEAVY & imported_by(rack, 3, "status", "--offline")
-    assert not HEAVY & imported_by(rack, 0, "confirm", "--mac", "3C:EC:EF:10:00:02")
+    confirming = imported_by(rack, 0, "confirm", "--mac", "3C:EC:EF:10:00:02")
+    assert not (HEAVY | {"pydantic", "hil.record"}) & confirming
     assert not HEAVY & imported_by(rack, 2, "ready")
     assert not HEAVY & imported_by(rack, 2, "stop")
     # The control: this one reads the inventory.

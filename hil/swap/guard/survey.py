@@ -207,7 +207,7 @@ class Survey:
             self.changes = card.to_replace(rig, ports)
         self.others = card.other_nics(rig, ports, self.changes)
         lost = (nic for nic in self.others if nic.name in self.shape.lost)
-        label.require_unused(lost)
+        label.require_unused({nic.name: nic.ironic_port.vif for nic in lost if nic.ironic_port})
         self._begin_baseline(ironic, ports)
         if rig.node.bmc and (difference := bmc_address.compare(rig.node.bmc, ironic)):
             raise Caution(difference[1])
