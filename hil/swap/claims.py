@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from hil import background
 from hil.change import NicChange, Vif
-from hil.errors import CloudError, CloudUnavailable, Refused
+from hil.errors import CloudError, CloudUnavailable, HilError, Refused
 from hil.model import Power
 from hil.record import Board
 from hil.snapshot import HOST, IronicNode, IronicPort, Port, mac_of, subports_of
@@ -19,6 +19,9 @@ from hil.swap.journal import Journal
 from hil.swap.locks import Locks
 from hil.swap.rig import Rig
 from hil.swap.stopping import TakenOver, WrongBoard
+
+# In seconds. No more than the requests of one look lie apart in any case.
+_AT_ONCE = 0.05
 
 
 @dataclass(frozen=True)
@@ -42,11 +45,12 @@ class Claims:
         self._accept_power = bool(journal.begun)
         self.present: Present  # as of the last look
         self._last_read: dict[str, Port] = {}
+        self._read_ahead: tuple[float, Present] | None = None  # and when it is too old
 
     def look(self) -> Present:
         """Read the node, its ports and their VIFs, and check every claim."""
         self.require_lock()
-        now = self._rig.clock.abandonable(self._read)
+        now = self._take_read_ahead() or self._rig.clock.abandonable(self._read)
         self._fill_in(now.node)
         for claim in CLAIMS.values():
             if changed := claim(self._journal, now):
@@ -70,10 +74,24 @@ class Claims:
 
     def port(self, vif: Vif) -> Port:
         """Read one port, to wait on it. Only `look` says whether it is still the run's."""
+        self.forget_read_ahead()
         if port := self._rig.clock.abandonable(lambda: self._read_port(vif.id)):
             self._last_read[vif.id] = port
             return port
         raise TakenOver(f"Neutron's port {vif.id} has been deleted")
+
+    def port_after_write(self, vif: Vif) -> Port:
+        """Like `port`. The rest is read beside it, so that a look which follows at once is free."""
+        with contextlib.suppress(HilError):
+            now = self._rig.clock.abandonable(self._read)
+            if port := now.ports.get(vif.id):
+                self._last_read[vif.id] = port
+                self._read_ahead = self._rig.clock.monotonic() + _AT_ONCE, now
+                return port
+        return self.port(vif)
+
+    def forget_read_ahead(self) -> None:
+        self._read_ahead = None
 
     def port_as_last_read(self, vif: Vif) -> Port:
         """Give the port as the last look or write left it, which saves a request."""
@@ -105,11 +123,20 @@ class Claims:
         put_back = (board.new_serial, board.new_uuid) == (board.old_serial, board.old_uuid)
         record.board = None if put_back else board
 
+    def _take_read_ahead(self) -> Present | None:
+        ahead, self._read_ahead = self._read_ahead, None
+        if not ahead or self._rig.clock.monotonic() >= ahead[0]:
+            return None
+        # The run may have taken on a subport since.
+        now = ahead[1]
+        vifs = (vif for change in self._journal.changes for vif in vifs_of(change, now.ports))
+        return now if all(vif.id in now.ports for vif in vifs) else None
+
     def _read(self) -> Present:
         ports = background.start(self._read_ports)
+        nics = background.start(lambda: self._cloud.ironic_ports(self._node))
         node = self._read_node()
-        ironic_ports = {port.uuid: port for port in self._cloud.ironic_ports(self._node)}
-        return Present(node, ironic_ports, ports.result())
+        return Present(node, {nic.uuid: nic for nic in nics.result()}, ports.result())
 
     def _read_ports(self) -> dict[str, Port]:
         ports = {}

@@ -211,6 +211,7 @@ class Run:
     def step(self, name: str, action: Callable[["Run"], str | None]) -> None:
         """Journal the step, do it, and journal that."""
         self.clock.sleep(0)  # A stop that was asked for takes effect here, between actions.
+        self.claims.forget_read_ahead()
         self.journal.begun.append(name)
         self.journal.pending = name
         self.journal.save()

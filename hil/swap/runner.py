@@ -139,7 +139,7 @@ class SwapRunner:
             rig.clock.sleep(0)
             guard.opted_in(rig.node)
             declared = Fidelity.PHYSICAL if adopting else rig.swapper.fidelity
-            record.declared_fidelity = declared
+            record.fidelity = record.declared_fidelity = declared
             with self.locks.hold(self._idle_node(rig, scenario), run_id):
                 self._look(survey, record)
                 record.cloud = {**rig.cloud.describe(), "release": tolerance.release, **self.cloud}

@@ -317,9 +317,9 @@ class Writes:
             raise
         except CloudError:
             # Ironic answers 500 if Neutron is down. Then this raises, and the step is tried again.
-            vif.notice(self._claims.port(vif))
+            vif.notice(self._claims.port_after_write(vif))
             raise
-        vif.notice(self._claims.port(vif))
+        vif.notice(self._claims.port_after_write(vif))
 
     # Nova.
 

@@ -12,6 +12,8 @@ from hil.checks import registry
 from hil.errors import InputError
 from hil.record import Verdict
 from hil.swap import engine
+from hil.swap.claims import Claims
+from hil.swap.journal import Journal
 from hil.swap.run import Step
 from hil.swap.scenario import Scenario
 
@@ -94,3 +96,16 @@ def test_a_run_writes_in_one_file_alone():
     found = {path.name for path in SOURCE.rglob("*.py") if writes_past_the_claims(path.read_text())}
     # The second takes the marks of a run that has been given up off its node.
     assert found == {"writes.py", "mark.py"}
+
+
+def test_the_read_after_a_write_serves_as_the_next_look_only_at_once(world, runner, swap, last_run):
+    swap(hold_on_failure=True, update_cloud=False)
+    journal = Journal.load(last_run())
+    (rig := world.rig()).clock = world.clock
+    claims = Claims(rig, journal, None, print)
+    for pause, is_seen in ((0, False), (0.1, True)):
+        claims.port_after_write(journal.changes[0].vif)
+        world.edit_node(name=f"renamed after {pause}")
+        world.clock.now += pause
+        assert (claims.look().node == world.ironic_node) == is_seen
+        assert claims.look().node == world.ironic_node
