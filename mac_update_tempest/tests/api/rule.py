@@ -120,8 +120,12 @@ def differences(
     return [
         f"{what} has {name} = {actual.get(name, ABSENT)!r}, not {expected.get(name, ABSENT)!r}"
         for name in sorted({*expected, *actual} - set(ignored))
-        if unordered(expected.get(name, ABSENT)) != unordered(actual.get(name, ABSENT))
+        if not _same(expected.get(name, ABSENT), actual.get(name, ABSENT))
     ]
+
+
+def _same(expected: object, actual: object) -> bool:
+    return expected == actual or unordered(expected) == unordered(actual)
 
 
 def unordered(value: object) -> object:

@@ -42,6 +42,8 @@ class LiveNeutron:
         self._caller = caller
         self._admin = caller("admin")
         self._made: dict[str, str] = {}
+        # The trunks and floating IPs that a reading has shown to be deleted.
+        self._gone: set[str] = set()
         self._usual_quota: int | None = None
 
     def send(self, call: NeutronCall | IronicCall) -> Answer:
@@ -70,8 +72,9 @@ class LiveNeutron:
             ("$floating", "floatingips", _floating),
         ):
             if ids := self._made_ids(kind):
-                listed = self.inward(self._admin.get(collection, id=ids))
-                found |= {one["id"]: view(one) for one in listed}
+                listed = self._admin.get(collection, id=ids)
+                self._gone |= set(ids) - {one["id"] for one in listed}
+                found |= {one["id"]: view(one) for one in self.inward(listed)}
         passed = email.utils.parsedate_to_datetime(listing.headers["date"]) - _CLOCK_SKEW
         return Reading(found, passed.strftime("%Y-%m-%dT%H:%M:%SZ"))
 
@@ -110,7 +113,8 @@ class LiveNeutron:
         return json.loads(_ID.sub(lambda found: names.get(found[0], found[0]), json.dumps(value)))
 
     def _made_ids(self, kind: str) -> list[str]:
-        return [identifier for name, identifier in self._made.items() if name.startswith(kind)]
+        made = [identifier for name, identifier in self._made.items() if name.startswith(kind)]
+        return [identifier for identifier in made if identifier not in self._gone]
 
     def _list_ports(self) -> Answer:
         networks = self.outward(f"network_id={HOME}&network_id={AWAY}")
