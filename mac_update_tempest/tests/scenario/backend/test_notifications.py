@@ -117,13 +117,13 @@ class NotificationTest(PeerTest):
     def test_agents_add_no_notification_to_a_replacement(self) -> None:
         """From the unplugging of a guest until its new lease, only the API's requests emit any."""
         guest = self.start_guest(self.network())
-        first = self.rename(guest.port)
+        first, earlier_nudges = self.rename(guest.port), len(self.nudges)
         self.replace_nic(guest)
 
         _, ours = self.between(first, self.rename(guest.port))
 
         # Unbinding, updating and binding are a request each, and a nudge adds some.
-        if self.nudges:
+        if len(self.nudges) > earlier_nudges:
             self.assertEqual(set(ORDINARY), set(_kinds(ours)))
         else:
             self.assertEqual([*ORDINARY, *ORDINARY, *ORDINARY], _kinds(ours))
