@@ -24,7 +24,9 @@ def bare_swap(rig: Rig, folder: Path) -> Mac:
     cloud.set_maintenance(node, "benchmark")
     bmc.shut_down()
     CLOCK.wait_for("power-off", lambda: bmc.power() is Power.OFF, TIMEOUT)
-    job = SwapJob("benchmark", rig.node, rig.nic, bmc, folder, TIMEOUT, CLOCK, print)
+    # The swapper locks its folder, so swaps that shared one would take turns.
+    (own := folder / f"bare-{node}").mkdir(exist_ok=True)
+    job = SwapJob("benchmark", rig.node, rig.nic, bmc, own, TIMEOUT, CLOCK, print)
     assert rig.swapper.driver
     mac = rig.swapper.driver.apply(job).mac
     with contextlib.suppress(CloudError):

@@ -7,6 +7,7 @@ first ping that is answered. The guard and the checks cost no downtime, so the w
 """
 
 import contextlib
+import subprocess
 import sys
 import tempfile
 import time
@@ -81,7 +82,7 @@ def timed(swap: Callable[[Rig, Path], Mac], cloud: Cloud, folder: Path) -> Times
 
 def main() -> int:
     with booted() as lab, lab.entered(), tempfile.TemporaryDirectory() as name:
-        lab.run(*ASK_OFTEN.split(), check=True)
+        subprocess.run(ASK_OFTEN.split(), check=True, timeout=60)
         cloud, folder = clouds_yaml.connect(), Path(name)
         # The first round also waits for the server's first boot.
         _, *rounds = [
