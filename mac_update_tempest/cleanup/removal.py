@@ -16,6 +16,8 @@ def remove(services: Services, resource: Resource) -> None:
     kind, identifier = resource.kind, urllib.parse.quote(resource.id, safe="")
     if kind is Kind.ROUTER:
         _disconnect_router(services.neutron, identifier)
+    elif kind is Kind.LOCAL_IP:
+        _release_local_ip(services.neutron, identifier)
     if kind in NEUTRON_PATHS:
         services.neutron.call("DELETE", f"{NEUTRON_PATHS[kind]}/{identifier}")
     elif kind is Kind.NODE and services.ironic:
@@ -31,6 +33,12 @@ def remove(services: Services, resource: Resource) -> None:
 def _disconnect_router(neutron: Service, router: str) -> None:
     for port in list(neutron.listed("ports", device_id=router, device_owner=ROUTER_INTERFACES)):
         neutron.call("PUT", f"routers/{router}/remove_router_interface", {"port_id": port["id"]})
+
+
+def _release_local_ip(neutron: Service, local_ip: str) -> None:
+    path = f"local_ips/{local_ip}/port_associations"
+    for association in list(neutron.listed(path, optional=True)):
+        neutron.call("DELETE", f"{path}/{association['fixed_port_id']}")
 
 
 def _remove_server(nova: Service, server: Resource) -> None:
