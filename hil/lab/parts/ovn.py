@@ -68,7 +68,7 @@ OVN = Part(
     settings={
         "neutron": {
             "DEFAULT": {
-                "service_plugins": ("ovn-router",),
+                "service_plugins": ("ovn-router", "port_forwarding", "log"),
                 "transport_url": "fake:/",
                 "rpc_workers": 0,
                 "dhcp_agent_notification": False,

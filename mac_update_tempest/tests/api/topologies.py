@@ -1,14 +1,15 @@
 """Larger set-ups: a router, and a routed network."""
 
 import functools
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tempest import config
 
+from mac_update_tempest.tests import preparation
 from mac_update_tempest.tests.accounts import new_name
 from mac_update_tempest.tests.api.resources import NeutronResources
 from mac_update_tempest.tests.features import Feature, HasFeatures, option
-from mac_update_tempest.tests.tempest_internals import Json
+from mac_update_tempest.tests.tempest_internals import Json, OnCleanup
 
 if TYPE_CHECKING:
     _Mixin = NeutronResources
@@ -33,12 +34,10 @@ class RouterMixin(_Mixin):
 
     def router_and_floating_ip(self, port: Json) -> tuple[Json, Json]:
         """A router for the subnet, and a floating IP on the port, until the test ends."""
-        external_id = CONF.network.public_network_id or self._own_external_network()
+        external_id = self.external_network_id(self.addCleanup)
         router = self.create("routers", self.addCleanup, name=new_name("router"))
-        path, interface = f"routers/{router['id']}", {"subnet_id": self.subnet["id"]}
-        put = functools.partial(self.admin.require, "PUT")
-        put(f"{path}/add_router_interface", interface)
-        self.addCleanup(put, f"{path}/remove_router_interface", interface)
+        self.add_interface(router, self.subnet, self.addCleanup)
+        path, put = f"routers/{router['id']}", functools.partial(self.admin.require, "PUT")
         # The gateway comes last and goes first, since OVN does the rest much faster without it.
         put(path, {"router": {"external_gateway_info": {"network_id": external_id}}})
         self.addCleanup(put, path, {"router": {"external_gateway_info": {}}})
@@ -55,20 +54,57 @@ class RouterMixin(_Mixin):
         )
         return router, floating_ip
 
-    def _own_external_network(self) -> str:
+    def published_port(self) -> tuple[Json, Json]:
+        """A router that proxies NDP, and a port behind it with a static and a SLAAC address.
+
+        Neutron proxies only within one address scope, so the external network is the test's own.
+        """
+        scope = self.create("address-scopes", name=new_name("scope"), ip_version=6)
+        pool = self.create(
+            "subnetpools",
+            name=new_name("pool"),
+            address_scope_id=scope["id"],
+            prefixes=[CONF.network.project_network_v6_cidr],
+        )
+        pooled = {"subnetpool_id": pool["id"], "ip_version": 6}
+        outside = self._own_external_network(self.addClassResourceCleanup, **pooled)
+        network = self.create_network()
+        static = self.create_subnet(network, enable_dhcp=False, **pooled)
+        subnets = static, self.create_subnet(network, "slaac", **pooled)
+        gateway = {"external_gateway_info": {"network_id": outside}, "enable_ndp_proxy": True}
+        router = self.create("routers", self.addCleanup, name=new_name("router"), **gateway)
+        for subnet in subnets:
+            self.add_interface(router, subnet, self.addCleanup)
+        addresses = [{"subnet_id": subnet["id"]} for subnet in subnets]
+        return router, self.plain_port({"network_id": network["id"], "fixed_ips": addresses})
+
+    @classmethod
+    def add_interface(cls, router: Json, subnet: Json, cleanup: OnCleanup) -> None:
+        path, interface = f"routers/{router['id']}", {"subnet_id": subnet["id"]}
+        with preparation.creating("a router's interface"):
+            cls.admin.require("PUT", f"{path}/add_router_interface", interface)
+        cleanup(cls.admin.require, "PUT", f"{path}/remove_router_interface", interface)
+
+    @classmethod
+    def external_network_id(cls, cleanup: OnCleanup) -> str:
+        """The cloud's external network, or else a new one."""
+        return str(CONF.network.public_network_id or cls._own_external_network(cleanup))
+
+    @classmethod
+    def _own_external_network(cls, cleanup: OnCleanup, **subnet: Any) -> str:
         """Create an external network.
 
         It is external to the owner alone, so that no other project takes it for the cloud's.
         """
-        network = self.create("networks", self.addCleanup, name=new_name("public"))
-        self.admin.create(
+        network = cls.create("networks", cleanup, name=new_name("public"))
+        cls.admin.create(
             "rbac-policies",
             object_type="network",
             object_id=network["id"],
             action="access_as_external",
-            target_tenant=self.owner.project_id,
+            target_tenant=cls.owner.project_id,
         )
-        self.create_subnet(network, enable_dhcp=False)
+        cls.create_subnet(network, enable_dhcp=False, **subnet)
         return network["id"]
 
 

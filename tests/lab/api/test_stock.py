@@ -26,6 +26,7 @@ def test_nothing_fails_and_nothing_is_left_behind(lab, concurrency):
         "test_bound_vif": "ironic-bound-port",
         "test_duplicate_in_ironic": "ironic-duplicate-splits",
         "test_manager_who_owns_the_network": "manager-allowed",
+        "test_ndp_proxies_publish_the_ports_addresses": "skip",
         "test_odd_input": "odd-input",
         "test_operators_own_roles": "skip",
         "test_pair_with_default_mac_follows": "pair-keeps-old-mac",

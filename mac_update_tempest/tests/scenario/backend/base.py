@@ -182,13 +182,16 @@ class MetalTest(HostsTest):
         return cls.home()
 
     @classmethod
-    def new_network(cls, **attributes: Any) -> Json:
-        """Create a provider network.
+    def provider(cls) -> Json:
+        """The attributes of a provider network.
 
         Neutron picks the VLAN, so it is one that the operator has set aside for Neutron.
         """
-        provider = {
+        return {
             "provider:network_type": "vlan",
             "provider:physical_network": cls.home().physical_network,
         }
-        return super().new_network(**provider, **attributes)
+
+    @classmethod
+    def new_network(cls, **attributes: Any) -> Json:
+        return super().new_network(**cls.provider(), **attributes)
