@@ -188,6 +188,8 @@ class Site:
             },
             OPEN: {**server, "port_security_enabled": False, "security_groups": []},
             METAL: {**server, **filtered, "extra_dhcp_opts": BOOT_OPTIONS, PAIRS: VRRP_PAIRS[1:]},
+            # Not on the VM, since OVN would route the virtual IPs to this pair's MAC.
+            SUBPORT: {**filtered, PAIRS: [self.vrrp_pair]},
         }.get(role, filtered) | self.overrides.get(role, {})
         return {
             **{key: value for key, value in wanted.items() if key in test.other_port},
@@ -202,7 +204,7 @@ class Site:
         if role != VM or PAIRS not in self.test.other_port:
             return {}
         virtual = [self.addresses[each] for each in (VIP, STEADY_VIP) if each in self.roles]
-        return {PAIRS: [*({"ip_address": address} for address in virtual), self.vrrp_pair]}
+        return {PAIRS: [{"ip_address": address} for address in virtual]}
 
 
 class Twin:

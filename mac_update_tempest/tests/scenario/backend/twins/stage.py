@@ -110,7 +110,7 @@ class Stage:
             for peer in self._peers_identities()
             if subject.rightful and subject.end.is_ipv6 == peer.end.is_ipv6
             # A distributed router does not reach a virtual IP.
-            if not (subject.virtual and peer.station == _FAR)
+            if not (subject.virtual and peer.station == _FAR and self.test.backend() == "ovs-dvr")
         ]
         wanted += [(role, f"offer to {guest.mac} firmware") for role, guest in self.guests.items()]
         return [
@@ -152,11 +152,11 @@ class Stage:
                     yield replace(old, name=f"{old.name}/old address", end=end, rightful=False)
         for role in _VIRTUAL:
             yield Identity(role, VM, End(macs[VM], site.addresses[role]), gateway, virtual=True)
-        # The guest answers no ARP for this pair, so it can be no control.
-        pair = End(site.vrrp_pair["mac_address"], site.vrrp_pair["ip_address"])
-        yield Identity("vrrp", VM, pair, gateway, rightful=False)
         if SUBPORT in site.roles:
             yield Identity(SUBPORT, VM, End(macs[SUBPORT], site.addresses[SUBPORT], VLAN), gateway)
+            # The guest answers no ARP for this pair, so it can be no control.
+            pair = End(site.vrrp_pair["mac_address"], site.vrrp_pair["ip_address"], VLAN)
+            yield Identity("vrrp", VM, pair, gateway, rightful=False)
 
 
 def _for_guests(network: Json, subnet: Json) -> Json:
