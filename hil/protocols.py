@@ -209,6 +209,8 @@ class Cloud(Protocol):
     def set_instance_lock(self, instance_id: str, reason: str | None) -> None:
         """Lock the instance with this reason, or with None unlock it."""
 
+    def start_instance(self, instance_id: str) -> None: ...
+
     def reboot_instance(self, instance_id: str) -> None:
         """Reboot the instance gently, as `openstack server reboot` does."""
 

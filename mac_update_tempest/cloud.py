@@ -277,6 +277,9 @@ class OpenStack:
         body = json.dumps({action: {"locked_reason": reason} if reason else None})
         self._ask_nova(action, instance_id, "POST", "/action", body)
 
+    def start_instance(self, instance_id: str) -> None:
+        self._ask_nova("start", instance_id, "POST", "/action", json.dumps({"os-start": None}))
+
     def reboot_instance(self, instance_id: str) -> None:
         body = json.dumps({"reboot": {"type": "SOFT"}})
         self._ask_nova("reboot", instance_id, "POST", "/action", body)

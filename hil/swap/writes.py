@@ -335,6 +335,11 @@ class Writes:
         self._cloud.set_instance_lock(instance_id, self._prefix + reason)
         return True
 
+    def start_instance(self, instance_id: str) -> None:
+        self._look()
+        self._require_nobody_at_the_server()
+        self._cloud.start_instance(instance_id)
+
     def reboot_instance(self, instance_id: str) -> None:
         self._look_at_the_server()
         self._require_nobody_at_the_server()

@@ -85,6 +85,8 @@ class Events:
             self.taken["mac"] = lambda: self.world.edit_nic("nic-0", mac=before)
 
     def move_the_bmcs_address(self):
+        if self.setting.through_ironic:
+            return
         self.world.system_uuid = "0d4c7a9e-5b21-4f63-8e17-92a6c3f0b5d8"
         self.taken["bmc"] = lambda: setattr(self.world, "system_uuid", SYSTEM_UUID)
 

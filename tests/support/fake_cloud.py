@@ -3,6 +3,8 @@
 tests/lab/swap/test_model_contract.py holds it to the real Ironic and Neutron.
 """
 
+from dataclasses import replace
+
 from hil.errors import (
     CloudError,
     PortChanged,
@@ -152,6 +154,10 @@ class FakeCloud:
             raise CloudError("Policy doesn't allow os_compute_api:os-lock-server:lock", 403)
         with self.world.write("nova", "lock" if reason else "unlock"):
             self.world.instance = Instance("ACTIVE", bool(reason), reason)
+
+    def start_instance(self, instance_id):
+        with self.world.write("nova", "start"):
+            self.world.instance = replace(self.world.instance, status="ACTIVE")
 
     def reboot_instance(self, instance_id):
         with self.world.write("nova", "power on"):

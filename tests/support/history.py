@@ -50,6 +50,7 @@ class Setting:
     login: bool = True
     bmc_lists_macs: bool = False
     loses_names: bool = False  # a fault of the cloud's that fails a check, and harms no server
+    through_ironic: bool = False
     first_answer: str = "right"  # or one of `WRONG_ANSWERS`
 
     @property
@@ -104,6 +105,9 @@ class History(Events):
         world.bmc_lists_macs = setting.bmc_lists_macs
         if setting.swapper == "standby" and setting.ports == 1:
             world.spare_link = {**LINK, "port_id": "p2"}
+        if setting.through_ironic:
+            wire = replace(NODE.wire, forge_macs=False)
+            self.node = replace(self.node, bmc=None, power="ironic", wire=wire)
         if setting.swapper == "technician":
             self.node = by_hand(self.node)
         if setting.typed and setting.first_answer != "right":

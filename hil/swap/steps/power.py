@@ -27,7 +27,9 @@ def switch_on(run: Run) -> str:
     if run.rig.through_ironic:
         # A BMC that has just got its power back takes minutes to answer Ironic.
         timeout = max(run.timeouts.power, run.retry_timeout)
-        return "" if _ask_ironic(run, Power.ON, timeout) else _WAS_ON
+        was_off = _ask_ironic(run, Power.ON, timeout)
+        _tell_nova(run)
+        return "" if was_off else _WAS_ON
     if run.claims.power() is Power.ON:
         return _WAS_ON
     _command(run, Power.ON)
@@ -94,6 +96,36 @@ def _ask_ironic(run: Run, state: Power, timeout: float, patience: int | None = N
         if run.is_due(trouble):
             run.say(f"waiting up to {timeout:g} s for {what}: {trouble}")
     raise DeadlineExceeded(f"Ironic did not switch the server {state.value}: {trouble.rstrip('.')}")
+
+
+def _tell_nova(run: Run) -> None:
+    """Start an instance that Nova has seen go off, or Nova would stop the server again.
+
+    Ironic tells Nova of a power-on by itself only where it is set up to.
+    """
+    instance_id = run.baseline.instance
+    if not instance_id or run.state.wanted_power is Power.OFF:
+        return
+
+    def is_stopped() -> bool:
+        instance = run.clock.abandonable(lambda: run.cloud.instance(instance_id))
+        return bool(instance and instance.status == "SHUTOFF")
+
+    trouble = "it is still SHUTOFF"
+    try:
+        if not is_stopped():
+            return
+        try:
+            run.write.start_instance(instance_id)
+        except CloudError as error:
+            trouble = str(error)  # Nova refuses while it takes in Ironic's own word.
+        what = "Nova to see that the server is on"
+        if not run.clock.settle(is_stopped, lambda still: not still, run.timeouts.cloud, what=what):
+            return
+    except CloudError as error:
+        trouble = str(error)
+    run.warn(f"Nova may switch the server off again ({trouble})")
+    run.record.next_step = f"Run 'openstack server start {instance_id}'"
 
 
 def _may_cut(run: Run) -> bool:
@@ -226,6 +258,8 @@ def match(run: Run) -> str:
         node = run.clock.settle(claims.node, lambda now: not now.busy_with, run.timeouts.power)
         if node.power is not wanted:
             raise CloudError(f"Ironic did not take note that the power is {wanted.value}")
+    if run.rig.through_ironic or recorded not in (None, wanted):
+        _tell_nova(run)
     return f"it is {wanted.value}"
 
 

@@ -7,13 +7,22 @@ from support.lab import booted
 from support.server import Server, read_until, record_of
 
 from hil import inventory
+from hil.clock import CLOCK
 from hil.lab.rack.keys import LOGIN_KEY
 from hil.lab.rack.node import card_with
 from hil.model import Mac
 
 pytestmark = pytest.mark.slow
 
-RACKS = {"redfish": ["--bmc", "redfish"], "two-ports": ["--card-ports", 2]}
+RACKS = {
+    "redfish": ["--bmc", "redfish"],
+    "two-ports": ["--card-ports", 2],
+    "nova": ["--deployer", "nova"],
+    "nova-is-not-told": [
+        *("--deployer", "nova", "--set", "ironic:nova.send_power_notifications=false"),
+        *("--set", "nova-ironic:DEFAULT.sync_power_state_interval=5"),
+    ],
+}
 on_redfish = pytest.mark.parametrize("lab", ["redfish"], indirect=True)
 on_two_ports = pytest.mark.parametrize("lab", ["two-ports"], indirect=True)
 
@@ -127,7 +136,7 @@ def test_over_ipmi_the_wire_only_suggests(server):
     server.assert_in_service(card[0])
 
 
-@pytest.mark.parametrize("lab", RACKS, indirect=True)
+@pytest.mark.parametrize("lab", ["redfish", "two-ports"], indirect=True)
 def test_a_mainboard(server, rack):
     old_serial = server.rack.serial
     swap = send_technician(server, rack, server.name, "--mainboard", "--dead-card")
@@ -194,3 +203,17 @@ def test_a_card_with_a_port_less_and_then_one_more(lab, tmp_path, server, rack):
     assert record_of(swap)["changes"][1]["ironic_port"] == ports()[card[1]].uuid
     assert sorted(ports()) == listed() == card
     server.assert_answers(card[0])
+
+
+@pytest.mark.parametrize("lab", ["nova", "nova-is-not-told"], indirect=True)
+def test_an_instance_that_nova_has_stopped_meanwhile_stays_on_afterwards(server, login):
+    def status():
+        with server.cloud() as cloud:
+            return cloud.instance(server.first["node"]["instance_uuid"]).status
+
+    swap = send_technician(server, "--from-ironic", server.name, *login, "--accept", "netboot")
+    CLOCK.wait_for("Nova to stop the instance", lambda: status() == "SHUTOFF", 120, 1)
+    mac = server.fit_and_confirm()
+    assert record_of(swap)["next_step"] is None
+    assert (status(), server.real_power()) == ("ACTIVE", "power on")
+    server.assert_in_service(mac)

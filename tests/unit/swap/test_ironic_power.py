@@ -67,6 +67,16 @@ def test_a_server_that_started_when_its_cords_went_in(world, swap, last_run, gue
     assert (world.in_service_with(NEW), world.boots) == (True, boots)
 
 
+@pytest.mark.parametrize("world", [{"instance": True}], indirect=True)
+def test_an_instance_that_nova_saw_go_off_is_started_before_nova_stops_it(world, swap, last_run):
+    def nova_syncs():
+        world.instance = replace(world.instance, status="SHUTOFF")
+
+    technician_works(world, last_run, [NEW], meanwhile=nova_syncs)
+    assert swap(by_hand(THROUGH_IRONIC)).verdict is Verdict.PASS
+    assert world.changes[world.changes.index("power on") + 1] == "start"
+
+
 def test_adopt_starts_a_server_that_was_left_off_under_a_record_of_on(world, runner):
     world.fitted, world.powered = NEW, False
     assert (

@@ -37,6 +37,7 @@ settings = st.builds(
     login=st.sampled_from([True, True, False]),
     bmc_lists_macs=st.booleans(),
     loses_names=st.booleans(),
+    through_ironic=st.sampled_from([False, False, True]),
     first_answer=st.sampled_from(["right", *WRONG_ANSWERS]),
 )
 events = st.sampled_from(EVENTS)

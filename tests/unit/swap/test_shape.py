@@ -22,6 +22,7 @@ WRITES = {
     *("shut_down", "set_power", "apply", "revert"),
     *("set_maintenance", "set_mark", "set_nic_mac", "set_group_mac", "set_nic_link"),
     *("attach_vif", "detach_vif", "update_port", "set_instance_lock", "reboot_instance"),
+    *("start_instance", "create_nic", "delete_nic", "run_hook"),
     *("unpin", "restore_pins", "forget_backup"),
 }
 PLUGIN = """
