@@ -36,6 +36,12 @@ _FEATURES: list[cfg.Opt] = [
         help="Whether the cloud has Ironic. By default ironic-tempest-plugin's "
         "[service_available] ironic decides if it is true, and otherwise the service catalog.",
     ),
+    cfg.BoolOpt(
+        "ironic_neutron_dhcp",
+        default=True,
+        help="Whether Ironic's [dhcp] dhcp_provider is neutron. Only then does a new InfiniBand "
+        "card's client-id reach its Neutron port.",
+    ),
 ]
 
 # The API tests. None is needed on a cloud with Neutron's default policy.

@@ -11,6 +11,7 @@ from typing import TypedDict
 #   deviations  [{id, tolerated, seen}]
 #   allowed     [{id, seen}], deviations that a model-based test met, tolerated and went past
 #   nudges      [{id, seen}], if the test had to help the cloud along, or excuse it something
+#   network_interfaces  {enabled, run}, Ironic's, if the test made nodes
 #   swaps       [hil.record.SwapRecord.to_json()]
 RECORD_DETAIL = "mac-update-record"
 FORMAT_VERSION = 1
@@ -43,6 +44,8 @@ class CloudFacts(TypedDict, total=False):
     versions: dict[str, str]  # of the cloud's services, as configured
     fault: str | None  # the lab's fault that was on
     fixes: list[str]  # the lab's fixes that were on
+    network_interfaces: list[str]  # of Ironic's, those that a test ran with
+    untested_network_interfaces: list[str]  # those that are enabled besides
 
 
 SUBTYPE = "x-gzip-base64"

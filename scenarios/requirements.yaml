@@ -27,3 +27,6 @@ cost: >-
   every distributed router.
 vm: Keep a VM reachable at its address.
 nic-replacement: Keep an Ironic server reachable at its address after its NIC is replaced.
+ironic-policy: >-
+  Let the system's members and the managers of a node's owner change a NIC's address, but no lessee,
+  reader or stranger, and change no Neutron port that the caller cannot see.

@@ -116,6 +116,7 @@
         + needs-floating-ips + needs-ipv6 + needs-manager-role + needs-port-mac-address-regenerate
         + needs-port-security + needs-rbac-policies + needs-reader-role + needs-revision-if-match
         + needs-service-role + needs-standard-attr-timestamp
+        + needs-neutron-dhcp + needs-noop-interface + needs-system-personas
       devstack_plugins:
         networking-generic-switch: https://opendev.org/openstack/networking-generic-switch
       # The switch driver binds VLANs only. These are the settings of Ironic's jobs that use it.

@@ -113,7 +113,7 @@ class Services:
 def _seeing_all_nodes(ironic: Service) -> Service:
     """Ironic, with a token that sees every node.
 
-    The tests' nodes have no owner, so by default Ironic hides them from a project's token.
+    By default Ironic hides the tests' nodes from the token of a project that does not own them.
     """
     if not _sees_all_nodes(ironic):
         ironic.use_system_scope()

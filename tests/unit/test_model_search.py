@@ -93,7 +93,7 @@ def test_the_gate_sends_every_legal_form_beside_a_mac():
 @pytest.mark.parametrize("module", [moves, ironic_moves])
 def test_the_commands_are_a_script_that_sets_each_name_before_its_use(module):
     lines = [plan.command for plan in plans(sequence(1, module=module, rounds=2))]
-    others = {"$host": "host=a", "$public": "public=b", "$node": ironic_moves.NODE_COMMANDS}
+    others = {"$host": "host=a", "$public": "public=b", "$node": ironic_moves.node_commands("flat")}
     stubs = "set -eu; openstack() { echo id; }; curl() { :; }\n"
     script = stubs + commands.script(FULL, others, lines)
     done = subprocess.run(["bash", "-c", script], capture_output=True, text=True, timeout=60)

@@ -230,7 +230,7 @@ def test_the_model_skips_where_the_accounts_quotas_are_tight(lab, accounts, tmp_
 
 def test_the_sample_accounts_are_enough(lab, accounts, roomy_quotas, tmp_path):
     run = lab.tempest(
-        only("proves-policy", "test_bound_", "test_direct"),
+        only("proves-policy", "proves-ironic-policy", "test_bound_", "test_direct"),
         **provisioned(tmp_path, accounts.values()),
     )
     assert list(skips(run)) == ["test_operators_own_roles"]

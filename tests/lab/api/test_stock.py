@@ -22,13 +22,17 @@ def test_nothing_fails_and_nothing_is_left_behind(lab, concurrency):
     skipped = {test.rpartition(".")[2]: run.outcome(test) for test in run.having("skip")}
     assert skipped == {
         "test_addresses_without_their_subnet_in_the_same_request": "fixed-ips-500",
+        "test_address_with_a_change_that_a_port_group_forbids": "ironic-bond-rule-splits",
         "test_advsvc": "advsvc-refused",
         "test_bound_vif": "ironic-bound-port",
+        "test_card_on_another_switch_port": "ironic-link-stale",
         "test_duplicate_in_ironic": "ironic-duplicate-splits",
         "test_manager_who_owns_the_network": "manager-allowed",
         "test_ndp_proxies_publish_the_ports_addresses": "skip",
+        "test_new_card_joins_a_port_group": "ironic-port-group-ignored",
         "test_odd_input": "odd-input",
         "test_operators_own_roles": "skip",
+        "test_owner_who_cannot_see_the_cleaning_network": "ironic-owner-refused",
         "test_pair_with_default_mac_follows": "pair-keeps-old-mac",
         "test_port_of_another_service_is_refused": "any-owner-accepted",
         "test_port_with_a_default_pair_binds_again": "pair-blocks-rebind",

@@ -6,7 +6,7 @@ from tempest import config
 from tempest.lib import decorators
 
 from hil.model import Mac
-from mac_update_tempest.tests.api.ironic.base import IronicTest
+from mac_update_tempest.tests.api.ironic.nodes import NEUTRON_INTERFACES, NodeTest
 from mac_update_tempest.tests.api.model import builder, ironic_moves
 from mac_update_tempest.tests.api.model.base import ModelTest
 from mac_update_tempest.tests.api.model.live import LiveIronic
@@ -15,7 +15,7 @@ from mac_update_tempest.tests.marks import needs, proves
 CONF = config.CONF
 
 
-class IronicModelTest(ModelTest, IronicTest):
+class IronicModelTest(ModelTest, NodeTest):
     @proves("nic-replacement", "valid-unique")
     @needs("ironic", "fake-hardware")
     @decorators.idempotent_id("5c1e9d37-84a2-4f6b-b0d3-2e7f9a6c4d18")
@@ -24,12 +24,23 @@ class IronicModelTest(ModelTest, IronicTest):
         stage, known = self.set_stage(set(), ipv6_modes=1)
         # Locally administered, so that no real card in the cloud's inventory has one of them.
         stage = replace(stage, mac_prefix=Mac.random("3e")[:8])
-        known["$node"] = self.active_node()
         rounds = CONF.mac_update.model_rounds
-        self.explore(
-            LiveIronic(stage, known, self.caller, self.ironic()),
-            lambda seed: builder.build_sequence(
-                stage, seed, rounds, ironic_moves.opening, ironic_moves.MOVES, ironic_moves.LATER
-            ),
-            {"$node": ironic_moves.NODE_COMMANDS},
-        )
+
+        def explore() -> None:
+            self.explore(
+                LiveIronic(
+                    stage, {**known, "$node": self.active_node()}, self.caller, self.ironic()
+                ),
+                lambda seed: builder.build_sequence(
+                    stage,
+                    seed,
+                    rounds,
+                    ironic_moves.opening,
+                    ironic_moves.MOVES,
+                    ironic_moves.LATER,
+                ),
+                {"$node": ironic_moves.node_commands(self.interface)},
+            )
+
+        # A gate has time for one sequence. A longer search takes in the other interface.
+        self.run_rounds(self.enabled(*NEUTRON_INTERFACES)[: CONF.mac_update.model_seeds], explore)

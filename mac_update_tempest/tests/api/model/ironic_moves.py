@@ -16,8 +16,10 @@ from mac_update_tempest.tests.api.model.stage import HOME
 from mac_update_tempest.tests.api.model.state import FormerMacOf, MacOf, Resource
 from mac_update_tempest.tests.api.model.steps import Create, Delete, Update
 
-NODE_COMMANDS = """\
-node=$(openstack baremetal node create --driver fake-hardware --network-interface flat \
+
+def node_commands(interface: str) -> str:
+    return f"""\
+node=$(openstack baremetal node create --driver fake-hardware --network-interface {interface} \
 --boot-interface fake --deploy-interface fake --management-interface fake --power-interface fake \
 --driver-info fail_on_binding_failure=false -f value -c uuid)
 openstack baremetal node manage $node --wait

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from mac_update_tempest.tests.api import real_values
 from mac_update_tempest.tests.api.base import HOST, PROFILE, VIF_TYPE, VNIC_TYPE
 from mac_update_tempest.tests.api.model import commands, spec
 from mac_update_tempest.tests.api.model.spec import MAC
@@ -44,6 +45,10 @@ class Enrol(Step):
             require(model[bond])
         collection, noun = commands.kind_of(self.name)
         address = fields["address"] and fields["address"].lower()
+        # The neutron interface attaches nothing to a port without a link.
+        link = real_values.unknown_link(1) if collection == "ports" else {}
+        if link:
+            fields = {**fields, "local_link_connection": link}
 
         def create(model: Model, observed: Observation) -> None:
             defaults = (observed.seen or {}).get(self.name, {"portgroup_uuid": None})
@@ -51,6 +56,7 @@ class Enrol(Step):
             model.resources[self.name] = {**defaults, **stored}
 
         words = f"{noun} create --node $node" + (f" --port-group {bond}" if bond else "")
+        words += "".join(f" --local-link-connection {key}={one}" for key, one in link.items())
         if address:
             words += " " if collection == "ports" else " --address "
             words += fields["address"]
