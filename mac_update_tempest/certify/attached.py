@@ -29,6 +29,12 @@ class _Cloud:
 
 
 @dataclass
+class _Interfaces:
+    enabled: list[str]
+    run: list[str]
+
+
+@dataclass
 class _Record:
     """What `parse` demands. Its callers take the JSON itself, with any further keys."""
 
@@ -37,6 +43,7 @@ class _Record:
     swaps: list[dict[str, Any]]
     nudges: list[Occurrence] = field(default_factory=list)
     allowed: list[Occurrence] = field(default_factory=list)
+    network_interfaces: _Interfaces | None = None
 
 
 def parse(data: bytearray) -> dict[str, Any]:

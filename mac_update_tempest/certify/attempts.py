@@ -42,6 +42,8 @@ class Reader:
         self._release = release  # to judge by, in place of the one recorded
         self._owned = set(_owned(entries))
         self.clouds: list[CloudFacts] = []
+        self.enabled_interfaces: set[str] = set()  # Ironic's network interfaces
+        self.run_interfaces: set[str] = set()
         self.captures: dict[str, bytes] = {}
         self.consoles: dict[str, str] = {}
         self.strict_run = strict  # or Tempest was told to tolerate nothing
@@ -106,6 +108,9 @@ class Reader:
         self.strict_run |= strict
         if placed and cloud not in self.clouds:
             self.clouds.append(cloud)
+        if interfaces := record.get("network_interfaces"):
+            self.enabled_interfaces.update(interfaces["enabled"])
+            self.run_interfaces.update(interfaces["run"])
         tolerance = catalog.Tolerance(self._release or cloud["release"], cloud["backend"], strict)
         if self._release:
             swaps = [judged_by(tolerance, swap) for swap in swaps]

@@ -47,7 +47,7 @@ def judge(
         today = today or datetime.now(timezone.utc).date()
         results = [_waive(one, waivers.get(one.id), profile, today, notes) for one in results]
     swaps = {swap.run_id: swap for r in results for one in r.attempts for swap in one.swaps}
-    cloud = _cloud(reader.clouds, release)
+    cloud = _cloud(reader, release)
     every_swap = [*swaps.values(), *given]
     return Report(
         profile=profile.name,
@@ -88,8 +88,16 @@ def _given_swaps(
     return [swap for swap, _ in judged], [check for _, checks in judged for check in checks]
 
 
-def _cloud(clouds: list[CloudFacts], release: str | None) -> CloudFacts:
-    cloud = clouds[0] if clouds else CloudFacts()
+def _cloud(reader: Reader, release: str | None) -> CloudFacts:
+    cloud = reader.clouds[0] if reader.clouds else CloudFacts()
+    if cloud and reader.enabled_interfaces:
+        cloud = {
+            **cloud,
+            "network_interfaces": sorted(reader.run_interfaces),
+            "untested_network_interfaces": sorted(
+                reader.enabled_interfaces - reader.run_interfaces
+            ),
+        }
     if not release:
         return cloud
     recorded = f", in place of the run's {cloud['release']}" if cloud else ""

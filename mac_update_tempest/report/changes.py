@@ -78,6 +78,7 @@ def _facts(record: dict[str, Any]) -> Facts:
         add("version", name, version)
     for name in ("endpoint", "region", "release", "backend"):
         add("cloud", name, record["cloud"].get(name))
+    add("cloud", "network interfaces", model.network_interfaces(record["cloud"]))
     add("cloud", "not stock", ", ".join(model.modifications(record["cloud"])) or None)
     for swap in record["swaps"]:
         add("fidelity", swap["node"], swap["fidelity"])

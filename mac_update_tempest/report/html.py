@@ -10,7 +10,14 @@ from hil.model import Fidelity
 from hil.record import SwapRecord
 from mac_update_tempest.report import account, servers, swaps, timeline
 from mac_update_tempest.report.history import History
-from mac_update_tempest.report.model import Report, Status, count, group_by_message, span
+from mac_update_tempest.report.model import (
+    Report,
+    Status,
+    count,
+    group_by_message,
+    network_interfaces,
+    span,
+)
 
 # A larger capture is linked in the bundle, not copied into the page.
 LARGEST_EMBEDDED = 500_000
@@ -44,7 +51,9 @@ def _environment() -> jinja2.Environment:
 
 def render(report: Report) -> str:
     environment = _environment()
-    environment.filters.update(observed_fidelity=account.observed_fidelity)
+    environment.filters.update(
+        observed_fidelity=account.observed_fidelity, network_interfaces=network_interfaces
+    )
     environment.tests.update(refused=account.was_refused)
     environment.globals.update(
         report=report,

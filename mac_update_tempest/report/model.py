@@ -295,6 +295,15 @@ def group_by_message(results: Iterable[Result]) -> dict[str, list[Result]]:
     return groups
 
 
+def network_interfaces(cloud: CloudFacts) -> str | None:
+    """Which of Ironic's network interfaces the tests ran with, and which enabled ones not."""
+    if "network_interfaces" not in cloud:
+        return None
+    tested = ", ".join(cloud["network_interfaces"]) or "none"
+    untested = ", ".join(cloud.get("untested_network_interfaces", ()))
+    return f"{tested} (enabled, but not tested: {untested})" if untested else tested
+
+
 def modifications(cloud: CloudFacts) -> list[str]:
     """The fault and the fixes that a lab was running with."""
     fault = [f"fault {cloud['fault']}"] if cloud.get("fault") else []

@@ -10,7 +10,15 @@ from rich.text import Text
 
 from hil.record import WITNESSES, Sighting, SwapRecord
 from mac_update_tempest.report import account, swaps
-from mac_update_tempest.report.model import Report, Result, Status, count, group_by_message, span
+from mac_update_tempest.report.model import (
+    Report,
+    Result,
+    Status,
+    count,
+    group_by_message,
+    network_interfaces,
+    span,
+)
 
 COLOURS = {
     "pass": "green",
@@ -141,6 +149,7 @@ def _cloud(report: Report) -> Iterable[Row]:
     for name, value, detail in (
         ("endpoint", cloud.get("endpoint"), cloud.get("region")),
         ("release", cloud.get("release"), cloud.get("release_source")),
+        ("Ironic's network interfaces", network_interfaces(cloud), None),
     ):
         if value:
             yield [name, f"{value} ({detail})" if detail else value]
