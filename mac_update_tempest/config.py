@@ -62,6 +62,12 @@ _API: list[cfg.Opt] = [
         "switch_info:leaf1,switch_id:02:00:00:00:00:01,port_id:Ethernet48. The tests bind "
         "bare-metal ports there, so Neutron will reconfigure that switch port.",
     ),
+    cfg.BoolOpt(
+        "ironic_every_interface",
+        default=False,
+        help="Where Ironic has both the flat and the neutron network interface, run every test "
+        "with both. By default only the main cases run twice, which is quicker.",
+    ),
     cfg.StrOpt(
         "provider_vlan",
         regex=r"^([^\s:,]+(:([1-9]\d{0,2}|[1-3]\d{3}|40[0-8]\d|409[0-4]))?)?$",

@@ -38,7 +38,7 @@ class Patch:
     fields: Json  # as Ironic must store them
     status: int
     answer: Json | str  # the resource, or the words of a refusal
-    listed_before: dict[str, Json]  # the node's ports and port groups
+    listed_before: dict[str, Json]  # the NIC and its neighbours
     listed_after: dict[str, Json]
     after: Json  # the one that was patched, read on its own
     neutron: rule.Update
@@ -199,18 +199,20 @@ class IronicTest(nodes.NodeTest):
         self.assertNotIn(vif[base.VIF_TYPE], rule.UNPLUGGED, "check [mac_update] baremetal_link")
         return nic, self.wait_until_first_active(vif)
 
-    def list_nics(self, node: str) -> dict[str, Json]:
+    def neighbours(self, nic: Json) -> dict[str, Json]:
+        """The ports of the NIC's node, and its port groups too if the NIC is one or is in one."""
+        is_bonded = nic["kind"] == "portgroups" or nic["portgroup_uuid"]
         return {
-            nic["uuid"]: nic
-            for kind in ("ports", "portgroups")
-            for nic in self.ironic().list_resources(kind, node=node)
+            one["uuid"]: one
+            for kind in (("ports", "portgroups") if is_bonded else ("ports",))
+            for one in self.ironic().list_resources(kind, node=nic["node_uuid"])
         }
 
     def patch(  # type: ignore[override]
         self, nic: Json, vif: Json, by: IronicClient | None = None, **fields: Any
     ) -> Patch:
         """Set those fields, as the system's administrator unless `by` is given. None removes."""
-        nics, ports = self.list_nics(nic["node_uuid"]), self.list_ports(vif)
+        nics, ports = self.neighbours(nic), self.list_ports(vif)
         preparation.note_mac_update()
         status, answer = outcome(
             lambda: (by or self.ironic()).update_resource(nic["kind"], nic["uuid"], **fields)
@@ -220,7 +222,7 @@ class IronicTest(nodes.NodeTest):
         request = {"mac_address": address.get("address", ports[vif["id"]]["mac_address"])}
         seen = rule.Update(vif["id"], request, Answer(200, port), ports, self.list_ports(vif), port)
         after = self.ironic().show_resource(nic["kind"], nic["uuid"])
-        listed = self.list_nics(nic["node_uuid"])
+        listed = self.neighbours(nic)
         patch = Patch(nic["uuid"], {**fields, **address}, status, answer, nics, listed, after, seen)
         self.attach(
             "patch",

@@ -119,7 +119,7 @@ class Cases(IronicTest):
     @needs("ironic", "fake-hardware")
     @decorators.attr(type="negative")
     @decorators.idempotent_id("23ffeec9-dad6-47d8-8478-a16bc2943817")
-    @on_each_interface
+    @on_one_interface
     def test_cabling_needs_maintenance_and_notes_do_not(self) -> None:
         """Nor does the address that the port already has, which tools send with the rest."""
         (nic, vif), (bond, _) = self.shared_nic(), self.shared_bond()
@@ -167,7 +167,7 @@ class Cases(IronicTest):
     @proves("nic-replacement")
     @needs("ironic", "fake-hardware", "neutron-dhcp")
     @decorators.idempotent_id("ce7a8366-fb87-4770-a3f2-43e9b06baf3d")
-    @on_each_interface
+    @on_one_interface
     def test_infiniband_card(self) -> None:
         """DHCP knows such a card by its client-id, which must follow it to the VIF and back off."""
         # It has no link, since the subnet manager knows the fabric.
@@ -191,7 +191,7 @@ class Cases(IronicTest):
     @proves("nic-replacement")
     @needs("ironic", "fake-hardware")
     @decorators.idempotent_id("71e8d012-20ea-4214-ae83-8682180cc907")
-    @on_each_interface
+    @on_one_interface
     def test_port_group_loses_its_address_and_gets_another(self) -> None:
         """The VIF keeps its MAC in between, and a port group needs no maintenance for either."""
         bond, vif = self.shared_bond()

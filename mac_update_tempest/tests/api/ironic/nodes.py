@@ -38,11 +38,14 @@ def on_each_interface(test: Test) -> Test:
 
 
 def on_one_interface(test: Test) -> Test:
-    """Run the test with `neutron`, or else `flat`, where Ironic has the same code for both."""
+    """Like `on_each_interface`, but by default `neutron` stands for both, to save time.
+
+    It is for what the two share their code for, or what the model-based test does with `flat`.
+    """
 
     @functools.wraps(test)
     def one_round(self: "NodeTest") -> None:
-        self.run_rounds(self.enabled(*NEUTRON_INTERFACES)[-1:], functools.partial(test, self))
+        self.run_rounds(self.preferring("neutron"), functools.partial(test, self))
 
     return one_round
 
@@ -81,6 +84,13 @@ class NodeTest(base.PortUpdateTest):
     @classmethod
     def enabled(cls, *interfaces: str) -> list[str]:
         return [name for name in interfaces if name in cls._interfaces()]
+
+    @classmethod
+    def preferring(cls, interface: str) -> list[str]:
+        """The interfaces for a test that by default runs with only one."""
+        enabled = cls.enabled(*NEUTRON_INTERFACES)
+        alone = interface in enabled and not CONF.mac_update.ironic_every_interface
+        return [interface] if alone else enabled
 
     def run_rounds(self, interfaces: Sequence[str], body: Callable[[], None]) -> None:
         """Run `body` with each network interface, and clean up in between.

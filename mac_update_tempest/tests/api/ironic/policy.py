@@ -9,7 +9,7 @@ from mac_update_tempest.services.ironic import IronicClient
 from mac_update_tempest.tests import accounts
 from mac_update_tempest.tests.api import rule
 from mac_update_tempest.tests.api.ironic.base import NEUTRON_REFUSED, IronicTest, outcome
-from mac_update_tempest.tests.api.ironic.nodes import on_each_interface, on_one_interface
+from mac_update_tempest.tests.api.ironic.nodes import on_one_interface
 from mac_update_tempest.tests.api.resources import new_mac
 from mac_update_tempest.tests.base import ironic_client
 from mac_update_tempest.tests.features import Feature
@@ -81,11 +81,11 @@ class Cases(IronicTest):
         self, caller: IronicClient, nic: Json, port: Json, *statuses: int
     ) -> None:
         """An attach is refused, so the port does not get the NIC's MAC that way."""
-        before, nics = self.show(port), self.list_nics(nic["node_uuid"])
+        before, nics = self.show(port), self.neighbours(nic)
         status, answer = outcome(lambda: self.attach_vif(nic, port, caller))
         self.assertIn(status, statuses, f"the attach: {answer}")
         self.assert_no(rule.changes("the port", before, self.show(port)), "the refused attach")
-        self.assertEqual(nics, self.list_nics(nic["node_uuid"]))
+        self.assertEqual(nics, self.neighbours(nic))
 
     def assert_cannot_detach(self, caller: IronicClient, status: int) -> None:
         """A detach is refused, so the VIF does not lose the NIC's MAC that way."""
@@ -223,7 +223,7 @@ class Cases(IronicTest):
     @proves("nic-replacement", "ironic-policy")
     @needs("ironic", "fake-hardware", "manager-role")
     @decorators.idempotent_id("7748e9e6-9cbf-4fc2-8543-a33ccce7e421")
-    @on_each_interface
+    @on_one_interface
     def test_owner_who_cannot_see_the_cleaning_network(self) -> None:
         """Operators keep that network to themselves, and a new card has no need of it."""
         manager, (nic, vif) = self.persona("project_manager"), self.shared_nic()

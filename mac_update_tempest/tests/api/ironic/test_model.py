@@ -6,7 +6,7 @@ from tempest import config
 from tempest.lib import decorators
 
 from hil.model import Mac
-from mac_update_tempest.tests.api.ironic.nodes import NEUTRON_INTERFACES, NodeTest
+from mac_update_tempest.tests.api.ironic.nodes import NodeTest
 from mac_update_tempest.tests.api.model import builder, ironic_moves
 from mac_update_tempest.tests.api.model.base import ModelTest
 from mac_update_tempest.tests.api.model.live import LiveIronic
@@ -42,5 +42,4 @@ class IronicModelTest(ModelTest, NodeTest):
                 {"$node": ironic_moves.node_commands(self.interface)},
             )
 
-        # A gate has time for one sequence. A longer search takes in the other interface.
-        self.run_rounds(self.enabled(*NEUTRON_INTERFACES)[: CONF.mac_update.model_seeds], explore)
+        self.run_rounds(self.preferring("flat"), explore)

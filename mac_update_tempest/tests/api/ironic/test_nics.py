@@ -11,7 +11,7 @@ from tempest.lib.common.utils import data_utils
 from mac_update_tempest.tests.api import base, rule
 from mac_update_tempest.tests.api.ironic import cards, policy
 from mac_update_tempest.tests.api.ironic.base import NEUTRON_REFUSED
-from mac_update_tempest.tests.api.ironic.nodes import on_each_interface
+from mac_update_tempest.tests.api.ironic.nodes import on_each_interface, on_one_interface
 from mac_update_tempest.tests.api.resources import new_mac
 from mac_update_tempest.tests.marks import needs, proves
 from mac_update_tempest.tests.tempest_internals import Json
@@ -114,7 +114,7 @@ class IronicNicTest(cards.Cases, policy.Cases):
     @needs("ironic", "fake-hardware")
     @decorators.attr(type="negative")
     @decorators.idempotent_id("0c7f28ad-30e6-4fa5-a6ed-94e5a9a64194")
-    @on_each_interface
+    @on_one_interface
     def test_invalid_address_and_duplicate_in_neutron(self) -> None:
         nic, vif = self.shared_nic()
         for address, statuses in (
@@ -145,7 +145,7 @@ class IronicNicTest(cards.Cases, policy.Cases):
     @needs("ironic", "fake-hardware")
     @decorators.attr(type="negative")
     @decorators.idempotent_id("d9591f1f-d08b-4428-b044-962c8f66605d")
-    @on_each_interface
+    @on_one_interface
     def test_duplicate_in_ironic(self) -> None:
         nic, vif = self.shared_nic()
         holder = self.create_nic(self.active_node())
@@ -168,7 +168,7 @@ class IronicNicTest(cards.Cases, policy.Cases):
     @proves("nic-replacement")
     @needs("ironic", "fake-hardware")
     @decorators.idempotent_id("860013bb-0a07-43f2-827a-1e02ec1be5f5")
-    @on_each_interface
+    @on_one_interface
     def test_each_nic_changes_its_own_vif(self) -> None:
         plugged = [self.shared_nic(), self.plugged_nic()]
         spare = self.create_nic(self.active_node())
@@ -196,7 +196,7 @@ class IronicNicTest(cards.Cases, policy.Cases):
     @proves("nic-replacement")
     @needs("ironic", "fake-hardware")
     @decorators.idempotent_id("6c0f5a0e-7f0b-4d6e-9a39-2f1c8d4b7e15")
-    @on_each_interface
+    @on_one_interface
     def test_port_group_without_an_address(self) -> None:
         """The guest gives such a bond the VIF's MAC, so that must stay until the bond has one."""
         node, port = self.active_node(), self.instance_port()
@@ -239,7 +239,7 @@ class IronicNicTest(cards.Cases, policy.Cases):
     @proves("nic-replacement", "update")
     @needs("ironic", "fake-hardware")
     @decorators.idempotent_id("134eab9c-bd5b-4122-a7b6-65e535902a9e")
-    @on_each_interface
+    @on_one_interface
     def test_detached_vif_gives_the_mac_back(self) -> None:
         nic, vif = self.plugged_nic()
         mac = new_mac()
