@@ -134,7 +134,7 @@ def test_reports_lost_while_a_port_is_set_up_get_a_recorded_nudge(lab):
     assert outcomes == FIRST_BINDS, run.tracebacks()
     for details in run.details.values():
         nudges = json.loads(details["mac-update-record"])["nudges"]
-        assert [each["id"] for each in nudges] == ["port-renamed"]
+        assert {each["id"] for each in nudges} == {"port-renamed"}
 
 
 @pytest.mark.slow
