@@ -8,7 +8,7 @@ from hil.errors import InputError
 from mac_update_tempest.certify import profiles, stream, suite, swap_bundles, waivers
 from mac_update_tempest.certify.judge import judge
 from mac_update_tempest.certify.publish import publish
-from mac_update_tempest.cli.main import add_json_argument
+from mac_update_tempest.cli.main import add_json_argument, add_signers_argument
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,12 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="BUNDLE",
         help="count this bundle of a mac-update swap on the same cloud; may be repeated",
     )
-    parser.add_argument(
-        "--allowed-signers",
-        type=Path,
-        metavar="FILE",
-        help="demand that each swap's bundle is signed by a key in this file",
-    )
+    add_signers_argument(parser)
     parser.add_argument("--waivers", type=Path, metavar="FILE", help="a YAML file of waivers")
     parser.add_argument("--sign", type=Path, metavar="KEY", help="sign with this SSH key")
     add_json_argument(parser)

@@ -22,6 +22,7 @@ from hil.swap import scenario
 from mac_update_tempest import certify
 from mac_update_tempest.certify import suite
 from mac_update_tempest.cli.lab import timed_progress
+from mac_update_tempest.cli.main import add_json_argument
 
 RESULTS = "results.subunit"
 RUN_TIMEOUT = 4 * 3600
@@ -40,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="where to write the report (default: %(default)s)",
     )
-    add("--json", action="store_true", help="print the record as JSON, not the summary")
+    add_json_argument(parser)
     add(
         "--scenario",
         metavar="NAME_OR_FILE",

@@ -4,19 +4,14 @@ import argparse
 import json
 from pathlib import Path
 
-from mac_update_tempest.cli.main import add_json_argument
+from mac_update_tempest.cli.main import add_json_argument, add_signers_argument
 from mac_update_tempest.report import changes
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("old", type=Path, metavar="OLD", help="the earlier bundle")
     parser.add_argument("new", type=Path, metavar="NEW", help="the later bundle")
-    parser.add_argument(
-        "--allowed-signers",
-        type=Path,
-        metavar="FILE",
-        help="demand that each bundle is signed by a key in this file",
-    )
+    add_signers_argument(parser)
     add_json_argument(parser)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hil.errors import InputError
 from hil.files import write_durably
-from mac_update_tempest.cli.main import add_json_argument
+from mac_update_tempest.cli.main import add_json_argument, add_signers_argument
 from mac_update_tempest.report import bundle, html
 from mac_update_tempest.report.history import FORMAT_VERSION, read
 
@@ -23,12 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="the page: a new file, or an earlier history to replace (default: %(default)s)",
     )
-    parser.add_argument(
-        "--allowed-signers",
-        type=Path,
-        metavar="FILE",
-        help="demand that each bundle is signed by a key in this file",
-    )
+    add_signers_argument(parser)
     add_json_argument(parser)
 
 

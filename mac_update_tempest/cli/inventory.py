@@ -12,7 +12,7 @@ from hil.errors import InputError, import_extra
 from hil.inventory import importers, readiness
 from hil.inventory.importers import learn
 from hil.model import Node
-from mac_update_tempest.cli.main import EXIT_INCOMPLETE
+from mac_update_tempest.cli.main import EXIT_INCOMPLETE, add_cloud_arguments, add_json_argument
 
 if TYPE_CHECKING:
     from mac_update_tempest.cli.ironic_source import IronicSource
@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     summary = "check an inventory, without reading a secret or contacting a host"
     check = actions.add_parser("check", help=summary, description=summary)
     check.add_argument("file", metavar="FILE")
-    check.add_argument("--json", action="store_true", help="print the result as JSON")
+    add_json_argument(check)
     check.set_defaults(action=_check)
 
     summary = "print an inventory made from another tool's file, or from a cloud"
@@ -69,10 +69,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=_variable,
         help="one variable for every BMC's password (default: one for each node)",
     )
-    convert.add_argument("--os-cloud", metavar="NAME", help="the entry of clouds.yaml to use")
-    convert.add_argument(
-        "--os-ironic-cloud", metavar="NAME", help="a system-scoped entry, where Ironic needs one"
-    )
+    add_cloud_arguments(convert)
     convert.add_argument(
         "--node", action="append", default=[], help="take only this Ironic node; may be repeated"
     )

@@ -10,7 +10,7 @@ from hil.clock import CLOCK
 from hil.errors import InputError
 from hil.lab import launch, options, preflight
 from hil.lab.instance import DEFAULT_NAME, Lab, known_labs
-from mac_update_tempest.cli.main import EXIT_FAIL
+from mac_update_tempest.cli.main import EXIT_FAIL, add_json_argument
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     options.add_arguments(add("up", _up, "start a lab and leave it running"))
     status = add("status", _status, "show each service's state; exit 1 unless all are running")
-    status.add_argument("--json", action="store_true", help="print JSON")
+    add_json_argument(status)
     enter = add("exec", _exec, "run a command inside the lab")
     enter.add_argument("command", nargs=argparse.REMAINDER, metavar="-- COMMAND")
     service = add("service", _service, "stop or start one of the lab's services")

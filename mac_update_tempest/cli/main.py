@@ -10,6 +10,7 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from hil.errors import HilError, InputError, missing_extra
@@ -99,8 +100,17 @@ def _log_to_stderr() -> None:
         logger.addHandler(handler)
 
 
-def add_json_argument(parser: argparse.ArgumentParser) -> None:
+def add_json_argument(parser: argparse._ActionsContainer) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON in place of the summary")
+
+
+def add_signers_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--allowed-signers",
+        type=Path,
+        metavar="FILE",
+        help="accept only a bundle that is signed by a key in this file, in ssh-keygen's format",
+    )
 
 
 def add_cloud_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,6 +5,7 @@ import json
 
 from hil.errors import InputError
 from mac_update_tempest.certify import profiles, suite
+from mac_update_tempest.cli.main import add_json_argument
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="print whole test ids, for the --load-list of Tempest, stestr or Rally",
     )
-    form.add_argument("--json", action="store_true", help="print JSON")
+    add_json_argument(form)
 
 
 def run(args: argparse.Namespace) -> int:

@@ -6,18 +6,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hil.record import Verdict
-from mac_update_tempest.cli.main import add_json_argument
+from mac_update_tempest.cli.main import add_json_argument, add_signers_argument
 from mac_update_tempest.report import bundle, stored
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="DIR", help="the bundle")
-    parser.add_argument(
-        "--allowed-signers",
-        type=Path,
-        metavar="FILE",
-        help="demand a signature by a key in this file, whose format is ssh-keygen's",
-    )
+    add_signers_argument(parser)
     parser.add_argument(
         "--verdict", choices=[one.value for one in Verdict], help="demand this verdict"
     )
