@@ -66,7 +66,8 @@ def _await_binding(run: Run, change: NicChange, vif: Vif) -> None:
     for rounds_left in reversed(range(_ROUNDS)):
         port = run.clock.settle(
             lambda: run.claims.port(vif),
-            lambda now: has_come(now) or has_failed(now),
+            # A bind that Neutron answered with an error may have stored the host, and no more.
+            lambda now: has_come(now) or has_failed(now) or vif.rebinding,
             run.timeouts.cloud,
             what=f"port {vif.id} to be bound again",
         )

@@ -4,9 +4,11 @@ test_search.py tries these at every moment. Here each is shown once, with what t
 """
 
 import pytest
+from support.fake_cloud import FakeCloud
 from support.sample_server import NEW, NODE, OLD, PAIR_ADDRESS, by_hand
 from support.swaps import check, confirm, technician_works, when_step_begins
 
+from hil.errors import CloudError
 from hil.model import Doubt, Mac, Power
 from hil.record import Verdict
 from hil.snapshot import HOST, PAIRS, Instance, pairs_of
@@ -153,6 +155,28 @@ def test_a_port_that_cannot_be_bound_again_does_not_keep_a_working_server_off(wo
     assert (record.verdict, record.held) == (Verdict.FAIL, False)
     assert any("was DOWN" in warning for warning in record.warnings)
     assert (world.answers, world.fitted) == (True, NEW)
+
+
+@pytest.mark.parametrize(("refusals", "verdict"), [(1, Verdict.PASS), (3, Verdict.FAIL)])
+def test_a_bind_that_neutron_answers_with_500_is_not_waited_for(
+    world, runner, swap, monkeypatch, refusals, verdict
+):
+    world.failing_binds, world.filters, world.static = refusals, False, True
+    update_port, times = FakeCloud.update_port, []
+
+    def fail_after_storing_the_host(cloud, port_id, changes, revision=None):
+        fails = changes.get(HOST) and world.failing_binds
+        update_port(cloud, port_id, changes, revision)
+        if fails:
+            times.append(world.clock.monotonic())
+            raise CloudError("Internal Server Error", 500)
+
+    monkeypatch.setattr(FakeCloud, "update_port", fail_after_storing_the_host)
+    when_step_begins(runner, "power-on", lambda: times.append(world.clock.monotonic()))
+    assert swap().verdict is verdict
+    assert len(times) == refusals + 1
+    assert times[-1] - times[0] < 5
+    assert world.answers
 
 
 def test_details_that_an_older_release_bound_go_into_the_report(world, runner, swap):
