@@ -19,8 +19,7 @@ _BEGIN, _END = "mac-update-begin", "mac-update-end"
 _SET_UP = "export PATH=$PATH:/usr/local/sbin:/usr/sbin:/sbin LC_ALL=C"
 _NO_SHELL = (
     "its login has no POSIX shell, as on Windows, and mac-update can look only into Linux. To "
-    "swap without looking, take the node's ssh out of the inventory, or set `ssh: null` for it if "
-    "the login is a common one, and use --pins ignore"
+    "swap without looking, give the node `ssh: null` or leave --ssh out, and use --pins ignore"
 )
 _PASS_ON_FAILURE = "status=$?; [ $status = 0 ] || exit $status"
 _AS_ROOT_IF_ALLOWED = """

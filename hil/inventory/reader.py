@@ -117,7 +117,8 @@ class _Converter:
 
 
 def _with(data: dict[str, Any], **converters: Any) -> dict[str, Any]:
-    return {key: converters[key](v) if key in converters else v for key, v in data.items()}
+    given = {key: value for key, value in data.items() if value is not None}
+    return {key: converters[key](v) if key in converters else v for key, v in given.items()}
 
 
 def _hand_down(document: userfile.Document, schema: Mapping[str, Any]) -> None:

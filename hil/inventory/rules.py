@@ -62,7 +62,7 @@ def _node_problems(node: dict[str, Any]) -> Problems:
         if bmc.get("shares_nic", names[0]) not in names:
             yield ["bmc", "shares_nic"], f"must name one of this node's NICs: {', '.join(names)}"
     yield from _ssh_problems(["ssh"], node.get("ssh"))
-    yield from _ssh_problems(["wire", "ssh"], node.get("wire", {}).get("ssh"))
+    yield from _ssh_problems(["wire", "ssh"], (node.get("wire") or {}).get("ssh"))
     for key, value in node.get("swapper", {}).get("options", {}).items():
         if re.search("(password|passphrase|token)$", key) and not isinstance(value, dict):
             yield ["swapper", "options", key], "must say where the secret is, not hold it"

@@ -78,6 +78,14 @@ def test_version_2_needs_no_common(load):
         assert load(WRITTEN_OUT.replace("version: 1", top)) == load(WRITTEN_OUT)
 
 
+@pytest.mark.parametrize("top", ["version: 1\n", "version: 2\ncommon: {rack: R1}\n", RACK])
+def test_null_takes_a_login_or_wire_away_whether_or_not_one_is_common(load, top):
+    nodes = NODES.replace("ssh: {username: debian}", "ssh: null")
+    nodes = "".join(line for line in nodes.splitlines(True) if "bmc:" not in line)
+    n2 = load(top.removesuffix(NODES) + nodes).nodes[1]
+    assert (n2.ssh, n2.wire) == (None, None)
+
+
 def test_a_nodes_fingerprint_replaces_the_racks_ca(load):
     n1, *_ = load(RACK.replace("192.0.2.1}", f"192.0.2.1, fingerprint: {'ab' * 32}}}")).nodes
     assert (n1.bmc.ca_file, n1.bmc.fingerprint) == (None, "ab" * 32)
