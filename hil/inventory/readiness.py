@@ -9,7 +9,7 @@ from hil.secret import Secret
 
 
 def lacks(node: Node) -> list[str]:
-    parts = {"bmc": node.bmc or node.power == "ironic", "ssh": node.ssh, "wire": node.wire}
+    parts = {"bmc": node.bmc or node.power == "ironic", "ssh": node.ssh}
     found = [part for part, given in parts.items() if not given]
     needs: list[Secret | Path | None] = [*_ssh_needs(node.ssh)]
     if node.wire:

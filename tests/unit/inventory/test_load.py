@@ -163,7 +163,7 @@ def test_check_says_what_a_node_lacks_and_runs_no_secret_command(tmp_path, capsy
     path = write(tmp_path, {"allow_swap": True, "bmc.serial": "7"}, command)
     assert main(["inventory", "check", str(path)]) == 0
     printed = capsys.readouterr().out
-    assert f"opted in, but lacks ssh, wire, file {tmp_path}/bmc.pass" in printed
+    assert f"opted in, but lacks ssh, file {tmp_path}/bmc.pass" in printed
     assert "2 node(s), 1 opted in" in printed
 
     assert main(["inventory", "check", "--json", str(path)]) == 0
