@@ -61,10 +61,13 @@ def _sheet(survey: Survey, alone: bool) -> str:
         lines.append(f"{' ' * len(nic.name)}  new MAC {nic.spare_mac or _BLANK_MAC}")
     if survey.baseline.card_demand:
         lines.append(survey.baseline.card_demand)
+    answer = ["NEW-MAC" for _ in card]
+    if survey.scenario.mainboard:
+        lines.append(f"Replace the mainboard. New serial {_BLANK}")
+        answer += ["--serial", "NEW-SERIAL"]
     if not alone:
         lines.append(f"If it waits for you:  mac-update ready {name}")
-    macs = " ".join("NEW-MAC" for _ in card)
-    lines.append(f"Once it is closed:    mac-update confirm {name} --mac {macs}")
+    lines.append(f"Once it is closed:    mac-update confirm {name} --mac {' '.join(answer)}")
     return "\n   ".join(lines)
 
 

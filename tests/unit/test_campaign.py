@@ -378,3 +378,8 @@ def test_the_work_order_has_what_a_technician_needs_and_changes_nothing(rack, pe
     ):
         assert words in rack.printed
     assert rack.touched() == ["n0"]
+
+
+def test_the_work_order_for_a_mainboard_asks_for_its_serial(rack, person):
+    assert rack.run("plan", rack.file, "n0", "--work-order", "--mainboard") == 0
+    assert "mac-update confirm n0 --mac NEW-MAC --serial NEW-SERIAL\n" in rack.printed
