@@ -89,7 +89,8 @@ def _parse(content: bytes, name: str, run: Streams) -> None:
         collector.torn = True
     if content.strip() and not collector.packets and not content.startswith(b"\xb3"):
         raise InputError(
-            f"{name} is not a subunit v2 stream; make one with: stestr last --subunit > FILE"
+            f"{name} is not a subunit v2 stream. If Tempest did not start, the file says why. "
+            "Otherwise make one with: stestr last --subunit > FILE"
         )
     unfinished = list(collector.open.values())
     for entry in unfinished:

@@ -201,7 +201,7 @@ def test_text_around_the_packets_is_ignored(tmp_path):
 
 
 def test_a_file_that_is_no_stream_is_bad_input(tmp_path):
-    with pytest.raises(InputError, match="not a subunit v2 stream"):
+    with pytest.raises(InputError, match=r"not a subunit v2 stream\. If Tempest did not start"):
         judged(tmp_path, b"test: a\nsuccess: a\n")
 
 
