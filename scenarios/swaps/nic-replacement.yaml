@@ -6,7 +6,7 @@ baseline: true          # refuse a server that does not answer ping and SSH befo
 update_cloud: true      # give Ironic the new MAC
 workaround: true        # if Ironic cannot update a bound port: unbind, patch, rebind
 cut_power: false        # cut the power of a server that has not shut down in time
-flush_peer_arp: false   # drop the peer's ARP entry, and not measure how long it stays stale
+flush_peer_arp: false   # always drop the peer's ARP entry, and not measure how long it stays stale
 swap_back: false        # put the old NIC back after the checks
 hold_on_failure: false  # leave a server that does not work as it is, in maintenance
 pins: refuse            # a guest that its settings tie to the old MAC: refuse, unpin or ignore

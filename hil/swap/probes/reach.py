@@ -58,13 +58,22 @@ def await_return(run: Run) -> None:
             raise DeadlineExceeded(f"the server was switched on again, but {error}") from None
 
 
+def flushes_first(run: Run) -> bool:
+    """Whether the peer's entry is dropped before the wait for the server.
+
+    Where only the guest can announce its MAC, a stale entry here would delay that for every peer.
+    """
+    node, scenario = run.rig.node, run.scenario
+    return scenario.flush_peer_arp or bool(scenario.announce and node.ssh and not node.wire)
+
+
 def await_answer(run: Run) -> bool:
     """Wait until the deadline for the server's first answer. A second call gives the same."""
     seen = run.seen
     if seen.answered_at or seen.silent or not seen.address:
         return bool(seen.answered_at)
     # After a roll-back, how long an entry stays stale is not what is measured.
-    if run.scenario.flush_peer_arp or not run.has_new_card:
+    if flushes_first(run) or not run.has_new_card:
         seen.flushed = run.rig.flush_peer_arp(seen.address)
     for _ in _while_booting(run):
         if run.scenario.announce:

@@ -53,7 +53,7 @@ def _check_server(run: Run) -> None:
 
 
 def _describe_checks(run: Run) -> Iterator[str]:
-    if run.scenario.flush_peer_arp:
+    if reach.flushes_first(run):
         yield "drop the peer's ARP entry for the server"
     addresses = "".join(f" and {address}" for address in run.addresses)
     yield f"check the server and the wire for the MAC{addresses}"

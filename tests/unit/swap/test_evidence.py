@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from support.sample_server import NEW, NODE, OLD, PIN, STALE_SECONDS
+from support.sample_server import NEW, NODE, OLD, PIN
 from support.swaps import check, when_step_begins
 
 from hil.checks import registry
@@ -116,12 +116,10 @@ def test_the_announcement_ends_the_outage(world, swap, wire):
     world.peer_cache.clear()
     record = swap(replace(NODE, wire=wire))
     assert "announced" in check(record, "outage").message
+    assert record.outage.seconds < 30
     if wire:
         assert record.outage.stale_arp_seconds < 2
         assert "no-gratuitous-arp" in check(record, "outage").message
-    else:
-        # The harness can reach the guest only once its own peer has forgotten the old MAC.
-        assert record.outage.seconds < STALE_SECONDS + 5
 
 
 def test_a_silent_server_has_no_witness(world, swap):
