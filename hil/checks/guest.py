@@ -6,7 +6,7 @@ from hil.checks.results import Check, worst
 from hil.model import CommandResult
 from hil.record import Blame, CheckResult
 
-NO_LOGIN = "the inventory has no ssh login for the server"
+NO_LOGIN = "there is no ssh login for the server"
 NO_ADDRESS = "no address of the server is within reach"
 
 
@@ -32,7 +32,7 @@ def _why_no_key(seen: Observed) -> str | None:
     if not seen.address:
         return NO_ADDRESS
     if seen.interfaces is not None and not seen.known_host_key:
-        return "the server did not answer beforehand, and the inventory has no host_key for it"
+        return "the server did not answer beforehand, and no host_key was given for it"
     return None if seen.has_login else f"{NO_LOGIN}, so there is no host key to compare"
 
 

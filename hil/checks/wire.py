@@ -14,7 +14,7 @@ from hil.record import Blame, CheckResult, Outcome
 
 DHCP_ASKING = (WireKind.DHCP_DISCOVER, WireKind.DHCP_REQUEST)
 ADDRESS_CLAIMS = (WireKind.ARP_REQUEST, WireKind.ARP_REPLY, WireKind.ND_SOLICIT, WireKind.ND_ADVERT)
-NO_WIRE = "the inventory names no wire to capture on"
+NO_WIRE = "there is no capture host (an inventory's wire)"
 OUT_OF_EARSHOT = "the capture host does not hear the port's network"
 
 

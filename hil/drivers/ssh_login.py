@@ -91,7 +91,11 @@ def _private_key(access: SshAccess) -> paramiko.PKey | None:
         raise InputError(f"cannot read the SSH key {access.key_file}: {error.strerror}") from None
     except Exception:
         # paramiko and cryptography raise many types here, and some quote the file.
-        remedy = "check its passphrase" if passphrase else "if it is encrypted, give a passphrase"
+        remedy = (
+            "check its passphrase"
+            if passphrase
+            else "if it is encrypted, give a passphrase (for --ssh, in MAC_UPDATE_SSH_PASSPHRASE)"
+        )
         raise InputError(
             f"cannot load {access.key_file} as a private ECDSA, Ed25519 or RSA key: {remedy}"
         ) from None

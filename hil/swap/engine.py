@@ -183,12 +183,12 @@ def _hand_back(run: Run) -> None:
         run.record.node_state = "untouched"
     if journal.card_is_out:
         run.record.next_step = (
-            "Once it has a card again, run 'mac-update adopt' with --take-maintenance, and then "
-            "end its maintenance"
+            "Once it has a card again, run 'mac-update adopt' with --take-maintenance"
         )
     elif run.baseline.taken_maintenance and not run.record.next_step:
         run.record.next_step = (
-            "It is still in the maintenance that it was found in, which is not this run's to end"
+            "Whoever began its maintenance ends it, with "
+            f"'openstack baremetal node maintenance unset {run.baseline.node_uuid}'"
         )
     run.record.held, journal.closed = False, True
     journal.save()
@@ -227,6 +227,7 @@ def _make_safe(run: Run, trouble: BaseException) -> None:
     except Exception as error:
         if explain(error) != cause:
             cause = f"{cause}, and it could not be put back: {explain(error)}"
+            run.say(f"it could not be put back: {explain(error)}")
         trouble = error
     _hold(run, cause, trouble)
 
@@ -275,7 +276,8 @@ def _hold(run: Run, cause: str, trouble: BaseException) -> None:
         try:
             cloud.leave_true(run)
         except Exception as error:
-            run.say(f"Ironic and Neutron could not be brought up to date: {explain(error)}")
+            if explain(error) not in cause:
+                run.say(f"Ironic and Neutron could not be brought up to date: {explain(error)}")
     run.record.next_step = _way_out(run, taken_over)
     advice = f"{cause.rstrip('.')}. {run.record.next_step}"
     try:
@@ -283,8 +285,9 @@ def _hold(run: Run, cause: str, trouble: BaseException) -> None:
         where = "in maintenance" if node.maintenance else "not in maintenance"
     except Exception:
         where = "in a state that could not be read"
-    run.record.node_state = redact(f"{'in other hands' if taken_over else where}: {advice}")
-    run.say(run.record.node_state)
+    where = "in other hands" if taken_over else where
+    run.record.node_state = redact(f"{where}: {advice}")
+    run.say(f"{where}. {run.record.next_step}")
 
 
 def _way_out(run: Run, taken_over: bool) -> str:

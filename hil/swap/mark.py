@@ -59,15 +59,18 @@ def require_unmarked(node: IronicNode, but_for: str | None = None) -> None:
     if not (others := {in_reason(node), in_extra(node)} - {None, but_for}):
         return
     run_id, by = min(map(str, others)), (node.mark or {}).get("by", "its user")
+    if_lost = (
+        f"If the run is lost, put the node right and run 'mac-update recover {run_id} --give-up "
+        f"--inventory FILE', or 'mac-update recover --give-up --from-ironic {node.uuid}'"
+    )
     if request_is_open(node):
         raise Refused(
             f"run {run_id} of {by} has sent a technician to it, who may have their hands in it. "
-            f"Once it is closed, that user runs 'mac-update confirm {run_id} --mac MAC'"
+            f"Once it is closed, that user runs 'mac-update confirm {run_id} --mac MAC'. {if_lost}"
         )
     raise Refused(
         f"run {run_id} of {by} has not finished with it. That user runs 'mac-update resume "
-        f"{run_id}' or 'mac-update recover {run_id}'. If the run is lost, put the node right and "
-        f"run 'mac-update recover {run_id} --give-up --inventory FILE'"
+        f"{run_id}' or 'mac-update recover {run_id}'. {if_lost}"
     )
 
 

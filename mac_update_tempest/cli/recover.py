@@ -9,6 +9,7 @@ from hil import inventory
 from hil.errors import CloudError, HilError, InputError, Refused, Unavailable
 from hil.guest.pins.backup import BACKUPS
 from hil.model import Inventory
+from hil.protocols import Cloud
 from hil.snapshot import IronicNode
 from hil.swap import mark, technician
 from hil.swap.journal import Journal
@@ -28,18 +29,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--give-up",
         action="store_true",
         help="you have put the node right by hand: close the run and take its marks off the node, "
-        "changing nothing else. With --inventory, this also frees a node whose runner is gone",
+        "changing nothing else. With --inventory or --from-ironic, the run may be a lost one",
+    )
+    parser.add_argument(
+        "--from-ironic", metavar="NODE", help="in place of RUN: Ironic's node, by name or UUID"
     )
     parser.set_defaults(out=None)
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.from_ironic and (args.wanted or args.inventory):
+        raise InputError("--from-ironic stands in place of a run and an inventory")
+    args.wanted = args.wanted or args.from_ironic
     if args.give_up and args.wanted and _is_damaged(run_directory(args.state_dir, args.wanted)):
         return _give_up_damaged(args)
     try:
         found = Journal.load(runs.find(args.state_dir, args.wanted).directory)
     except runs.NoSuchRun:
-        if args.give_up and args.inventory and args.wanted:
+        if args.give_up and args.wanted and (args.inventory or args.from_ironic):
             return _give_up_foreign(args)
         raise
     if args.give_up:
@@ -114,8 +121,10 @@ def _give_up_damaged(args: argparse.Namespace) -> int:
 
 def _give_up_foreign(args: argparse.Namespace) -> int:
     """Free a node from a run whose journal is elsewhere, or lost."""
-    with common.Harness.from_args(args) as rack:
-        node, run_id = _node_of_foreign_run(rack, args.wanted)
+    rack = inventory.load(args.inventory) if args.inventory else Inventory(())
+    cloud = clouds_yaml.connect(args.os_cloud, args.os_ironic_cloud)
+    with contextlib.closing(Locks(rack, args.state_dir)) as locks:
+        node, run_id = _node_of_foreign_run(args, rack, cloud, locks)
         directory = run_directory(args.state_dir, run_id)
         answered_here = technician.was_asked(directory) and not technician.pending_request(
             directory
@@ -126,23 +135,26 @@ def _give_up_foreign(args: argparse.Namespace) -> int:
                 f"seen that the server is closed, run 'openstack baremetal node unset {node.uuid} "
                 "--extra mac_update', and then this command again"
             )
-        locks = rack.runner.locks
         # Where the locks are shared, taking this one shows that its owner is really gone.
         with locks.hold(node.uuid, run_id, resuming=True):
-            mark.remove(rack.cloud, node, run_id, None)
+            mark.remove(cloud, node, run_id, None)
             locks.release(run_id)
     _say_given_up(args, run_id, f"Ironic's node {node.uuid} is unlocked.")
     return 0
 
 
-def _node_of_foreign_run(rack: common.Harness, wanted: str) -> tuple[IronicNode, str]:
-    for held in rack.runner.locks.reservations():
+def _node_of_foreign_run(
+    args: argparse.Namespace, rack: Inventory, cloud: Cloud, locks: Locks
+) -> tuple[IronicNode, str]:
+    wanted = args.wanted
+    for held in locks.reservations():
         if held.run_id == wanted:
-            return rack.cloud.node(held.node_uuid), wanted
-    named = [node for node in rack.inventory.nodes if node.name == wanted]
-    for entry in named or rack.inventory.nodes:
+            return cloud.node(held.node_uuid), wanted
+    in_ironic = {entry.name: entry.ironic_node or entry.name for entry in rack.nodes}
+    named = args.from_ironic or in_ironic.get(wanted)
+    for name in [named] if named else in_ironic.values():
         try:
-            node = rack.cloud.node(entry.ironic_node or entry.name)
+            node = cloud.node(name)
         except CloudError as error:
             if named or isinstance(error, Unavailable):
                 raise
@@ -150,7 +162,9 @@ def _node_of_foreign_run(rack: common.Harness, wanted: str) -> tuple[IronicNode,
         for run_id in filter(None, (mark.in_extra(node), mark.in_reason(node))):
             if named or run_id == wanted:
                 return node, run_id
-    raise InputError(f"no run {wanted!r} holds a node of {rack.runner.origin['inventory']}")
+    if named:
+        raise InputError(f"no run holds {wanted}")
+    raise InputError(f"no run {wanted!r} holds a node of {args.inventory}")
 
 
 def _say_given_up(args: argparse.Namespace, run_id: str, sentence: str) -> None:

@@ -44,7 +44,9 @@ def find(state_dir: Path, wanted: str | None) -> Outline:
     matches = [run for run in runs if not run.closed and wanted in (None, run.node)]
     if not matches:
         which = f"run {wanted!r}" if wanted else "unfinished run"
-        raise NoSuchRun(f"there is no {which} in {state_dir}")
+        raise NoSuchRun(
+            f"there is no {which} in {state_dir}. For another user's, give their --state-dir"
+        )
     if len(matches) > 1:
         listed = ", ".join(f"{run.run_id} ({run.node})" for run in matches)
         raise InputError(f"several runs are unfinished, so name one: {listed}")

@@ -6,6 +6,7 @@ It is written out as an inventory in the state folder, where `resume` and `recov
 import argparse
 import hashlib
 import json
+import os
 import shlex
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from mac_update_tempest import clouds_yaml
 from mac_update_tempest.cloud import OpenStack, asking
 
 _KEY_FILES = ("id_ed25519", "id_ecdsa", "id_rsa")
+_PASSPHRASE = "MAC_UPDATE_SSH_PASSPHRASE"
 _OWN_FLAGS = ("ssh", "ssh_key", "hook")
 
 
@@ -34,7 +36,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--ssh-key",
         type=Path,
         metavar="FILE",
-        help=f"its private key (default: the first in ~/.ssh of {', '.join(_KEY_FILES)})",
+        help=f"its private key (default: the first in ~/.ssh of {', '.join(_KEY_FILES)}). "
+        f"Put any passphrase in {_PASSPHRASE}",
     )
     group.add_argument(
         "--hook", metavar="COMMAND", help="is given the new MACs before the server is switched on"
@@ -120,7 +123,12 @@ def _login(login: str | None, key: Path | None) -> dict[str, Any] | None:
     if not (key := key or next(filter(Path.exists, usual), None)):
         raise InputError("~/.ssh has no key for --ssh: name one with --ssh-key")
     username, _, address = login.partition("@")
-    return filled(username=username, address=address.strip("[]"), key_file=str(key.absolute()))
+    return filled(
+        username=username,
+        address=address.strip("[]"),
+        key_file=str(key.absolute()),
+        passphrase={"env": _PASSPHRASE} if os.environ.get(_PASSPHRASE) else None,
+    )
 
 
 def _command(text: str | None) -> list[str] | None:

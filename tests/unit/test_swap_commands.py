@@ -10,14 +10,16 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import yaml
 from support.command_rack import Killed, new_mac, old_mac, pretend_rack
 from support.fake_cloud import FakeCloud
 
 from hil import clock, secret
 from hil.inventory import reader
+from hil.swap import mark
 from hil.swap.runner import SwapRunner
 from mac_update_tempest import clouds_yaml
-from mac_update_tempest.cli import common
+from mac_update_tempest.cli import common, single_node
 from mac_update_tempest.report import bundle
 
 
@@ -259,3 +261,92 @@ def test_a_ctrl_c_that_the_kernel_gives_to_a_nodes_thread_is_heard(rack):
     with common.Harness(origin, rack.folder / "state") as harness:
         [node] = harness.inventory.nodes
         assert harness.each([harness.rig(node, None)], work) == [True]
+
+
+@pytest.mark.parametrize("way", ["--from-ironic", "--inventory"])
+def test_a_run_that_was_lost_with_its_state_folder_is_given_up(rack, monkeypatch, way):
+    [world] = rack.build(1)
+    hold_by_a_loose_cable(world)
+    rack.swap("n0")
+    monkeypatch.setattr(clouds_yaml, "connect", lambda *names: FakeCloud(world))
+    (rack.folder / "state").rename(rack.folder / "lost")
+    assert rack.swap("n0") == 1
+    assert "recover --give-up --from-ironic uuid-0" in rack.printed
+    assert rack.run("recover", "n0", "--give-up") == 2
+    assert world.ironic_node.mark
+
+    words = ["uuid-0"] if way == "--from-ironic" else [rack.file, "n0"]
+    assert rack.run("recover", "--give-up", way, *words) == 0
+    assert (world.ironic_node.mark, world.ironic_node.maintenance) == (None, True)
+    assert rack.run("recover", "--give-up", way, *words) == 2
+    assert "no run holds" in rack.printed
+
+
+def test_a_plan_through_ironic_names_the_login_that_it_lacks_and_no_locator(rack):
+    rack.build(1, swapper={"driver": "technician"})
+    assert rack.run("plan", rack.file, "n0") == 0
+    assert "light the locator" in rack.printed
+
+    data = yaml.safe_load(rack.file.read_text())
+    del data["nodes"][0]["bmc"]
+    data["nodes"][0] |= {"power": "ironic", "ssh": None}
+    rack.file.write_text(yaml.safe_dump(data))
+    assert rack.run("plan", rack.file, "n0") == 1
+    assert "--ssh USER" in rack.printed
+    assert rack.run("plan", rack.file, "n0", "--pins", "ignore") == 0
+    assert "ask a technician" in rack.printed
+    assert "locator" not in rack.printed
+
+
+def test_the_cause_of_a_hold_is_printed_when_it_comes_and_in_the_summary(rack):
+    [world] = rack.build(1)
+
+    def take_the_mac():
+        if "shut down" in world.changes:
+            world.taken[new_mac(0)] = "Neutron port other"
+
+    world.after_write = take_the_mac
+    scenario = rack.folder / "hold.yaml"
+    scenario.write_text("version: 1\nhold_on_failure: true\n")
+    assert rack.swap("n0", "--scenario", scenario) == 1
+    assert rack.printed.count("is in use by") == 2
+
+
+def test_a_maintenance_that_was_taken_comes_with_the_command_that_ends_it(rack):
+    [world] = rack.build(1)
+    world.edit_node(maintenance=True, maintenance_reason="disks")
+    assert rack.swap("n0", "--take-maintenance") == 0
+    assert "openstack baremetal node maintenance unset uuid-0" in rack.printed
+
+
+def test_a_lost_run_whose_request_is_open_names_the_way_out_and_keeps_its_marks(rack, monkeypatch):
+    [world] = rack.build(1)
+    world.edit_node(mark=mark.extra("lost", request_open=True))
+    monkeypatch.setattr(clouds_yaml, "connect", lambda *names: FakeCloud(world))
+    assert rack.swap("n0") == 1
+    assert "recover --give-up --from-ironic uuid-0" in rack.printed
+    assert rack.run("recover", "--give-up", "--from-ironic", "uuid-0") == 1
+    assert "Once you have seen that the server is closed" in rack.printed
+    assert world.changes == []
+
+
+def test_a_technician_with_another_state_folder_is_told_of_the_flag(rack):
+    assert rack.run("confirm", "n0", "--mac", new_mac(0)) == 2
+    assert "--state-dir" in rack.printed
+
+
+@pytest.mark.parametrize("passphrase", ["", "planted-secret"])
+def test_the_passphrase_for_ssh_comes_from_a_variable_and_is_not_stored(
+    rack, monkeypatch, passphrase
+):
+    nics = [{"name": "nic0", "mac": old_mac(0)}]
+    entry = SimpleNamespace(data={"name": "n0", "ironic_node": "uuid-0", "nics": nics})
+    monkeypatch.setattr(clouds_yaml, "connect", lambda *names: None)
+    monkeypatch.setattr(single_node, "_describe", lambda cloud, name: (entry, set()))
+    monkeypatch.setenv("MAC_UPDATE_SSH_PASSPHRASE", passphrase)
+    rack.build(1)
+    rack.run("doctor", "--from-ironic", "n0", "--ssh", "root", "--ssh-key", "key")
+    [written] = (rack.folder / "state/inventories").iterdir()
+    given = reader.load(written).nodes[0].ssh.passphrase
+    assert (given.reveal() if given else "") == passphrase
+    assert "planted-secret" not in written.read_text()

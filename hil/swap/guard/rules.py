@@ -23,7 +23,7 @@ class Caution(Exception):
 def opted_in(node: Node) -> str:
     if not node.allow_swap:
         raise Refused("it has not opted in: the inventory must say 'allow_swap: true'")
-    return "the inventory allows a swap"
+    return "it may be swapped"
 
 
 def same_bmc(rig: Rig) -> BmcIdentity:

@@ -19,6 +19,7 @@ from hil.swap.rig import Rig, Route
 from hil.swap.scenario import Pins, Scenario
 
 _BROKEN = "If its card is dead, add --dead-card. If the new card is in already, use adopt"
+_A_LOGIN = "a login (--ssh USER, or the inventory's ssh)"
 
 
 @dataclass
@@ -90,7 +91,7 @@ class Server:
         if address and not shown_by:
             raise Refused(
                 f"the server answers at {address}, and nothing shows that it has "
-                f"{', '.join(one.fitted for one in new)}. Give the inventory an ssh login, or "
+                f"{', '.join(one.fitted for one in new)}. Give {_A_LOGIN}, or "
                 "run this from a host on the server's network"
             )
         return f"the new card is shown by the {shown_by[0]}" if shown_by else "it does not answer"
@@ -117,7 +118,7 @@ class Server:
                 return "it has no system that could answer"
             self._doubt(
                 "nothing could show afterwards that it works: none of its addresses is on this "
-                "host's network, and the inventory has no ssh login that reaches one"
+                "host's network, and no ssh login reaches one"
             )
         if self.rig.node.ssh or not baseline.deployed:
             return "it can be seen working afterwards"
@@ -173,16 +174,17 @@ class Server:
         return f"nothing in the guest names {olds}"
 
     def _without_a_look(self, policy: Pins) -> str:
-        cause = "it does not answer" if self.rig.node.ssh else "the inventory has no ssh login"
+        cause = "it does not answer" if self.rig.node.ssh else "there is no ssh login"
+        remedy = "" if self.rig.node.ssh else f". Give {_A_LOGIN}"
         if policy is Pins.UNPIN:
-            raise Refused(f"the guest cannot be unpinned, because {cause}")
+            raise Refused(f"the guest cannot be unpinned, because {cause}{remedy}")
         if not self.baseline.deployed:
             return "it has no system whose settings could name the MAC"
         risk = f"the guest may be pinned to its old MAC, which cannot be read because {cause}"
         # A server that is cut off already has nothing more to lose.
         if policy is Pins.IGNORE or not (self.baseline.answered or self.scenario.baseline):
             raise Caution(risk)
-        raise Refused(f"{risk}. To swap regardless, use --pins ignore")
+        raise Refused(f"{risk}{remedy}. To swap regardless, use --pins ignore")
 
     def _doubt(self, cause: str) -> None:
         doubt(self.rig.node, self.scenario, Doubt.UNSEEN, cause)

@@ -166,7 +166,7 @@ class Survey:
         # A mainboard takes its BMC with it in any case.
         if access and access.shares_nic in names and not (self.adopting or self.scenario.mainboard):
             raise Refused(f"its BMC shares {access.shares_nic}, and would be cut off with it")
-        return f"the inventory does not put the BMC on {', '.join(names)}"
+        return f"its BMC is not known to share {', '.join(names)}"
 
     def _bmc(self) -> str:
         rig = self.rig
@@ -252,7 +252,8 @@ class Survey:
         plans = []
         if not (driver := swapper.driver):
             names = ", ".join(f"{nic.name} ({nic.mac})" for nic in nics)
-            plans.append(f"light the locator, and ask a technician to replace the card {names}")
+            light = "" if self.rig.through_ironic else "light the locator, and "
+            plans.append(f"{light}ask a technician to replace the card {names}")
         for nic in nics if driver else ():
             assert driver
             job = dataclasses.replace(self.job(), nic=nic, card=nics)
