@@ -29,7 +29,11 @@ TUNING = (
     "--aria-pagecache-buffer-size=4M"
 )
 # Where each service that --source can replace keeps its migrations.
-MIGRATIONS = {"neutron": "neutron/db/migration", "ironic": "ironic/db/sqlalchemy"}
+MIGRATIONS = {
+    "neutron": "neutron/db/migration",
+    "ironic": "ironic/db/sqlalchemy",
+    "nova": "nova/db/*/migrations",
+}
 
 
 def database_service(store: Store, after: tuple[str, ...] = ()) -> Service:
@@ -88,7 +92,7 @@ def _key(store: Store, context: Context) -> str:
 
 
 def _schema_code(root: Path, service: str) -> str:
-    files = sorted((root / MIGRATIONS[service]).rglob("*.py"))
+    files = sorted(root.glob(f"{MIGRATIONS[service]}/**/*.py"))
     return "".join(path.read_text(errors="replace") for path in files)
 
 

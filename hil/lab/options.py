@@ -10,7 +10,7 @@ from hil.errors import InputError
 from hil.lab import faults, fixes, rack
 from hil.lab.rack import RackOptions
 
-SOURCES = ("neutron", "ironic")
+SOURCES = ("neutron", "ironic", "nova")
 NO_RACK_OPTIONS = (RackOptions(), RackOptions(nodes=0))
 SETTING = re.compile(r"([\w-]+):([^.\s\[\]]+)\.([\w-]+)=(.*)")
 
@@ -39,6 +39,8 @@ class LabOptions:
             faults.find(self.fault)
         if not self.ironic and ("ironic" in self.sources or self.rack not in NO_RACK_OPTIONS):
             raise InputError("--no-ironic leaves out Ironic and the rack, and so their options")
+        if not self.nova and "nova" in self.sources:
+            raise InputError("--source nova=PATH needs --nova")
 
     @classmethod
     def from_args(cls, args: argparse.Namespace) -> "LabOptions":
@@ -86,7 +88,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="SERVICE=PATH",
-        help=f"run {' or '.join(SOURCES)} from a local checkout",
+        help=f"run a service from a local checkout: {', '.join(SOURCES)}",
     )
     add(
         "--set",

@@ -40,13 +40,16 @@ def test_each_release_boots_its_own_services_and_binds_the_server(release):
         assert version.strip() == pinned_versions(release, "core")["ironic"]
 
 
-@pytest.mark.parametrize("service", ["neutron", "ironic"])
-def test_a_checkout_is_run_and_an_edit_needs_only_a_restart(service, tmp_path):
-    installed = next(ensure_venv(RELEASES[-1], "core", print).glob("lib/*/site-packages"))
+@pytest.mark.parametrize(
+    ("service", "venv", "flags"),
+    [("neutron", "core", []), ("ironic", "core", []), ("nova", "compute", ["--nova"])],
+)
+def test_a_checkout_is_run_and_an_edit_needs_only_a_restart(service, venv, flags, tmp_path):
+    installed = next(ensure_venv(RELEASES[-1], venv, print).glob("lib/*/site-packages"))
     shutil.copytree(
         installed / service, tmp_path / service, ignore=shutil.ignore_patterns("__pycache__")
     )
-    with booted("--nodes", 0, "--source", f"{service}={tmp_path}") as lab:
+    with booted("--nodes", 0, "--source", f"{service}={tmp_path}", *flags) as lab:
         with (tmp_path / service / "__init__.py").open("a") as module:
             module.write("\nprint('edited in the checkout', flush=True)\n")
         lab.stop_service(service)

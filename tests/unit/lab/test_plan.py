@@ -112,8 +112,9 @@ def test_each_demo_has_a_profile_that_exists(options):
     ("command", "message"),
     [
         ("lab up --name ../x", "a lab's name has letters"),
-        ("lab up --source nova=.", "--source takes neutron=PATH or ironic=PATH"),
+        ("lab up --source glance=.", "--source takes neutron=PATH or ironic=PATH or nova=PATH"),
         ("lab up --source neutron=.", "lacks neutron/__init__.py"),
+        ("lab up --source nova=.", "--source nova=PATH needs --nova"),
         ("lab up --no-ironic --source ironic=.", "--no-ironic"),
         ("lab up --fault no-such", "no fault named 'no-such'"),
         ("lab up --set debug=true", "--set takes SERVICE:SECTION.OPTION=VALUE"),
@@ -136,13 +137,14 @@ def test_each_demo_has_a_profile_that_exists(options):
 def test_bad_options_are_named_before_anything_is_made(
     command, message, tmp_path, monkeypatch, capsys
 ):
-    (tmp_path / "ironic").mkdir()
-    (tmp_path / "ironic/__init__.py").touch()
+    for service in ("ironic", "nova"):
+        (tmp_path / service).mkdir()
+        (tmp_path / service / "__init__.py").touch()
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     assert main(command.split()) == 2
     assert message in capsys.readouterr().err
-    assert [path.name for path in tmp_path.iterdir()] == ["ironic"]
+    assert {path.name for path in tmp_path.iterdir()} == {"ironic", "nova"}
 
 
 def test_missing_tools_are_named_with_their_packages():
