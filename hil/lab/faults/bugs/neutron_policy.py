@@ -75,12 +75,6 @@ def foreign_manager_allowed(call: Call) -> Any:
     return _also_allow(call, lambda: _has_role(call, "manager"))
 
 
-@fault(ENFORCE, "manager_who_owns")
-def manager_refused(call: Call) -> Any:
-    """The manager of the project that owns the network is refused."""
-    return _refuse(call, "manager")
-
-
 @fault(ENFORCE, "test_service")
 def service_refused(call: Call) -> Any:
     """The service role is refused."""
