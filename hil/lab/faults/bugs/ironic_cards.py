@@ -146,12 +146,6 @@ def ironic_binds_one_member(call: Call) -> Any:
 
 
 @fault(SET_OPTIONS, "infiniband")
-def ironic_vif_keeps_old_client_id(call: Call) -> Any:
-    """An InfiniBand card's new client-id stays in Ironic."""
-    call.fire()
-
-
-@fault(SET_OPTIONS, "infiniband")
 def ironic_client_id_outlives_card(call: Call) -> Any:
     """A client-id that was removed in Ironic stays on the VIF."""
     if any(option["opt_value"] is None for option in call["dhcp_options"]):

@@ -5,7 +5,6 @@ from typing import Any
 from .kit import Call, fault
 
 AUTHORIZE = "ironic.common.policy:authorize"
-CLIENT = "ironic.common.neutron:get_client"
 UPDATES = ("baremetal:port:update", "baremetal:portgroup:update")
 
 
@@ -84,15 +83,6 @@ def ironic_shows_stranger_the_port(call: Call) -> Any:
 def ironic_admits_system_reader(call: Call) -> Any:
     """The system's reader may change any address."""
     return _admit(call, ("system", "reader"), *UPDATES)
-
-
-@fault(CLIENT, "its_own_rights")
-def ironic_writes_as_the_caller(call: Call) -> Any:
-    """Ironic updates a VIF with the caller's token, which Neutron's policy refuses."""
-    if call["auth_from_config"] and call["context"] and call["context"].project_id:
-        call.fire()
-        call["auth_from_config"] = False
-    return call.proceed()
 
 
 @fault("ironic.common.neutron:update_port_address", "no_hidden_port")

@@ -29,3 +29,14 @@ def nova_plugs_old_mac(call: Call) -> Any:
         call.fire()
         vif["address"] = old
     return vif
+
+
+@on_nova(f"{NETWORK_API}.deallocate_port_for_instance", "test_detach")
+def nova_detach_deletes_port(call: Call) -> Any:
+    """A user's port is deleted when it is detached for its new MAC (Nova bug 1158684)."""
+    from nova.network import neutron
+
+    detached = call.proceed()
+    call.fire()
+    neutron.get_client(call["context"], admin=True).delete_port(call["port_id"])
+    return detached
