@@ -161,3 +161,21 @@ class CompanyTest(RoutedNetworkMixin, base.PortUpdateTest):
             self.admin.update_port(port, {base.HOST: ""})
             self.assert_accepted(port, {base.HOST: host}, binding)
         self.assert_reserved(port)
+
+    @proves("update")
+    @needs("subnet-service-types")
+    @decorators.idempotent_id("1669fa36-6164-444d-9883-8beb8ba75c3b")
+    def test_addresses_stay_on_subnets_that_are_restricted_in_every_way(self) -> None:
+        """They serve only the port's owner, and the IPv4 one has no pool, gateway or DHCP."""
+        owner, network = "compute:mac-update", self.create_network()
+        closed: Json = {"allocation_pools": [], "gateway_ip": None, "enable_dhcp": False}
+        requests = [self.subnet_request(service_types=[owner], **closed)]
+        if not self.lacks("ipv6"):
+            requests.append(self.subnet_request("slaac", service_types=[owner]))
+        address = host_address(self.create_subnets(network, *requests)[0], 5)
+        port = self.plain_port(
+            {"network_id": network["id"], "device_owner": owner, "fixed_ips": [address]}
+        )
+        self.assertEqual(len(requests), len(port["fixed_ips"]))
+
+        self.assert_accepted(port)

@@ -151,6 +151,13 @@ class NodeTest(base.PortUpdateTest):
         """A node of the test's own, which is only enrolled."""
         return self._create_node(self.interface, self.addCleanup)
 
+    def available_node(self) -> str:
+        """Like `idle_node`, but ready for an instance. It has no resource class, so gets none."""
+        node = self.idle_node()
+        self.ironic().update_resource("nodes", node, automated_clean=False)
+        self._move(node, "provide", "available")
+        return node
+
     def active_node(self) -> str:
         """An active node in maintenance, as for a repair. The class's tests share it."""
         return self._active_node(self.interface)
@@ -159,15 +166,20 @@ class NodeTest(base.PortUpdateTest):
     @functools.cache
     def _active_node(cls, interface: str) -> str:
         node = cls._create_node(interface, cls.addClassResourceCleanup)
-        for verb, state in (("manage", "manageable"), ("adopt", "active")):
+        cls._move(node, "adopt", "active")
+        cls.begin_maintenance(node)
+        return node
+
+    @classmethod
+    def _move(cls, node: str, last_verb: str, last_state: str) -> None:
+        """Take an enrolled node to that state."""
+        for verb, state in (("manage", "manageable"), (last_verb, last_state)):
             cls.ironic().set_provision_state(node, verb)
             CLOCK.wait_for(
                 f"node {node} to be {state}",
                 functools.partial(cls._has_reached, node, state),
                 CONF.network.build_timeout,
             )
-        cls.begin_maintenance(node)
-        return node
 
     @classmethod
     def begin_maintenance(cls, node: str) -> None:

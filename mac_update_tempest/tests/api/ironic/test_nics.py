@@ -1,6 +1,6 @@
 """A NIC's new address in Ironic reaches its Neutron port, or else neither service changes.
 
-The cases of `cards` and `policy` run in the same class, so that all share their nodes and VIFs.
+The cases of `cards`, `partings` and `policy` run in the same class, to share its nodes and VIFs.
 """
 
 from dataclasses import replace
@@ -9,7 +9,7 @@ from tempest.lib import decorators
 from tempest.lib.common.utils import data_utils
 
 from mac_update_tempest.tests.api import base, rule
-from mac_update_tempest.tests.api.ironic import cards, policy
+from mac_update_tempest.tests.api.ironic import cards, partings, policy
 from mac_update_tempest.tests.api.ironic.base import NEUTRON_REFUSED
 from mac_update_tempest.tests.api.ironic.nodes import on_each_interface, on_one_interface
 from mac_update_tempest.tests.api.resources import new_mac
@@ -17,13 +17,17 @@ from mac_update_tempest.tests.marks import needs, proves
 from mac_update_tempest.tests.tempest_internals import Json
 
 
-class IronicNicTest(cards.Cases, policy.Cases):
+class IronicNicTest(cards.Cases, partings.Cases, policy.Cases):
     credentials = ["primary", "admin"]
 
     def plugged_nic(self) -> tuple[Json, Json]:
-        """Like `shared_nic`, but the test's own."""
+        """Like `shared_nic`, but the test's own. The attach must keep all that its user set."""
         nic = self.create_nic(self.active_node())
-        return nic, self.plug_active(nic, self.instance_port())
+        port = self.show(self.rich_port({"admin_state_up": False}))
+        vif = self.plug_active(nic, port)
+        binding = {name: value for name, value in vif.items() if name.startswith("binding:")}
+        self._assert_same_but({"mac_address": nic["address"], **binding}, port, vif, "the attach")
+        return nic, vif
 
     def _assert_same_but(self, changed: Json, before: Json, now: Json, occasion: str) -> None:
         complaints = rule.differences("the VIF", {**before, **changed}, now, rule.VERSION_FIELDS)

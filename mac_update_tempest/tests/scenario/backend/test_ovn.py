@@ -7,12 +7,21 @@ from tempest.lib import decorators
 
 from hil import snapshot
 from hil.model import Mac
+from mac_update_tempest.tests import preparation
+from mac_update_tempest.tests.api.twins import comparison
 from mac_update_tempest.tests.features import Feature, Features
 from mac_update_tempest.tests.marks import needs, proves
+from mac_update_tempest.tests.scenario.backend import port_kinds
 from mac_update_tempest.tests.scenario.backend.base import HostsTest
 from mac_update_tempest.tests.scenario.backend.cost import CostChecks
 from mac_update_tempest.tests.scenario.backend.namespaces import NamespaceGuest
+from mac_update_tempest.tests.scenario.backend.twins import ovsdb, state
 from mac_update_tempest.tests.tempest_internals import Json
+
+_REPORTED_LATER = comparison.Harmless(
+    r"^northbound Logical_Switch_Port .* (?:up|external_ids neutron:host_id) = .*",
+    "OVN reports a new port's state in its own time.",
+)
 
 
 def _why_no_databases(test: type[HostsTest]) -> str | None:
@@ -59,6 +68,42 @@ class OvnTest(CostChecks, HostsTest):
         self.check_rows(guest, "while unbound")
         guest.plug()
         self.check_rows(guest, "when plugged in again")
+
+    @decorators.idempotent_id("b427479d-b892-4b84-90d3-b70ca3501a3d")
+    @proves("update")
+    @needs("ovn-databases")
+    def test_rows_of_each_kind_of_port_change_only_in_the_mac(self) -> None:
+        """That includes what another service, such as a load balancer's, has noted in them."""
+        host, ports = self.hosts_with("ovn_northbound")[0], port_kinds.create(self)
+        ids = {kind: port["id"] for kind, port in ports.items()}
+        notes = [
+            word
+            for port_id in ids.values()
+            for word in (
+                "--",
+                "set",
+                "Logical_Switch_Port",
+                port_id,
+                "external_ids:mac-update=kept",
+            )
+        ]
+        host.run("ovn-nbctl", f"--db={host.ovn_northbound}", "--timeout=30", *notes)
+
+        def facts() -> comparison.Facts:
+            macs = {f"MAC of {kind}": port["mac_address"] for kind, port in ports.items()}
+            names = comparison.Names(ids, macs)
+            tables = ovsdb.parse(state.dump(host, str(host.ovn_northbound), "OVN_Northbound"))
+            reading = {"northbound": ovsdb.rows_of(tables, names)}
+            return comparison.facts(reading, names, (*state.HARMLESS, _REPORTED_LATER))
+
+        before = facts()
+        preparation.note_mac_update()
+        for kind, port_id in ids.items():
+            answer = self.os_admin.ports_client.update_port(port_id, mac_address=Mac.random())
+            self.assertNotEqual(ports[kind]["mac_address"], answer["port"]["mac_address"], kind)
+            ports[kind] = answer["port"]
+
+        self.assert_becomes([], lambda: comparison.differences(before, facts()), "OVN's changes")
 
     @decorators.idempotent_id("79369e86-86a7-4963-ac58-ae521a7be01b")
     @proves("cost")

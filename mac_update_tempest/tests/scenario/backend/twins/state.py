@@ -59,15 +59,15 @@ def read(twin: Twin, hosts: Sequence[Host], switches: Sequence[Host]) -> Json:
     reading: Json = {}
     names, ovns_numbers = twin.names(), None
     if central := next((host for host in hosts if host.ovn_northbound), None):
-        north = _dump(central, str(central.ovn_northbound), "OVN_Northbound")
-        south = _dump(central, str(central.ovn_southbound), "OVN_Southbound")
+        north = dump(central, str(central.ovn_northbound), "OVN_Northbound")
+        south = dump(central, str(central.ovn_southbound), "OVN_Southbound")
         southbound = ovsdb.parse(south, _SKIPPED_TABLES)
         reading["northbound"] = ovsdb.rows_of(ovsdb.parse(north), names)
         reading["southbound"] = ovsdb.rows_of(southbound, names)
         reading["logical-flows"] = dict(_logical_flows(central, twin))
         ovns_numbers = _ovns_numbers(twin, southbound, ovsdb.cookies(south, _LEARNT_TABLES))
     for host in switches:
-        local = ovsdb.rows_of(ovsdb.parse(_dump(host, "Open_vSwitch"), _SKIPPED_TABLES), names)
+        local = ovsdb.rows_of(ovsdb.parse(dump(host, "Open_vSwitch"), _SKIPPED_TABLES), names)
         numbers = ovns_numbers or _agents_numbers(twin, local)
         reading[f"switch {host.name}"] = local
         reading[f"flows {host.name}"] = {
@@ -89,7 +89,8 @@ def read(twin: Twin, hosts: Sequence[Host], switches: Sequence[Host]) -> Json:
     return reading
 
 
-def _dump(host: Host, *database: str) -> str:
+def dump(host: Host, *database: str) -> str:
+    """A whole database, for `ovsdb.parse`."""
     options = ("--timeout=30", "--no-leader-only", "--format=json")
     return host.run("ovsdb-client", *options, "dump", *database)
 
@@ -149,9 +150,9 @@ def _agents_numbers(twin: Twin, rows: ovsdb.Tables) -> _Numbers:
     return _Numbers({"reg5": ports, "reg6": tags})
 
 
-def _flows(dump: str, twin: Twin, numbers: _Numbers) -> Iterator[Json]:
+def _flows(listing: str, twin: Twin, numbers: _Numbers) -> Iterator[Json]:
     names, network = twin.names(), twin.site.id("network")
-    for dumped in dump.splitlines():
+    for dumped in listing.splitlines():
         flow = flows.with_names(dumped, numbers.anywhere)
         if network in flow:
             flow = flows.with_names(flow, numbers.on_the_network)
