@@ -186,6 +186,10 @@ class Writes:
         self._claims.require_lock()
         if is_own(self._run_id, node := self._claims.node()):
             self._set_reason(reason)
+            # A technician may have answered since the last write, and others must see that.
+            answered = not technician.pending_request(self._journal.directory)
+            if mark.in_extra(node) == self._run_id and mark.request_is_open(node) and answered:
+                self._cloud.set_mark(self._node, mark.extra(self._run_id))
         return node
 
     def release_node(self) -> None:

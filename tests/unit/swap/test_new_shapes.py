@@ -119,6 +119,7 @@ def test_a_bmc_with_another_serial_is_not_touched(world, runner, last_run, new_b
     confirm(last_run(), NEW, serial="S3")
     record = runner.resume(world.rig(by_hand()), last_run()).record
     assert (record.held, world.powered, world.ironic_nic.mac) == (True, False, OLD)
+    assert not world.ironic_node.mark["technician"]
     assert "reports the serial S2, and not S3" in record.error
     confirm(last_run(), NEW, serial="S2")
     assert runner.resume(world.rig(by_hand()), last_run()).record.verdict is Verdict.PASS
