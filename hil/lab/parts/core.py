@@ -247,7 +247,7 @@ CORE = Part(
             "mac_update_hil": {"state_dir": LAB / "state"},
         },
     },
-    hosts={HOST: {"notification_log": f"{LAB}/log/neutron.log"}},
+    hosts={HOST: {"notification_log": f"{LAB}/log"}},
     endpoints={"identity": IDENTITY, "network": "http://127.0.0.1:9696"},
     tools={
         **mariadb.TOOLS,

@@ -55,7 +55,9 @@ class NotificationTest(PeerTest):
             message
             for host in self.hosts_with("notification_log")
             for message in parse(
-                host.run("grep", "-aF", *patterns, "--", str(host.notification_log), accept=(0, 1))
+                host.run(
+                    "grep", "-ahrF", *patterns, "--", str(host.notification_log), accept=(0, 1)
+                )
             )
         ]
         return sorted(found, key=lambda message: message["timestamp"])
