@@ -4,6 +4,8 @@ import urllib.parse
 
 from hil.clock import CLOCK
 from hil.errors import CloudError
+from hil.snapshot import HOST
+from mac_update_tempest.cleanup.ledger import run_of
 from mac_update_tempest.cleanup.ownership import Kind, Resource
 from mac_update_tempest.cleanup.services import Json, Service, Services
 from mac_update_tempest.cleanup.survey import NEUTRON_PATHS, ROUTER_INTERFACES
@@ -16,6 +18,8 @@ def remove(services: Services, resource: Resource) -> None:
     kind, identifier = resource.kind, urllib.parse.quote(resource.id, safe="")
     if kind is Kind.ROUTER:
         _disconnect_router(services.neutron, identifier)
+    elif kind is Kind.TRUNK:
+        _unbind_parent(services.neutron, identifier)
     elif kind is Kind.LOCAL_IP:
         _release_local_ip(services.neutron, identifier)
     if kind in NEUTRON_PATHS:
@@ -33,6 +37,15 @@ def remove(services: Services, resource: Resource) -> None:
 def _disconnect_router(neutron: Service, router: str) -> None:
     for port in list(neutron.listed("ports", device_id=router, device_owner=ROUTER_INTERFACES)):
         neutron.call("PUT", f"routers/{router}/remove_router_interface", {"port_id": port["id"]})
+
+
+def _unbind_parent(neutron: Service, trunk: str) -> None:
+    """With Open vSwitch, the trunk of a bound port cannot be deleted."""
+    if found := neutron.call("GET", f"trunks/{trunk}"):
+        path = f"ports/{found['trunk']['port_id']}"
+        parent = (neutron.call("GET", path) or {}).get("port", {})
+        if parent.get(HOST) and run_of(parent["name"]):
+            neutron.call("PUT", path, {"port": {HOST: ""}})
 
 
 def _release_local_ip(neutron: Service, local_ip: str) -> None:

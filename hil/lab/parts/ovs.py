@@ -11,6 +11,8 @@ from hil.lab.paths import LAB
 # These agents report themselves alive, and read their networks or routers, before they listen.
 # They would never hear of one that is made in between.
 _TOPICS = {"dhcp": "dhcp_agent", "l3": "l3_agent"}
+# Their resources refer to a port or its address. The agents do not load their extensions.
+_API_ONLY_PLUGINS = ("port_forwarding", "log", "local_ip", "ndp_proxy", "metering")
 
 
 def agent(
@@ -54,7 +56,7 @@ OVS = Part(
     settings={
         "neutron": {
             "DEFAULT": {
-                "service_plugins": ("router",),
+                "service_plugins": ("router", *_API_ONLY_PLUGINS),
                 "transport_url": transport_url(),
                 "rpc_workers": 1,
                 "rpc_state_report_workers": 0,

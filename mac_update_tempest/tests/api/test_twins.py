@@ -9,7 +9,7 @@ from hil import snapshot
 from mac_update_tempest.tests.accounts import new_name
 from mac_update_tempest.tests.api import base, binding_hosts
 from mac_update_tempest.tests.api.twins import comparison, views
-from mac_update_tempest.tests.api.twins.topology import Site, SiteTest, Twin
+from mac_update_tempest.tests.api.twins.topology import OPEN, VIRTUAL_FUNCTION, Site, SiteTest, Twin
 from mac_update_tempest.tests.marks import needs, proves
 from mac_update_tempest.tests.tempest_internals import Json
 
@@ -24,6 +24,9 @@ class TwinsTest(SiteTest):
     def first_twin(cls) -> comparison.Facts:
         """Build the twin that is made with its MACs, and return its facts."""
         site = Site(cls, [] if cls.lacks("binding-host") else binding_hosts.to_try(cls))
+        # No guest is plugged in here, so one port can be an SR-IOV card's.
+        site.overrides[OPEN] = {base.VNIC_TYPE: "direct"}
+        site.profiles[OPEN] = VIRTUAL_FUNCTION
         cls.standing = Twin(site, with_old_macs=False)
         return cls._facts(views.read(cls.standing))
 

@@ -56,6 +56,15 @@ _BOND = {
         "bond_properties": {"bond_miimon": 100, "bond_xmit_hash_policy": "layer3+4"},
     },
 }
+# What Nova writes for an SR-IOV virtual function.
+VIRTUAL_FUNCTION = {
+    "pci_vendor_info": "8086:154c",
+    "pci_slot": "0000:3b:02.1",
+    "physical_network": "mac-update-no-network",
+    "card_serial_number": "AB2012X00042",
+    "pf_mac_address": "3c:fd:fe:00:00:01",
+    "vf_num": 1,
+}
 
 
 class SiteTest(RouterMixin, base.PortUpdateTest):
@@ -74,6 +83,7 @@ class Site:
         self.test, self.admin, self.hosts, self.roles = test, test.admin, hosts, roles
         # Attributes of a role's port that replace the usual ones.
         self.overrides: dict[str, Json] = {}
+        self.profiles: dict[str, Json] = {METAL: _BOND}
         self.paths = {"network": f"networks/{test.network['id']}"}
         self.paths["subnet"] = f"subnets/{test.subnet['id']}"
         self.addresses = {role: test.free_address()["ip_address"] for role in roles}
@@ -229,7 +239,8 @@ class Twin:
         for role, attributes in wanted.items():
             self._add(role, "ports", **attributes)
         if site.service and site.has("binding"):
-            site.service.update_port({"id": self.id(METAL)}, {PROFILE: _BOND})
+            for role, profile in site.profiles.items():
+                site.service.update_port({"id": self.id(role)}, {PROFILE: profile})
         if with_old_macs:
             self.update(METAL, binding)
         self._add_referrers()
@@ -284,10 +295,12 @@ class Twin:
             raise AssertionError(f"After PUT {request} on the port {role}: {complaint}")
 
     def _bind_the_vm(self) -> None:
-        """Open vSwitch makes no trunk of a bound port, and only a bound one can be logged."""
+        """Only a bound port can be logged, but with Open vSwitch its trunk cannot come or go."""
         site = self.site
         if not any(is_bound(self.update(VM, {HOST: host})) for host in site.hosts):
             raise binding_hosts.none_binds(site.test)
+        if "trunk" in self.paths and site.test.backend() != "ovn":
+            self._removal.callback(self.admin.ask, "PUT", self.paths[VM], {"port": {HOST: ""}})
         if site.has("logging") and "group" in site.paths:
             logged = {"resource_id": site.id("group"), "target_id": self.id(VM)}
             name = f"{site.port_names[VM]}-log"

@@ -28,13 +28,13 @@ from mac_update_tempest.tests.scenario.backend.namespaces import (
     NamespaceGuest,
     VirtualGuest,
 )
-from mac_update_tempest.tests.scenario.backend.twins import state, wire
+from mac_update_tempest.tests.scenario.backend.twins import state
 from mac_update_tempest.tests.scenario.backend.twins.stage import Stage
 from mac_update_tempest.tests.tempest_internals import Json
 
 CONF = config.CONF
 
-HARMLESS = (*views.HARMLESS, *state.HARMLESS, *wire.HARMLESS)
+HARMLESS = (*views.HARMLESS, *state.HARMLESS)
 # The first twin has settled when this many readings in a row are alike.
 _STEADY = 3
 
@@ -57,7 +57,11 @@ class _Twins(HostsTest, SiteTest):  # type: ignore[misc]
         # With Open vSwitch, only Nova can plug a trunk in.
         trunks = self.backend() == "ovn" and not self.lacks("trunk")
         roles = [role for role in (*ROLES, STEADY_VIP) if trunks or role != SUBPORT]
-        return Site(type(self), [self.home().name], roles)
+        site = Site(type(self), [self.home().name], roles)
+        if any(agent["agent_type"] == "DHCP agent" for agent in self.agents()):
+            # A lease with extra options can crash its dnsmasq.
+            site.overrides = {role: {"extra_dhcp_opts": []} for role in self.plugged}
+        return site
 
     def check_twins(self) -> None:
         site = self.build_site()
@@ -127,9 +131,6 @@ class MetalTwinsTest(_Twins, MetalTest):  # type: ignore[misc]
     def build_site(self) -> Site:
         site = super().build_site()
         site.overrides[OPEN] = {base.VNIC_TYPE: "baremetal", base.HOST: site.node}
-        if any(agent["agent_type"] == "DHCP agent" for agent in self.agents()):
-            # A lease with extra options can crash its dnsmasq.
-            site.overrides[METAL] = {"extra_dhcp_opts": []}
         return site
 
     @decorators.attr(type="slow")

@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 from hil.errors import ShellError
 from hil.protocols import Process
 from hil.wire.observer import python_of
-from mac_update_tempest.tests.api.twins.comparison import Harmless
 from mac_update_tempest.tests.api.twins.topology import SERVICE_PORT
 from mac_update_tempest.tests.scenario.backend.hosts import COMMAND_TIMEOUT
 from mac_update_tempest.tests.scenario.backend.namespaces import NIC, NamespaceGuest
@@ -19,13 +18,6 @@ from mac_update_tempest.tests.scenario.backend.twins import frames
 from mac_update_tempest.tests.scenario.backend.twins.frames import End
 from mac_update_tempest.tests.scenario.checks import link_local
 from mac_update_tempest.tests.tempest_internals import Json
-
-HARMLESS = (
-    Harmless(
-        r"option 5[89]: \w+, ",
-        "dnsmasq varies the times at which a client should renew its lease.",
-    ),
-)
 
 ADMITTED = "tcp-service"
 _KINDS = {
