@@ -3,7 +3,7 @@
 import json
 from typing import ClassVar
 
-from tempest.lib import decorators
+from tempest.lib import decorators, exceptions
 
 from hil import snapshot
 from hil.model import Mac
@@ -99,7 +99,13 @@ class OvnTest(CostChecks, HostsTest):
         before = facts()
         preparation.note_mac_update()
         for kind, port_id in ids.items():
-            answer = self.os_admin.ports_client.update_port(port_id, mac_address=Mac.random())
+            try:
+                answer = self.os_admin.ports_client.update_port(port_id, mac_address=Mac.random())
+            except exceptions.Conflict as refusal:
+                # The spec has another service's port refused, and only stock Neutron accepts it.
+                if ports[kind]["device_owner"] and "UnsupportedPortDeviceOwner" in str(refusal):
+                    continue
+                raise
             self.assertNotEqual(ports[kind]["mac_address"], answer["port"]["mac_address"], kind)
             ports[kind] = answer["port"]
 
