@@ -1,7 +1,7 @@
 requirement: l2pop
 severity: low
 effect: If a port that was up fails to bind again on the same host, and then gets a new MAC, the other
-  hosts keep their forwarding entry for the old one.
+  hosts keep their forwarding entry for the old one, and answer ARP with it until the port is up.
 affects: Clouds with ML2/OVS and l2population, after a binding has failed.
 workaround: Bring the port up once more with its old MAC, and unbind it before the update.
 fix: None is released. l2pop must remove the entries of a port that has lost its binding. The patch
