@@ -281,7 +281,7 @@ def _hold(run: Run, cause: str, trouble: BaseException) -> None:
     run.record.next_step = _way_out(run, taken_over)
     advice = f"{cause.rstrip('.')}. {run.record.next_step}"
     try:
-        node = run.write.explain_maintenance(advice)
+        node = run.write.explain_maintenance(advice, claims_hold=not taken_over)
         where = "in maintenance" if node.maintenance else "not in maintenance"
     except Exception:
         where = "in a state that could not be read"

@@ -181,13 +181,13 @@ class Writes:
             raise Refused(f"run {mark.in_extra(node)} began on it at the same moment")
         self._state.in_maintenance = True
 
-    def explain_maintenance(self, reason: str) -> IronicNode:
+    def explain_maintenance(self, reason: str, claims_hold: bool) -> IronicNode:
         """Rewrite the reason if it is still the run's own, whatever else has changed."""
         self._claims.require_lock()
         if is_own(self._run_id, node := self._claims.node()):
             self._set_reason(reason)
             # A technician may have answered since the last write, and others must see that.
-            answered = not technician.pending_request(self._journal.directory)
+            answered = claims_hold and not technician.pending_request(self._journal.directory)
             if mark.in_extra(node) == self._run_id and mark.request_is_open(node) and answered:
                 self._cloud.set_mark(self._node, mark.extra(self._run_id))
         return node
