@@ -115,11 +115,11 @@ def test_a_working_card_without_a_login(server):
 @on_redfish
 def test_audit_and_adopt_find_the_mac_that_nobody_noted(server, rack):
     server.replace_card(mac := Mac.random("52:54:00"))
-    audit = server.run("audit", rack)
+    audit = server.lab.run("mac-update", "audit", rack)
     assert (audit.returncode, mac in audit.stdout) == (1, True)
     record_of(server.run("adopt", rack, server.name, "--json"))
     server.assert_in_service(mac)
-    assert server.run("audit", rack).returncode == 0
+    assert server.lab.run("mac-update", "audit", rack).returncode == 0
 
 
 @on_two_ports
