@@ -37,7 +37,7 @@ class Names:
         self._names: dict[str, str] = {}
         for name, value in ids.items():
             # OVN's groups have underscores, and the names of devices and chains are cut short.
-            spellings = value, value.replace("-", "_"), value[:11], value[:8]
+            spellings = value, value.replace("-", "_"), *(value[:length] for length in range(8, 12))
             self._names.update(dict.fromkeys(spellings, name))
         for name, mac in macs.items():
             self._names.update(dict.fromkeys(_spellings(mac), name))

@@ -1,5 +1,6 @@
 """The guests on the twins' ports, their peers, and the MACs and addresses that each one uses."""
 
+import json
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
@@ -96,11 +97,14 @@ class Stage:
         """All three layers, while the ports have these MACs."""
         subjects, peers = list(self._subjects(macs)), self._peers_identities()
         switches = [host for host, _ in self.test.switches()]
-        return {
+        reading = {
             **wire.read(self.guests | self._peers, subjects, peers, self._floating),
             **state.read(twin, self.test.hosts(), switches),
             **views.read(twin),
         }
+        # The router has a port for each subnet, and on a VLAN OVN may use the MAC of either.
+        first, last = (self._gateway(self.site.subnets[index]).mac for index in (0, -1))
+        return dict(json.loads(json.dumps(reading).replace(last, first)))
 
     def missing_controls(self, reading: Json) -> list[str]:
         """What must get through and did not. Twins that are both cut off would be alike too."""
