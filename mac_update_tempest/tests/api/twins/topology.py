@@ -261,7 +261,7 @@ class Twin:
 
     def names(self) -> Names:
         site = self.site
-        paths = {**site.paths, **self.paths}
+        paths = {**site.paths, **self.paths, "node": site.node}
         macs = {f"MAC of {role}": mac for role, mac in site.macs.items()}
         macs.update({f"old MAC of {role}": mac for role, mac in site.old_macs.items()})
         return Names({name: path.rpartition("/")[2] for name, path in paths.items()}, macs)

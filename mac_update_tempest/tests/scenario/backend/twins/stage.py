@@ -117,10 +117,17 @@ class Stage:
             if not (subject.virtual and peer.station == _FAR and self.test.backend() == "ovs-dvr")
         ]
         wanted += [(role, f"offer to {guest.mac} firmware") for role, guest in self.guests.items()]
-        return [
+        missing = [
             f"{station} heard no {name}"
             for station, name in wanted
             if name not in reading[f"wire {station} heard"]
+        ]
+        # A busy DHCP agent can be far behind, and nothing waits for a port without a guest.
+        return missing + [
+            f"{view} lacks the port {role}"
+            for view, lines in reading.items()
+            for role, mac in self.site.macs.items()
+            if view.startswith("dhcp ") and lines and not any(f"/host:{mac}" in x for x in lines)
         ]
 
     def _peers_identities(self) -> list[Identity]:

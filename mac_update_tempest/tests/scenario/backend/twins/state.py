@@ -23,6 +23,7 @@ HARMLESS = (
     ),
     Harmless(
         r"^southbound Port_Binding \S+ tunnel_key = .*"
+        r"|^southbound Load_Balancer \S+ external_ids lb_id = .*"
         r"|^switch .* Interface \S+ (?:ifindex|ofport|mac_in_use) = .*"
         r"|cookie=\w+, |(?<=conj_id=)\d+|(?<=conjunction\()\d+|(?<=group:)\d+"
         # Connection tracking zones, and the firewall's copy of a conjunction's id.
@@ -34,6 +35,17 @@ HARMLESS = (
         r"|(?<=/leases:)\d+|\[\d+:\d+\]",
         "Counters and times.",
     ),
+    Harmless(
+        r"^(?:north|south)bound .* neutron:host_id = <node>",
+        "A note that Neutron adds when a server's port comes up, and loses if an update races it.",
+    ),
+    Harmless(
+        r"^dhcp .*/leases:(?!.*(?:old MAC|<MAC of (?:vm|open)>)).*| (?:\*|01:<MAC of \w+>)$"
+        r"|^dhcp .*/addn_hosts:[\da-f:]+\t.*",
+        "When the agent restarts dnsmasq, it gives every port a lease without a client id, and "
+        "only then names the SLAAC address of a port that is older than its subnet.",
+    ),
+    Harmless(r"(?<=\d)(?:-again)+", "The test renamed the port, and recorded that as a nudge."),
 )
 
 # Logical flows are read by their datapath, and a bridge's row lists everybody's ports.
@@ -141,7 +153,12 @@ def _ovns_numbers(twin: Twin, southbound: ovsdb.Tables, learnt: set[int]) -> _Nu
 def _agents_numbers(twin: Twin, rows: ovsdb.Tables) -> _Numbers:
     """The Open vSwitch agent's firewall knows a port by its number, and a network by its tag."""
     network = twin.site.id("network")
-    ports = {row["ofport"]: row["name"] for row in rows.get("Interface", []) if row["ofport"]}
+    ports = {
+        row["ofport"]: row["name"]
+        for row in rows.get("Interface", [])
+        # A server's NIC is on another bridge, which has numbers of its own.
+        if row["ofport"] and "iface-id" in row["external_ids"]
+    }
     tags = {
         row["tag"]: network
         for row in rows.get("Port", [])
