@@ -9,10 +9,13 @@ fix: None is released. Ironic must look those networks up with its own credentia
 # For the releases between the first and the last, this is inferred, and was not run.
 releases: ['2024.1', '2024.2', '2025.1', '2025.2', '2026.1', '2026.2']
 reproduce: |
-  project=$(openstack project create owner -f value -c id)
-  openstack role add --project owner --user $(openstack token issue -f value -c user_id) manager
+  openstack project create owner
+  grant="--project owner --user $(openstack token issue -f value -c user_id)"
   net=$(openstack network create cleaning -f value -c id)
-  node=$(openstack baremetal node create --driver fake-hardware --owner $project -f value -c uuid)
-  openstack baremetal node set $node --driver-info cleaning_network=$net
-  nic=$(openstack baremetal port create --node $node 02:00:5e:10:00:01 -f value -c uuid)
-  openstack --os-project-name owner baremetal port set $nic --address 02:00:5e:10:00:02    # was not found
+  owner="openstack --os-project-name owner baremetal"
+  openstack role add $grant admin    # only to enrol the project's own node
+  node=$($owner node create --driver fake-hardware --driver-info cleaning_network=$net -f value -c uuid)
+  nic=$($owner port create --node $node 02:00:5e:10:00:01 -f value -c uuid)
+  openstack role add $grant manager
+  openstack role remove $grant admin
+  $owner port set $nic --address 02:00:5e:10:00:02    # was not found
