@@ -1,4 +1,4 @@
-"""Each of these undoes a fix of Neutron, where a MAC update meets it."""
+"""Each of these undoes a fix of Neutron or of its switch driver, where a MAC update meets it."""
 
 import contextvars
 from typing import Any
@@ -8,7 +8,10 @@ from .dataplane_ovn import CLIENT
 from .kit import Call, fault
 from .port_update import HOST, MODEL, PLUGIN, Port, Update, on_mac_change
 
+SWITCH_DRIVER = "networking_generic_switch.generic_switch_mech:GenericSwitchDriver"
+
 _moving_addresses = contextvars.ContextVar("moving_addresses", default=False)
+_rebound_ports: set[str] = set()
 
 
 def _has_changed(port: Port) -> bool:
@@ -67,6 +70,25 @@ def response_has_old_revision(update: Update) -> Port:
     update.fire()
     port["revision_number"] -= 1
     return port
+
+
+def _note_rebinding(call: Call) -> Any:
+    if _has_changed(port := call["context"].current):
+        _rebound_ports.add(port["id"])
+    return call.proceed()
+
+
+@fault(
+    "neutron.db.provisioning_blocks:provisioning_complete",
+    "test_bound_vif",
+    helpers={f"{SWITCH_DRIVER}.bind_port": _note_rebinding},
+)
+def switch_port_stays_down(call: Call) -> Any:
+    """A changed bare-metal port binds, but stays DOWN (networking-generic-switch c246e24)."""
+    # The fix also added the block. That stays, or a late report from OVN would hide the fault.
+    if call["entity"] == "GENERICSWITCH" and call["object_id"] in _rebound_ports:
+        return call.fire()
+    return call.proceed()
 
 
 @on_ovn(f"{CLIENT}._get_allowed_addresses_from_port", "own_stays")
