@@ -42,7 +42,8 @@ def test_doctor_and_plan_change_nothing(server):
     assert (doctor.returncode, plan.returncode) == (0, 0), doctor.stdout + plan.stdout
     findings = json.loads(doctor.stdout)["nodes"][0]["findings"]
     # The lab's token is that of the project which owns the node, and not the system's.
-    assert [one["topic"] for one in findings if one["level"] != "ok"] == ["rights"]
+    assert [one["topic"] for one in findings if "is partial" in one["message"]] == ["rights"]
+    assert {one["level"] for one in findings} == {"ok"}
     assert server.first["port"]["id"] in plan.stdout
     assert server.footprint() == before
 
