@@ -29,7 +29,7 @@ def test_identity_and_host_macs(rack):
     assert bmc.identity().uuid == bench.real.uuid
     assert bmc.identity().virtual
     assert bmc.obstacles() == []
-    assert bmc.identity().serial == (bench.real.serial if over_ipmi else None)
+    assert bmc.identity().serial == bench.real.serial
     assert bmc.host_macs() == (() if over_ipmi else (bench.real.macs[0],))
     bench.real.fit(0, Mac(bench.real.spare_mac))
     assert bmc.host_macs() == (() if over_ipmi else (bench.real.spare_mac,))

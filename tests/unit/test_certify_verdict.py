@@ -193,7 +193,13 @@ def test_no_damage_turns_a_failure_into_a_pass(tmp_path_factory, data):
     content = bytearray(passed(*API) + failed(KEEPS_IP) + passed(TRUNK))
     at = int(data.draw(strategies.floats(0, 0.999)) * len(content))
     content[at] ^= data.draw(strategies.integers(1, 255))
-    assert judged(tmp_path_factory.mktemp("run"), content).verdict != "pass"
+    try:
+        verdict = judged(tmp_path_factory.mktemp("run"), content).verdict
+    except InputError:
+        # Without its first byte it may not be known for a stream, depending on its time stamps.
+        assert at == 0
+    else:
+        assert verdict != "pass"
 
 
 def test_text_around_the_packets_is_ignored(tmp_path):
