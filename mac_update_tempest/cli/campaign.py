@@ -188,7 +188,9 @@ class _Shift(_Batch):
         entry, run = self.found[name].entry, self.found[name].run
         if run and _awaits_technician(self.found[name]):
             return self._resume(runner, rig, run)
-        if entry.by_hand and rig.node.allow_swap and name not in self.first:
+        # Nobody is waited for where the inventory alone makes a refusal certain.
+        may_go_down = rig.node.allow_swap and (rig.node.bmc or rig.through_ironic)
+        if entry.by_hand and may_go_down and name not in self.first:
             self._await_ready(runner, entry)
             # The wait may have been long enough for another command to do the work.
             [now] = [one for one in self.campaign.progress(self._journals()) if one.entry is entry]
