@@ -107,7 +107,6 @@ class Claims:
 
     def require_bmc(self) -> None:
         serial, record = self._journal.state.shape.serial, self._journal.record
-        self._rig.expect_board(serial)
         if not serial:
             record.board = None
             with _as_taken_over():
@@ -234,9 +233,9 @@ def _provision_state(journal: Journal, now: Present) -> str | None:
 
 def _recorded_power(journal: Journal, now: Present) -> str | None:
     state, present = journal.state, now.node.power
-    if present in (None, state.recorded_power, state.wanted_power, state.asked_of_ironic):
+    expected = (state.recorded_power, state.wanted_power, state.asked_of_ironic)
+    if present is None or present in expected:
         return None
-    assert present
     return (
         f"someone has switched it {present.value} through Ironic or Nova. "
         f"A run that is taken up again leaves it {present.value}"

@@ -54,8 +54,8 @@ def conduct(
 
 
 def entry_of(rig: Rig) -> Entry:
-    nic, swapper = rig.card[0], rig.node.swapper
-    return Entry(rig.node.name, nic.name, nic.mac, not swapper or swapper.by_hand)
+    nic = rig.card[0]
+    return Entry(rig.node.name, nic.name, nic.mac, rig.node.swapper.by_hand)
 
 
 def known_campaigns(args: argparse.Namespace) -> list[Campaign]:

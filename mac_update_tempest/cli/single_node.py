@@ -102,12 +102,8 @@ def _require_one_card(entry: Entry, in_use: set[str]) -> None:
     nics = entry.data["nics"]
     likely = [nic for nic in nics if nic["mac"] in in_use] or nics
     if len({nic.get("slot") or nic["name"] for nic in likely}) > 1:
-        listed = "; ".join(
-            ", ".join(
-                [nic["name"], nic["mac"], *filled(a=nic.get("link", {}).get("port_id")).values()]
-            )
-            for nic in nics
-        )
+        facts = ((nic["name"], nic["mac"], nic.get("link", {}).get("port_id")) for nic in nics)
+        listed = "; ".join(", ".join(filter(None, known)) for known in facts)
         raise InputError(
             f"{entry.data['name']} has several NICs ({listed}). Name one of the card's with "
             "--nic, by its name or its MAC"

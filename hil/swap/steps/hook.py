@@ -12,10 +12,10 @@ FORMAT_VERSION = 1
 
 
 def _tell(run: Run) -> None:
-    record, told = run.record, run.state.hook_told
+    record, told, news = run.record, run.state.hook_told, _news(run)
     facts = {
         "version": FORMAT_VERSION,
-        "event": "changed" if _news(run) else "restored",
+        "event": "changed" if news else "restored",
         "run_id": record.run_id,
         "node": record.node,
         "ironic_node": record.ironic_node,
@@ -29,7 +29,7 @@ def _tell(run: Run) -> None:
         run.write.call_hook(run.job(run.changes[0], run.timeouts.hook), json.dumps(facts))
     except SwapperError as error:
         raise HookFailed(str(error)) from None
-    run.state.hook_told, run.state.hook_unfinished = _news(run), False
+    run.state.hook_told, run.state.hook_unfinished = news, False
 
 
 def _news(run: Run) -> dict[str, str | None]:
@@ -38,9 +38,10 @@ def _news(run: Run) -> dict[str, str | None]:
 
 
 def _is_due(run: Run) -> bool:
+    if not (run.rig.node.hook and run.scenario.update_cloud):
+        return False
     # A call that failed or was cut short may have done half of its work.
-    behind = run.state.hook_unfinished or _news(run) != run.state.hook_told
-    return bool(run.rig.node.hook) and run.scenario.update_cloud and behind
+    return run.state.hook_unfinished or _news(run) != run.state.hook_told
 
 
 HOOK = Step("hook", _tell, lambda run: [f"give {run.rig.node.hook[0]} the MACs"], _is_due)
