@@ -13,6 +13,8 @@ def _update(run: Run) -> None:
     for nic in run.journal.lost:
         if run.seen.card_port(nic.old):
             _leave_out(run, f"the guest still has {nic.old}, so {nic.name} is kept", nic.name)
+        elif run.seen.interfaces is None and nic.old in run.seen.bmc_macs:
+            _leave_out(run, f"the BMC still lists {nic.old}, so {nic.name} is kept", nic.name)
         elif nic.ironic_port:
             run.write.delete_nic(nic.ironic_port.uuid)
     for name, mac in run.journal.added.items():

@@ -20,10 +20,11 @@ from support.swaps import confirm, technician_works
 
 from hil.catalog import Tolerance
 from hil.errors import InputError
-from hil.model import Fidelity, Mac
+from hil.model import Doubt, Fidelity, Mac
 from hil.record import Board, Verdict
 from hil.swap import label, technician
 from hil.swap.label import Label, Shape
+from hil.swap.scenario import Pins
 
 NEW_UUID = "0b7e6f1c-0c0f-4c58-9d53-0a8f4f0b7e22"
 two_ports = pytest.mark.parametrize("world", [{"ports": 2}], indirect=True)
@@ -59,6 +60,19 @@ def test_a_port_less_is_taken_out_of_ironic(world, swap, last_run, slots):
     assert record.verdict is Verdict.PASS
     assert world.in_service_with(NEW)
     assert [(one.removed, one.fitted_mac) for one in record.changes] == [(False, NEW), (True, None)]
+
+
+@two_ports
+@pytest.mark.parametrize("witness", ["guest", "BMC"])
+def test_a_port_that_is_still_there_is_kept_in_ironic(world, swap, last_run, witness):
+    free_second_port(world)
+    world.bmc_lists_macs = witness == "BMC"
+    node = TWO_PORTS if witness == "guest" else replace(TWO_PORTS, ssh=None)
+    stays = world.card[1]
+    technician_works(world, last_run, [NEW, stays], says=[NEW, "none"])
+    record = swap(by_hand(node), pins=Pins.IGNORE, accept=(Doubt.UNSEEN,))
+    assert f"the {witness} still" in record.error
+    assert [nic.mac for nic in world.nics] == [NEW, stays]
 
 
 @two_ports
