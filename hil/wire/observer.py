@@ -19,7 +19,7 @@ from hil.protocols import Process, Shell
 START_TIMEOUT = 60
 ANSWER_TIMEOUT = 30
 RESEND_INTERVAL = 1.0
-POLL_INTERVAL = 0.05
+POLL_INTERVAL = 0.02
 SOLICIT_TIMEOUT = 4
 ADVERT_FLAGS_AT, ROUTER_FLAG = 58, 0x80
 _LOG = logging.getLogger(__name__)

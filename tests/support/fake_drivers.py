@@ -147,6 +147,8 @@ class FakeObserver:
         offers = {"192.0.2.2": world.offer(mac) if forge or "dnsmasq" in world.bugs else None}
         if "inspection" in world.bugs and not world.port_of(mac):
             offers["192.0.2.3"] = "192.0.2.250"
+        if "first-probe-lost" in world.bugs and len(world.forged) == 1:
+            offers = {}
         for server, address in offers.items():
             offer = WireEvent(world.clock.now, WireKind.DHCP_OFFER, mac, address, server=server)
             if address and "deaf" not in world.bugs and counts(offer):

@@ -11,6 +11,8 @@ from hil.swap.rig import Rig
 from hil.swap.scenario import Scenario
 
 PROBE_TIMEOUT = 1
+# One unanswered probe could be a lost packet, as while a switch learns that the MAC has moved.
+SILENT_PROBES = 2
 
 
 def look(rig: Rig, scenario: Scenario, changes: Sequence[NicChange]) -> str:
@@ -48,12 +50,12 @@ def is_probed(scenario: Scenario, change: NicChange) -> bool:
 def try_control(observer: Observer, change: NicChange, forge: bool) -> str | None:
     """Probe for the old MAC while the cloud still has it, and note who offers its address."""
     assert change.vif
-    start = CLOCK.monotonic()
-    offer = observer.probe_dhcp(
-        change.old, PROBE_TIMEOUT, forge, lambda event: event.address in change.addresses
-    )
-    if not offer:
-        return None
-    change.vif.on_wire, change.vif.dhcp_server = True, offer.server or "unnamed"
-    change.vif.dhcp_delay = round(CLOCK.monotonic() - start, 1)
-    return offer.address
+    for _ in range(SILENT_PROBES):
+        start = CLOCK.monotonic()
+        if offer := observer.probe_dhcp(
+            change.old, PROBE_TIMEOUT, forge, lambda event: event.address in change.addresses
+        ):
+            change.vif.on_wire, change.vif.dhcp_server = True, offer.server or "unnamed"
+            change.vif.dhcp_delay = round(CLOCK.monotonic() - start, 1)
+            return offer.address
+    return None

@@ -13,12 +13,9 @@ from hil.model import Mac, WireEvent
 from hil.protocols import Observer
 from hil.record import Sighting
 from hil.swap import learning, technician
-from hil.swap.guard.wire import PROBE_TIMEOUT, is_probed, try_control
+from hil.swap.guard.wire import PROBE_TIMEOUT, SILENT_PROBES, is_probed, try_control
 from hil.swap.probes import capture
 from hil.swap.run import Run
-
-# One unanswered probe could be a lost packet.
-SILENT_PROBES = 2
 
 
 def control(run: Run) -> None:

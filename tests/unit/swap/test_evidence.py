@@ -93,6 +93,11 @@ def test_an_offer_from_the_inspection_pool_is_no_failure(world, swap):
     assert check(swap(), "old-mac-refused").outcome is Outcome.PASS
 
 
+def test_one_lost_probe_before_the_swap_skips_no_check(world, swap):
+    world.bugs.add("first-probe-lost")
+    assert check(swap(), "old-mac-refused").outcome is Outcome.PASS
+
+
 def test_a_capture_that_does_not_hear_the_server_leaves_the_guest_as_evidence(world, swap):
     world.bugs.add("deaf")
     record = swap()
