@@ -32,6 +32,8 @@ def main() -> None:
     loaded = importlib.import_module(name)
     application = getattr(loaded, factory)() if factory else loaded.application
     gc.freeze()
+    # A request makes many objects that die with it. At Python's threshold, they would grow old.
+    gc.set_threshold(50_000)
     gc.enable()
     server = importlib.import_module("cheroot.wsgi").Server(
         ("127.0.0.1", int(port)),
