@@ -70,7 +70,6 @@ class Guest(abc.ABC):
             f"port {self.port['id']} to have {attribute} {value!r}",
             lambda: self.read_port()[attribute] == value,
             CONF.mac_update.dataplane_timeout,
-            interval=0.5,
         )
 
     def nic(self, mac: str | None = None) -> guest.Interface:

@@ -60,7 +60,8 @@ class Vm(Guest):
             return server["status"] if idle and server["status"] in wanted else None
 
         what = f"server {self.id} to be {' or '.join(wanted)}"
-        return CLOCK.wait_for(what, reached, CONF.compute.build_timeout, interval=0.5)
+        # The guest's boot comes next in any case, and each reading slows a small cloud down.
+        return CLOCK.wait_for(what, reached, CONF.compute.build_timeout, interval=1)
 
     def log_in(self) -> None:
         """Return once SSH works from outside, through the floating IP."""
@@ -75,7 +76,7 @@ class Vm(Guest):
 
         try:
             what = f"SSH to {self} at {self._access.address}"
-            CLOCK.wait_for(what, works, CONF.validation.ssh_timeout, interval=0.5)
+            CLOCK.wait_for(what, works, CONF.validation.ssh_timeout)
         except DeadlineExceeded as error:
             pins = "; ".join(map(str, self.pins))
             blame = f". The fault is the guest's: it is pinned to the old MAC by {pins}"
@@ -203,7 +204,7 @@ class VmTest(DataPlaneTest):
         cls.servers_client.delete_server(vm.id)
         # Ends with NotFound, which `remove_later` takes for success.
         timeout = CONF.compute.build_timeout
-        CLOCK.wait_for(f"server {vm.id} to go", lambda: not vm.server(), timeout, interval=0.5)
+        CLOCK.wait_for(f"server {vm.id} to go", lambda: not vm.server(), timeout)
 
     def wait_for(self, *vms: Vm) -> None:
         for vm in vms:
