@@ -91,9 +91,11 @@ class TwinsTest(SiteTest):
         )
 
         def assert_proxies(occasion: str, *expected: Json) -> None:
+            # Neutron filters them by nothing but their names.
+            ours = [one for one in self.admin.get("ndp_proxies") if one["port_id"] == port["id"]]
             wanted, listed = (
                 comparison.facts({"GET proxies": proxies}, comparison.Names({}, {}), views.HARMLESS)
-                for proxies in (expected, self.admin.get("ndp_proxies", port_id=port["id"]))
+                for proxies in (expected, ours)
             )
             self.assert_no(comparison.differences(wanted, listed), occasion)
 
