@@ -32,7 +32,7 @@ def look(rig: Rig, scenario: Scenario, changes: Sequence[NicChange]) -> str:
             break
     for change, _ in () if access.forge_macs else vifs:
         if is_probed(scenario, change):
-            try_control(observer, change, forge=False)
+            any(try_control(observer, change, forge=False) for _ in range(SILENT_PROBES))
     if unheard := [change.name for change, vif in answering if not vif.on_wire]:
         raise Caution(
             f"the capture on {access.interface} does not hear {', '.join(unheard)} answer, "
@@ -50,12 +50,12 @@ def is_probed(scenario: Scenario, change: NicChange) -> bool:
 def try_control(observer: Observer, change: NicChange, forge: bool) -> str | None:
     """Probe for the old MAC while the cloud still has it, and note who offers its address."""
     assert change.vif
-    for _ in range(SILENT_PROBES):
-        start = CLOCK.monotonic()
-        if offer := observer.probe_dhcp(
-            change.old, PROBE_TIMEOUT, forge, lambda event: event.address in change.addresses
-        ):
-            change.vif.on_wire, change.vif.dhcp_server = True, offer.server or "unnamed"
-            change.vif.dhcp_delay = round(CLOCK.monotonic() - start, 1)
-            return offer.address
-    return None
+    start = CLOCK.monotonic()
+    offer = observer.probe_dhcp(
+        change.old, PROBE_TIMEOUT, forge, lambda event: event.address in change.addresses
+    )
+    if not offer:
+        return None
+    change.vif.on_wire, change.vif.dhcp_server = True, offer.server or "unnamed"
+    change.vif.dhcp_delay = round(CLOCK.monotonic() - start, 1)
+    return offer.address

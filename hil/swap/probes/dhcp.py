@@ -6,10 +6,10 @@ inventory allows it, and never from a MAC that a running server has.
 
 import contextlib
 
-from hil.change import NicChange, Vif
+from hil.change import NicChange
 from hil.checks import new_mac, wire
 from hil.errors import ShellError, WireError
-from hil.model import Mac, WireEvent
+from hil.model import Mac, Power, WireEvent
 from hil.protocols import Observer
 from hil.record import Sighting
 from hil.swap import learning, technician
@@ -18,21 +18,39 @@ from hil.swap.probes import capture
 from hil.swap.run import Run
 
 
+class _ServerIsOn(Exception):
+    """Someone has switched the server on, so none of its MACs may be forged."""
+
+
+def _require_it_off(run: Run) -> None:
+    if run.claims.power() is not Power.OFF:
+        raise _ServerIsOn
+
+
 def control(run: Run) -> None:
     """See that a forged probe gets an offer while the cloud has the old MAC. The server is off."""
     for change, vif in run.seen.vifs if run.seen.forges else ():
         if is_probed(run.scenario, change) and not vif.dhcp_server:
-            with contextlib.suppress(WireError, ShellError):
+            with contextlib.suppress(WireError, ShellError, _ServerIsOn):
                 if offer := _control(run, change, run.clock.abandonable(run.rig.observer)):
                     run.record.before.setdefault("wire", Sighting(change.old, [offer]))
 
 
 def _control(run: Run, change: NicChange, observer: Observer) -> str | None:
-    return run.clock.abandonable(lambda: try_control(observer, change, forge=True))
+    for _ in range(SILENT_PROBES):
+        _require_it_off(run)
+        if offer := run.clock.abandonable(lambda: try_control(observer, change, forge=True)):
+            return offer
+    return None
 
 
 def probe(run: Run, server_off: bool) -> None:
     """Send the probes that are safe now, and that an earlier call has not sent."""
+    with contextlib.suppress(_ServerIsOn):
+        _probe(run, server_off)
+
+
+def _probe(run: Run, server_off: bool) -> None:
     seen = run.seen
     for change in wire.to_probe(seen):
         if not (change.vif and change.vif.dhcp_server and is_probed(run.scenario, change)):
@@ -41,9 +59,9 @@ def probe(run: Run, server_off: bool) -> None:
         # A MAC that was only typed may be another server's.
         may_probe_new = server_off and not run.typed if seen.forges else not server_off
         if may_probe_new and change not in wire.leasing(seen):
-            seen.new_offers[change.old] = _await_offer(run, change, change.vif)
+            seen.new_offers[change.old] = _await_offer(run, change, server_off)
         if change.old not in seen.old_offers and _may_probe_old(run, change, server_off):
-            offer = _await_silence(run, change, change.vif)
+            offer = _await_silence(run, change, server_off)
             if run.watch.observer:
                 seen.old_offers[change.old] = offer
 
@@ -57,24 +75,29 @@ def _may_probe_old(run: Run, change: NicChange, server_off: bool) -> bool:
     return not seen.forges or (bool(new_mac.witnesses(seen, change)) and not still_there)
 
 
-def _await_offer(run: Run, change: NicChange, vif: Vif) -> str | None:
+def _await_offer(run: Run, change: NicChange, server_off: bool) -> str | None:
     for _ in run.clock.attempts(run.timeouts.lease, what=f"DHCP to answer {change.port_mac}"):
-        if (offer := _offer(run, change, vif, change.port_mac)) or not run.watch.observer:
+        if (offer := _offer(run, change, change.port_mac, server_off)) or not run.watch.observer:
             return offer
     return None
 
 
-def _await_silence(run: Run, change: NicChange, vif: Vif) -> str | None:
+def _await_silence(run: Run, change: NicChange, server_off: bool) -> str | None:
     """DHCP servers learn of an update one by one, so an early offer is no failure yet."""
     for _ in run.clock.attempts(run.timeouts.lease, what=f"DHCP to forget {change.old}"):
-        offers = (_offer(run, change, vif, change.old) for _ in range(SILENT_PROBES))
+        offers = (_offer(run, change, change.old, server_off) for _ in range(SILENT_PROBES))
         if not (offer := next(filter(None, offers), None)):
             break
         learning.keep_learning(run)
     return offer
 
 
-def _offer(run: Run, change: NicChange, vif: Vif, mac: Mac) -> str | None:
+def _offer(run: Run, change: NicChange, mac: Mac, server_off: bool) -> str | None:
+    vif = change.vif
+    assert vif
+    if server_off and run.seen.forges:
+        _require_it_off(run)
+
     def counts(offer: WireEvent) -> bool:
         # Ironic's inspection offers an address of its own pool to any MAC that it does not know.
         return offer.address in change.addresses or offer.server == vif.dhcp_server

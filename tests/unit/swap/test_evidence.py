@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import pytest
+from support.fake_drivers import FakeObserver
 from support.sample_server import NEW, NODE, OLD, PIN
 from support.swaps import check, when_step_begins
 
@@ -96,6 +97,21 @@ def test_an_offer_from_the_inspection_pool_is_no_failure(world, swap):
 def test_one_lost_probe_before_the_swap_skips_no_check(world, swap):
     world.bugs.add("first-probe-lost")
     assert check(swap(), "old-mac-refused").outcome is Outcome.PASS
+
+
+def test_no_mac_is_forged_once_someone_has_switched_the_server_on(world, swap, monkeypatch):
+    probe = FakeObserver.probe_dhcp
+
+    def lost_while_it_starts(observer, *arguments):
+        if not world.forged:
+            probe(observer, *arguments)
+            return world.boot()
+        return probe(observer, *arguments)
+
+    monkeypatch.setattr(FakeObserver, "probe_dhcp", lost_while_it_starts)
+    swap()
+    assert world.forged
+    assert not world.hazards
 
 
 def test_a_capture_that_does_not_hear_the_server_leaves_the_guest_as_evidence(world, swap):
