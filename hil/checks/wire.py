@@ -119,17 +119,19 @@ def _judge_lease(seen: Observed, change: NicChange) -> CheckResult:
     if own := [address for address in addresses if seen.addressing.get(address) == "dhcp"]:
         return DHCP_LEASE.passed(f"the guest's own lease shows {', '.join(own)} for {named}")
     held = set(addresses) & {*seen.guest_addresses, *seen.pinged}
-    if taken := held & _requested(events, mac):
+    if taken := held & _requested(requests_from(events, mac)):
         return DHCP_LEASE.passed(f"{named} was heard to take {min(taken)}, and has it")
     if any(seen.addressing.get(address) == "static" for address in held):
         return DHCP_LEASE.failed(Blame.GUEST, f"the guest holds no lease of {min(held)} for {mac}")
     if held and not requests_from(events, mac):
+        if taken := held & _requested(sent_by(events, mac)):
+            return DHCP_LEASE.passed(f"firmware with {named} took {min(taken)}, and has it")
         return DHCP_LEASE.skipped("neither a capture nor the guest could show the lease")
     return _judge_no_lease(seen, change, f"{named} got no lease")
 
 
-def _requested(events: Sequence[WireEvent], mac: Mac) -> set[str | None]:
-    return {e.address for e in requests_from(events, mac) if e.kind is WireKind.DHCP_REQUEST}
+def _requested(sent: Sequence[WireEvent]) -> set[str | None]:
+    return {e.address for e in sent if e.kind is WireKind.DHCP_REQUEST}
 
 
 def _judge_no_lease(seen: Observed, change: NicChange, missing: str) -> CheckResult:

@@ -138,11 +138,18 @@ def test_only_the_servers_own_lease_of_the_address_counts(events, blame):
     [
         {"events": [packet("dhcp-request"), packet("dhcp-ack", address=ADDRESS)]},
         {"events": [packet("dhcp-request", address=ADDRESS)], "pinged": [ADDRESS]},
+        {"events": [packet("dhcp-request", address=ADDRESS, firmware=True)], "pinged": [ADDRESS]},
         {"events": [packet("dhcp-discover")], "addressing": {ADDRESS: "dhcp"}},
     ],
 )
 def test_a_lease_is_shown_by_its_reply_by_its_use_or_by_the_guest(facts):
     assert wire.DHCP_LEASE.judge(observed(**facts)).outcome is Outcome.PASS
+
+
+def test_the_firmwares_request_does_not_excuse_a_guest_without_a_lease():
+    events = [packet("dhcp-request", address=ADDRESS, firmware=True)]
+    seen = observed(events=events, pinged=[ADDRESS], addressing={ADDRESS: "static"})
+    assert wire.DHCP_LEASE.judge(seen).outcome is Outcome.FAIL
 
 
 def test_silence_for_the_old_mac_needs_a_dhcp_that_answers_the_new_one():
