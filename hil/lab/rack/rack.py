@@ -147,11 +147,14 @@ class Rack:
 
     def tempest_options(self) -> dict[str, dict[str, str]]:
         """What tempest.conf must say about this rack, once it is enrolled."""
+        # Every node opts in, and the tests swap only one.
+        swapped = {"node": self.nodes[0].name} if self.nodes[1:] else {}
         if not self._options.netboot:
-            return {}
+            return {"mac_update_hil": swapped} if swapped else {}
         site = f"http://{self._address()}:{HTTP_PORT}"
         return {
             "mac_update_hil": {
+                **swapped,
                 "netboot_node": self.nodes[-1].name,
                 "netboot_network_id": self._network_id,
                 "netboot_kernel": f"{site}/guest.kernel",
