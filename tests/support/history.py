@@ -232,8 +232,11 @@ class History(Events):
         if what == "shut down" and world.boots > (self.setting.swapper == "adopt"):
             asked = self.may_shut_down or self.scenario.swap_back or self.runner.stop.is_set()
             # A tenant's stop is honoured, and the first shutdown of a swap is what it is for.
-            state = Journal.load(self.directory).state
+            written = Journal.load(self.directory)
+            state = written.state
             due = state.wanted_power is Power.OFF or not (state.card_done or self.setting.typed)
+            # This step sees a shutdown through, which was judged when it was first asked for.
+            due |= written.pending == "settle-power"
             due |= self.setting.swapper == "technician" and not state.card_done
             self.require(
                 asked or due or not world.works_with(*world.card),
