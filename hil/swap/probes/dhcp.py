@@ -5,6 +5,8 @@ inventory allows it, and never from a MAC that a running server has.
 """
 
 import contextlib
+import functools
+from collections.abc import Callable
 
 from hil.change import NicChange
 from hil.checks import new_mac, wire
@@ -17,12 +19,15 @@ from hil.swap.guard.wire import PROBE_TIMEOUT, SILENT_PROBES, is_probed, try_con
 from hil.swap.probes import capture
 from hil.swap.run import Run
 
+# Sends one probe from a MAC, and returns the address that it was offered.
+Probe = Callable[[Mac], str | None]
+
 
 class _ServerIsOn(Exception):
     """Someone has switched the server on, so none of its MACs may be forged."""
 
 
-def _require_it_off(run: Run) -> None:
+def _stop_if_switched_on(run: Run) -> None:
     if run.claims.power() is not Power.OFF:
         raise _ServerIsOn
 
@@ -38,7 +43,7 @@ def control(run: Run) -> None:
 
 def _control(run: Run, change: NicChange, observer: Observer) -> str | None:
     for _ in range(SILENT_PROBES):
-        _require_it_off(run)
+        _stop_if_switched_on(run)
         if offer := run.clock.abandonable(lambda: try_control(observer, change, forge=True)):
             return offer
     return None
@@ -55,13 +60,14 @@ def _probe(run: Run, server_off: bool) -> None:
     for change in wire.to_probe(seen):
         if not (change.vif and change.vif.dhcp_server and is_probed(run.scenario, change)):
             continue
+        send = functools.partial(_offer, run, change, server_off)
         # A server that takes a lease shows by itself that DHCP still answers.
         # A MAC that was only typed may be another server's.
         may_probe_new = server_off and not run.typed if seen.forges else not server_off
         if may_probe_new and change not in wire.leasing(seen):
-            seen.new_offers[change.old] = _await_offer(run, change, server_off)
+            seen.new_offers[change.old] = _await_offer(run, change, send)
         if change.old not in seen.old_offers and _may_probe_old(run, change, server_off):
-            offer = _await_silence(run, change, server_off)
+            offer = _await_silence(run, change, send)
             if run.watch.observer:
                 seen.old_offers[change.old] = offer
 
@@ -75,28 +81,28 @@ def _may_probe_old(run: Run, change: NicChange, server_off: bool) -> bool:
     return not seen.forges or (bool(new_mac.witnesses(seen, change)) and not still_there)
 
 
-def _await_offer(run: Run, change: NicChange, server_off: bool) -> str | None:
+def _await_offer(run: Run, change: NicChange, send: Probe) -> str | None:
     for _ in run.clock.attempts(run.timeouts.lease, what=f"DHCP to answer {change.port_mac}"):
-        if (offer := _offer(run, change, change.port_mac, server_off)) or not run.watch.observer:
+        if (offer := send(change.port_mac)) or not run.watch.observer:
             return offer
     return None
 
 
-def _await_silence(run: Run, change: NicChange, server_off: bool) -> str | None:
+def _await_silence(run: Run, change: NicChange, send: Probe) -> str | None:
     """DHCP servers learn of an update one by one, so an early offer is no failure yet."""
     for _ in run.clock.attempts(run.timeouts.lease, what=f"DHCP to forget {change.old}"):
-        offers = (_offer(run, change, change.old, server_off) for _ in range(SILENT_PROBES))
+        offers = (send(change.old) for _ in range(SILENT_PROBES))
         if not (offer := next(filter(None, offers), None)):
             break
         learning.keep_learning(run)
     return offer
 
 
-def _offer(run: Run, change: NicChange, mac: Mac, server_off: bool) -> str | None:
+def _offer(run: Run, change: NicChange, server_off: bool, mac: Mac) -> str | None:
     vif = change.vif
     assert vif
     if server_off and run.seen.forges:
-        _require_it_off(run)
+        _stop_if_switched_on(run)
 
     def counts(offer: WireEvent) -> bool:
         # Ironic's inspection offers an address of its own pool to any MAC that it does not know.

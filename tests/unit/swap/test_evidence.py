@@ -99,18 +99,19 @@ def test_one_lost_probe_before_the_swap_skips_no_check(world, swap):
     assert check(swap(), "old-mac-refused").outcome is Outcome.PASS
 
 
-def test_no_mac_is_forged_once_someone_has_switched_the_server_on(world, swap, monkeypatch):
+@pytest.mark.parametrize("probed", [OLD, NEW], ids=["before the swap", "before the power-on"])
+def test_no_mac_is_forged_once_someone_has_switched_the_server_on(world, swap, monkeypatch, probed):
     probe = FakeObserver.probe_dhcp
+    # The new MAC is probed only for a server that takes no lease.
+    world.static = probed == NEW
 
-    def lost_while_it_starts(observer, *arguments):
-        if not world.forged:
-            probe(observer, *arguments)
-            return world.boot()
-        return probe(observer, *arguments)
+    def lost_while_it_starts(observer, mac, *arguments):
+        offer = probe(observer, mac, *arguments)
+        return world.boot() if mac == probed and world.forged.count(mac) == 1 else offer
 
     monkeypatch.setattr(FakeObserver, "probe_dhcp", lost_while_it_starts)
     swap()
-    assert world.forged
+    assert probed in world.forged
     assert not world.hazards
 
 
