@@ -1,6 +1,7 @@
 """mac-update demo: boot the embedded lab, run the plugin on it with Tempest, and report."""
 
 import argparse
+import json
 import os
 import re
 import subprocess
@@ -26,7 +27,7 @@ from mac_update_tempest.cli.main import add_json_argument
 
 RESULTS = "results.subunit"
 RUN_TIMEOUT = 4 * 3600
-MOST_WORKERS = 4
+MOST_SCENARIO_WORKERS = 4
 # cloud-init ties the Debian guest to its MACs, and the default scenario would rightly refuse it.
 PINNED_GUEST = "pinned-guest"
 WORDS = {"success": "ok", "fail": "FAILED", "skip": "skipped"}
@@ -117,6 +118,20 @@ def _scenario_setting(name: str | None, chosen: options.LabOptions) -> dict[str,
     return {"OS_MAC_UPDATE_HIL__SCENARIO": value.replace("$", "$$")}
 
 
+def schedule(cores: int) -> list[dict[str, object]]:
+    """Tempest's worker file, in which tests that wait for different things run side by side.
+
+    Without past timings, stestr deals classes out in turn, and one worker may get all long ones.
+    """
+    ironic, api = (re.escape(suite.PACKAGE + suite.PARTS[one][0]) for one in ("ironic", "neutron"))
+    return [
+        # One of Ironic's two classes is the longest of all, so it must start at once.
+        {"worker": [f"^{ironic}"], "concurrency": 2},
+        {"worker": [f"^(?!{ironic}){api}"]},
+        {"worker": [f"^(?!{api})"], "concurrency": min(cores, MOST_SCENARIO_WORKERS)},
+    ]
+
+
 def _run_tempest(
     lab: Lab, tests: list[str], settings: dict[str, str], progress: Callable[[str], None]
 ) -> None:
@@ -124,9 +139,9 @@ def _run_tempest(
     workspace = lab.directory / "tempest"
     workspace.mkdir()
     (workspace / "include.txt").write_text("\n".join(tests) + "\n")
-    workers = min(len(os.sched_getaffinity(0)), MOST_WORKERS)
+    (workspace / "workers.yaml").write_text(json.dumps(schedule(len(os.sched_getaffinity(0)))))
     command = ["tempest", "run", "--subunit", "--config-file", str(ETC / "tempest.conf")]
-    command += ["--include-list", "include.txt", "--concurrency", str(workers)]
+    command += ["--include-list", "include.txt", "--worker-file", "workers.yaml"]
     with (
         (lab.directory / "log/tempest-run.log").open("wb") as errors,
         (lab.directory / "log" / RESULTS).open("wb") as results,

@@ -1,5 +1,6 @@
 """The operator's everyday jobs, and other people's changes, on real Ironic and Neutron."""
 
+import configparser
 import os
 import signal
 import time
@@ -28,6 +29,12 @@ def lab():
 def server(lab, tmp_path):
     """Each test leaves it in service, with whichever card."""
     return Server(lab, tmp_path)
+
+
+def test_a_lab_with_several_nodes_names_the_one_that_tempest_swaps(lab):
+    settings = configparser.ConfigParser()
+    settings.read(lab.directory / "etc/tempest.conf")
+    assert settings["mac_update_hil"]["node"] == "node-0"
 
 
 def test_adopt_under_the_operators_maintenance(server):

@@ -2,12 +2,14 @@
 
 import graphlib
 import itertools
+import json
 import os
 import re
 import subprocess
 from pathlib import Path
 
 import pytest
+from stestr import scheduler
 
 from hil.catalog import BACKENDS, RELEASES
 from hil.errors import InputError
@@ -16,8 +18,8 @@ from hil.lab.options import LabOptions
 from hil.lab.plan import make_plan, merge, render
 from hil.lab.rack import RackOptions
 from hil.lab.venvs import pinned_versions
-from mac_update_tempest.certify import include_list
-from mac_update_tempest.cli.demo import profile_for
+from mac_update_tempest.certify import include_list, suite
+from mac_update_tempest.cli.demo import profile_for, schedule
 from mac_update_tempest.cli.main import main
 
 TOP = Path(__file__).parents[3]
@@ -106,6 +108,14 @@ def test_a_demo_is_held_to_all_that_its_lab_has(options, profile):
 @pytest.mark.parametrize("options", COMBINATIONS, ids=label)
 def test_each_demo_has_a_profile_that_exists(options):
     assert include_list(profile_for(options))
+
+
+@pytest.mark.parametrize("cores", [2, 64])
+def test_a_demo_gives_each_test_to_one_worker(tmp_path, cores):
+    tests = [suite.PACKAGE + case.name for case in suite.installed()]
+    (path := tmp_path / "workers.yaml").write_text(json.dumps(schedule(cores)))
+    workers = scheduler.generate_worker_partitions(tests, path)
+    assert sorted(itertools.chain(*workers)) == sorted(tests)
 
 
 @pytest.mark.parametrize(
