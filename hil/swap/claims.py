@@ -46,11 +46,13 @@ class Claims:
         self.present: Present  # as of the last look
         self._last_read: dict[str, Port] = {}
         self._read_ahead: tuple[float, Present] | None = None  # and when it is too old
+        self._commanded: Power | None = None  # Ironic has taken this, and was not yet seen to end
 
     def look(self) -> Present:
         """Read the node, its ports and their VIFs, and check every claim."""
         self.require_lock()
         now = self._take_read_ahead() or self._rig.clock.abandonable(self._read)
+        self._note_commands_end(now.node)
         self._fill_in(now.node)
         for claim in CLAIMS.values():
             if changed := claim(self._journal, now):
@@ -70,7 +72,13 @@ class Claims:
 
     def node(self) -> IronicNode:
         """Read the node alone, and check nothing."""
-        return self._rig.clock.abandonable(self._read_node)
+        node = self._rig.clock.abandonable(self._read_node)
+        self._note_commands_end(node)
+        return node
+
+    def expect_power(self, state: Power) -> None:
+        """Note that Ironic has taken the run's command to bring the power to this state."""
+        self._commanded = state
 
     def port(self, vif: Vif) -> Port:
         """Read one port, to wait on it. Only `look` says whether it is still the run's."""
@@ -162,6 +170,13 @@ class Claims:
             if error.status == 404:
                 return None
             raise
+
+    def _note_commands_end(self, node: IronicNode) -> None:
+        """A command that ends with no error was carried out, even if someone has undone it."""
+        if self._commanded and not node.busy_with:
+            if not node.last_error:
+                self._journal.state.recorded_power = self._commanded
+            self._commanded = None
 
     def _fill_in(self, node: IronicNode) -> None:
         baseline, state = self._journal.baseline, self._journal.state

@@ -82,9 +82,7 @@ class Writes:
         if state is Power.ON:
             self._require_nobody_at_the_server()
         if state is Power.ON and self._journal.baseline.sets_boot_device:
-            self._state.asked_of_ironic = state
-            self._disturb()
-            self._cloud.set_power(self._node, state)
+            self._command_ironic(state)
             return
         self._disturb()
         with self._rig.bmc_turn:
@@ -96,6 +94,10 @@ class Writes:
         node = self._look().node
         if state is Power.ON:
             self._require_nobody_at_the_server()
+        self._command_ironic(state, patience)
+        return node
+
+    def _command_ironic(self, state: Power, patience: int | None = None) -> None:
         self._state.asked_of_ironic = state
         self._state.shutting_down |= patience is not None
         self._disturb()
@@ -103,7 +105,7 @@ class Writes:
             self._cloud.set_power(self._node, state)
         else:
             self._cloud.shut_down(self._node, patience)
-        return node
+        self._claims.expect_power(state)
 
     def apply(self, swapper: NicSwapper, job: SwapJob) -> FittedNic:
         self._require_it_off()
@@ -231,6 +233,7 @@ class Writes:
         self._require_nobody_at_the_server()
         if self._look().node.power not in (None, state):
             self._cloud.set_power(self._node, state)
+            self._claims.expect_power(state)
 
     def set_ironic_mac(self, change: NicChange, mac: Mac) -> bool:
         """Give the MAC to the port, and to a port group that had its own. False if both had it."""

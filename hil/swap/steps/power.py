@@ -90,9 +90,12 @@ def _ask_ironic(run: Run, state: Power, timeout: float, patience: int | None = N
         limit = run.timeouts.power + (patience or 0)
         node = run.clock.settle(run.claims.node, lambda now: not now.busy_with, limit, what=what)
         switched |= node.switched_at != before.switched_at
-        if node.power is state and not (node.busy_with or node.last_error):
-            return switched
         trouble = node.last_error or "it has not finished"
+        if not (node.busy_with or node.last_error):
+            if node.power is state:
+                return switched
+            run.claims.look()
+            trouble = "someone has switched it back"
         if run.is_due(trouble):
             run.say(f"waiting up to {timeout:g} s for {what}: {trouble}")
     raise DeadlineExceeded(f"Ironic did not switch the server {state.value}: {trouble.rstrip('.')}")

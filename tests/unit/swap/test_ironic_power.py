@@ -42,6 +42,18 @@ def test_power_is_cut_only_where_the_scenario_allows(world, swap, cut_power):
     assert world.in_service_with(NEW if cut_power else OLD)
 
 
+@pytest.mark.parametrize("outage", [0, 5])
+def test_a_stop_that_follows_the_power_on_at_once_is_honoured(world, swap, outage):
+    def tenant_stops():
+        if world.changes[-1] == "power on" and world.boots == 1:
+            world.set_power_through_ironic(Power.OFF)
+            world.down["ironic"] = world.clock.now + outage
+
+    world.after_write = tenant_stops
+    assert "someone has switched it off" in swap(THROUGH_IRONIC).error
+    assert (world.changes.count("power on"), world.powered) == (1, False)
+
+
 def test_nobody_is_sent_to_a_server_that_still_answers(world, swap):
     world.bugs.add("wrong-bmc")
     assert "another server's BMC" in swap(by_hand(THROUGH_IRONIC)).error
