@@ -123,12 +123,14 @@ def schedule(cores: int) -> list[dict[str, object]]:
 
     Without past timings, stestr deals classes out in turn, and one worker may get all long ones.
     """
-    ironic, api = (re.escape(suite.PACKAGE + suite.PARTS[one][0]) for one in ("ironic", "neutron"))
+    # The first is one class, and takes about as long as all of Neutron's together.
+    nics, neutron = (
+        re.escape(suite.PACKAGE + start) for start in ("api.ironic.test_nics.", "api.test_")
+    )
     return [
-        # One of Ironic's two classes is the longest of all, so it must start at once.
-        {"worker": [f"^{ironic}"], "concurrency": 2},
-        {"worker": [f"^(?!{ironic}){api}"]},
-        {"worker": [f"^(?!{api})"], "concurrency": min(cores, MOST_SCENARIO_WORKERS)},
+        {"worker": [nics]},
+        {"worker": [neutron]},
+        {"worker": [f"^(?!{nics}|{neutron})"], "concurrency": min(cores, MOST_SCENARIO_WORKERS)},
     ]
 
 

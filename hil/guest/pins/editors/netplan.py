@@ -81,6 +81,7 @@ def _compose(text: str) -> yaml.Node | None:
     try:
         for token in yaml.scan(text, yaml.BaseLoader):
             if isinstance(token, yaml.AliasToken):
+                assert token.start_mark
                 raise Unsafe(token.start_mark.index, "an alias may carry an edit to other NICs")
         return yaml.compose(text, yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
