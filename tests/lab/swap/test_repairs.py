@@ -16,6 +16,8 @@ pytestmark = pytest.mark.slow
 
 RACKS = {
     "redfish": ["--bmc", "redfish"],
+    # Ironic's power sync would start a donor that was switched off behind its back.
+    "donor": ["--bmc", "redfish", "--set", "ironic:conductor.sync_power_state_interval=0"],
     "two-ports": ["--card-ports", 2],
     "nova": ["--deployer", "nova"],
     "nova-is-not-told": [
@@ -153,7 +155,7 @@ def test_a_mainboard(server, rack):
     server.assert_in_service(card[0])
 
 
-@on_redfish
+@pytest.mark.parametrize("lab", ["donor"], indirect=True)
 def test_a_card_from_another_server(lab, server, rack, tmp_path):
     donor = Server(lab, tmp_path, "node-1")
     mac, its_next = donor.mac, Mac.random("52:54:00")
