@@ -123,7 +123,7 @@ def schedule(cores: int) -> list[dict[str, object]]:
 
     Without past timings, stestr deals classes out in turn, and one worker may get all long ones.
     """
-    # The first is one class, and takes about as long as all of Neutron's together.
+    # Ironic's NIC tests are one class, which takes about as long as all of Neutron's API tests.
     nics, neutron = (
         re.escape(suite.PACKAGE + start) for start in ("api.ironic.test_nics.", "api.test_")
     )
