@@ -97,7 +97,11 @@ def test_a_cloud_that_cannot_create_trunks_fails_no_requirement_and_does_not_pas
 @pytest.fixture
 def late_report(lab):
     """Each port turns ACTIVE as its MAC changes, as when a report arrives after its unbind."""
-    with port_status(lab, "IF(NEW.mac_address = OLD.mac_address, NEW.status, 'ACTIVE')"):
+    changed = "NEW.mac_address != OLD.mac_address"
+    # OVN reports each new port down, and that may come after the change. It must not mend the
+    # port whose binding failed, which alone has this owner.
+    kept = "OLD.status = 'ACTIVE' AND NEW.device_owner = 'compute:mac-update'"
+    with port_status(lab, f"IF({changed} OR ({kept}), 'ACTIVE', NEW.status)"):
         yield
 
 
