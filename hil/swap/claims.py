@@ -46,7 +46,6 @@ class Claims:
         self.present: Present  # as of the last look
         self._last_read: dict[str, Port] = {}
         self._read_ahead: tuple[float, Present] | None = None  # and when it is too old
-        self._commanded: Power | None = None  # Ironic has taken this, and was not yet seen to end
 
     def look(self) -> Present:
         """Read the node, its ports and their VIFs, and check every claim."""
@@ -75,10 +74,6 @@ class Claims:
         node = self._rig.clock.abandonable(self._read_node)
         self._note_commands_end(node)
         return node
-
-    def expect_power(self, state: Power) -> None:
-        """Note that Ironic has taken the run's command to bring the power to this state."""
-        self._commanded = state
 
     def port(self, vif: Vif) -> Port:
         """Read one port, to wait on it. Only `look` says whether it is still the run's."""
@@ -172,11 +167,17 @@ class Claims:
             raise
 
     def _note_commands_end(self, node: IronicNode) -> None:
-        """A command that ends with no error was carried out, even if someone has undone it."""
-        if self._commanded and not node.busy_with:
-            if not node.last_error:
-                self._journal.state.recorded_power = self._commanded
-            self._commanded = None
+        """Note that Ironic has carried out the run's command, even if someone has undone it.
+
+        The record may then be as it was before, but the time of the last switch is not.
+        """
+        state = self._journal.state
+        if state.switched_before is None or node.busy_with:
+            return
+        switched = (node.switched_at or "") != state.switched_before
+        if (switched or node.power is state.asked_of_ironic) and not node.last_error:
+            state.recorded_power = state.asked_of_ironic
+        state.switched_before = None
 
     def _fill_in(self, node: IronicNode) -> None:
         baseline, state = self._journal.baseline, self._journal.state

@@ -54,6 +54,8 @@ class RunState:
     wanted_power: Power = Power.ON  # how the server is to be left
     recorded_power: Power | None = None  # Ironic's record, as last accepted
     asked_of_ironic: Power | None = None  # Ironic may have this as its record, by our doing
+    # Until that command is seen to end: when Ironic had last switched the server, or "" if never.
+    switched_before: str | None = None
     in_maintenance: bool = False  # the node is this run's
     leaving: bool = False  # the maintenance may have been ended, by this run
     instance_locked: bool = False  # it may be, by this run

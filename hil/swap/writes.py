@@ -99,13 +99,13 @@ class Writes:
 
     def _command_ironic(self, state: Power, patience: int | None = None) -> None:
         self._state.asked_of_ironic = state
+        self._state.switched_before = self._claims.present.node.switched_at or ""
         self._state.shutting_down |= patience is not None
         self._disturb()
         if patience is None:
             self._cloud.set_power(self._node, state)
         else:
             self._cloud.shut_down(self._node, patience)
-        self._claims.expect_power(state)
 
     def apply(self, swapper: NicSwapper, job: SwapJob) -> FittedNic:
         self._require_it_off()
@@ -232,8 +232,7 @@ class Writes:
         """Tell Ironic the power that the server has already, so that it only notes it."""
         self._require_nobody_at_the_server()
         if self._look().node.power not in (None, state):
-            self._cloud.set_power(self._node, state)
-            self._claims.expect_power(state)
+            self._command_ironic(state)
 
     def set_ironic_mac(self, change: NicChange, mac: Mac) -> bool:
         """Give the MAC to the port, and to a port group that had its own. False if both had it."""

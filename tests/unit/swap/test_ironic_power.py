@@ -3,14 +3,12 @@
 from dataclasses import replace
 
 import pytest
-from support.sample_server import NEW, NODE, OLD, QUICK, by_hand
+from support.sample_server import NEW, NODE, OLD, QUICK, THROUGH_IRONIC, by_hand
 from support.swaps import technician_works
 
 from hil.catalog import Tolerance
 from hil.model import Power
 from hil.record import Verdict
-
-THROUGH_IRONIC = replace(NODE, bmc=None, power="ironic", wire=None)
 
 
 @pytest.mark.parametrize("swap_back", [False, True])

@@ -6,13 +6,13 @@ import json
 from dataclasses import replace
 
 import pytest
-from support.sample_server import LINK, NEW, NODE, OLD, PAIR_ADDRESS, PIN, QUICK
+from support.sample_server import LINK, NEW, NODE, OLD, PAIR_ADDRESS, PIN, QUICK, THROUGH_IRONIC
 from support.swaps import confirm, technician_works, when_step_begins
 from support.world import World
 
 from hil.catalog import Tolerance
 from hil.errors import InputError, Refused
-from hil.model import Mac, SwapperChoice
+from hil.model import Mac, Power, SwapperChoice
 from hil.record import Verdict
 from hil.snapshot import pairs_of
 from hil.swap import journal, run_folder, technician
@@ -73,6 +73,34 @@ def test_a_crash_at_any_moment_is_mended(runner, tmp_path, remedy, mac, second_n
             assert after.record.verdict is Verdict.PASS, (moment, after.record)
             assert sum(bool(check.deviation) for check in after.record.checks) == 2, moment
     assert moment > 30
+
+
+@pytest.mark.usefixtures("world")
+@pytest.mark.parametrize(
+    ("node", "recorded"), [(NODE, Power.ON), (NODE, Power.OFF), (THROUGH_IRONIC, Power.ON)]
+)
+@pytest.mark.parametrize("remedy", ["resume", "recover"])
+def test_a_stop_after_a_crash_at_any_moment_is_honoured(runner, tmp_path, remedy, recorded, node):
+    stopped, left_on = [], []
+    for moment in itertools.count(2):
+        world = World()
+        world.edit_node(power=recorded)
+        runner.clock, runner.state_dir = world.clock, tmp_path / str(moment)
+        with killed_at(moment, world):
+            runner.swap(world.rig(node), QUICK, Tolerance())
+        [directory] = run_folder.run_directories(runner.state_dir)
+        before = Journal.load(directory)
+        if before.closed:
+            break
+        # Nothing tells a tenant's stop from the one that the run may have sent.
+        if world.ironic_node.power is Power.ON and before.state.asked_of_ironic is not Power.OFF:
+            stopped.append(moment)
+            world.set_power_through_ironic(Power.OFF)
+        assert getattr(runner, remedy)(world.rig(node), directory).closed, moment
+        if moment in stopped and (world.powered or world.ironic_node.power is Power.ON):
+            left_on.append(moment)
+    assert stopped
+    assert left_on == []
 
 
 STEPS = ["maintenance-on", "power-off", "swap-nic", "update-cloud", "power-on", "check-cloud"]
