@@ -112,6 +112,20 @@ class Server:
         with self.cloud() as cloud:
             return cloud.ironic.show_resource("nodes", self.name)
 
+    def switch_through_ironic(self, power):
+        with self.cloud() as cloud:
+            cloud.set_power(self.name, power)
+        self.await_record(power)
+
+    def await_record(self, power):
+        """Wait until Ironic has finished switching the server, and has this power on record."""
+
+        def recorded():
+            node = self.node()
+            return node["power_state"] == f"power {power.value}" and not node["target_power_state"]
+
+        CLOCK.wait_for(f"Ironic to have the power as {power.value}", recorded, 120)
+
     def real_power(self):
         with self.lab.entered():
             nodes = inventory.load(self.lab.directory / "etc/inventory.yaml").nodes

@@ -10,14 +10,14 @@ from hil import inventory
 from hil.clock import CLOCK
 from hil.lab.rack.keys import LOGIN_KEY
 from hil.lab.rack.node import card_with
-from hil.model import Mac
+from hil.model import Mac, Power
 
 pytestmark = pytest.mark.slow
 
 RACKS = {
     "redfish": ["--bmc", "redfish"],
-    # Ironic's power sync would start a donor that was switched off behind its back.
-    "donor": ["--bmc", "redfish", "--set", "ironic:conductor.sync_power_state_interval=0"],
+    # A quick power sync, which would start a donor that Ironic does not know to be off.
+    "donor": ["--bmc", "redfish", "--set", "ironic:conductor.sync_power_state_interval=2"],
     "two-ports": ["--card-ports", 2],
     "nova": ["--deployer", "nova"],
     "nova-is-not-told": [
@@ -159,6 +159,7 @@ def test_a_mainboard(server, rack):
 def test_a_card_from_another_server(lab, server, rack, tmp_path):
     donor = Server(lab, tmp_path, "node-1")
     mac, its_next = donor.mac, Mac.random("52:54:00")
+    donor.switch_through_ironic(Power.OFF)
     donor.replace_card(its_next, "--leave-off")
     swap = send_technician(server, rack, server.name)
     server.rack.fit_card([mac])

@@ -6,7 +6,6 @@ import signal
 import pytest
 from support.server import read_until
 
-from hil.clock import CLOCK
 from hil.model import Power
 
 STEPS = (
@@ -54,17 +53,6 @@ def test_sigkill(server, moment, remedy):
     assert server.listed() == [server.mac]
 
 
-def ironic_has(server, power):
-    node = server.node()
-    return (node["power_state"], node["target_power_state"]) == (f"power {power.value}", None)
-
-
-def switch_through_ironic(server, power):
-    with server.cloud() as cloud:
-        cloud.set_power(server.name, power)
-    CLOCK.wait_for(f"the power to go {power.value}", lambda: ironic_has(server, power), 120)
-
-
 @pytest.mark.slow
 def test_a_stop_that_follows_a_killed_runs_power_on_is_honoured(server):
     entry = {**server.entry(), "power": "ironic"}
@@ -72,14 +60,14 @@ def test_a_stop_that_follows_a_killed_runs_power_on_is_honoured(server):
     swap = server.start("swap", *server.arguments(entry), at="after set_power", then="kill")
     output = swap.communicate(timeout=600)
     assert swap.returncode in (-signal.SIGKILL, 128 + signal.SIGKILL), output
-    CLOCK.wait_for("the run's power-on", lambda: ironic_has(server, Power.ON), 120)
-    switch_through_ironic(server, Power.OFF)
+    server.await_record(Power.ON)
+    server.switch_through_ironic(Power.OFF)
 
     ended = server.run("resume")
 
     assert ended.returncode == 0, ended.stdout + ended.stderr
-    assert (server.real_power(), ironic_has(server, Power.OFF)) == ("power off", True)
-    switch_through_ironic(server, Power.ON)
+    assert server.real_power() == server.node()["power_state"] == "power off"
+    server.switch_through_ironic(Power.ON)
     server.assert_in_service(entry["nics"][0]["spare_mac"])
 
 
