@@ -130,8 +130,14 @@ def flow(text):
             f"/net/leases:1700000099 {NEW} 192.0.2.5",
             f"/net/leases:1700000000 {OLD} 192.0.2.5",
         ),
+        (
+            lambda rule: {"namespaces lab": {"qrouter": [rule]}},
+            "46811:\tfrom 192.0.2.5 lookup 16",
+            "60656:\tfrom 192.0.2.5 lookup 16",
+            "46811:\tfrom 192.0.2.6 lookup 16",
+        ),
     ],
-    ids=["api", "rows", "flows", "dhcp"],
+    ids=["api", "rows", "flows", "dhcp", "routers"],
 )
 def test_only_what_is_listed_is_harmless(view, first, harmless, harmful):
     assert compare(view(first), view(harmless)) == []

@@ -26,6 +26,8 @@ HARMLESS = (
         r"|^southbound Load_Balancer \S+ external_ids lb_id = .*"
         r"|^switch .* Interface \S+ (?:ifindex|ofport|mac_in_use) = .*"
         r"|cookie=\w+, |(?<=conj_id=)\d+|(?<=conjunction\()\d+|(?<=group:)\d+"
+        # The priority of a floating IP's rule in a distributed router.
+        r"|\d+(?=:\tfrom \S+ lookup 16\b)"
         # Connection tracking zones, and the firewall's copy of a conjunction's id.
         r"|(?:set_field|load):\w+->(?:reg|NXM_NX_REG)(?:7|1[123])\b(?:\[[\d.]*\])?",
         "Numbers that are handed out in turn or at random.",
