@@ -24,7 +24,18 @@ dnsmasq's `host` file. The workaround is to update the network again.
 **An address pair with a MAC of its own carries no traffic** on 2026.1 with Debian's OVN 23.03 or
 25.03, even before any update. Neutron 28 writes it only as a `VRRPv3` port security entry, which
 OVN knows from 26.03 on. Neutron 29 adds a plain entry. The backend test
-`test_pair_with_a_mac_of_its_own_stays` therefore fails there, and with it `tox -e releases`."""
+`test_pair_with_a_mac_of_its_own_stays` therefore fails there, and with it `tox -e releases`.
+
+**With DVR, a changed port is not like its twin.** Both backend [twins](tests.md#twins) fail on
+2026.2, and with them `tools/demo --backend ovs-dvr` and `tox -e dataplane`. To see it, give that
+demo `--regex scenario.backend.test_twins`.
+
+- A distributed router keeps a permanent neighbour entry for the old SLAAC address, and can forward
+  that address's traffic to the old MAC.
+- Once a virtual IP's own port has a new MAC, the router sends the address's traffic to that MAC,
+  and no longer to the VM whose address pair holds it.
+- In some runs `br-int` lacks the flow of table 60 that delivers to the VM's new MAC, or the VM's
+  floating IP is in the router's `snat` namespace. Their causes are not known."""
 
 
 def requirements_page() -> Iterator[str]:
