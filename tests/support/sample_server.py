@@ -40,8 +40,8 @@ NODE = Node(
     accept=(Doubt.DEPLOYED,),
 )
 TWO_PORTS = replace(NODE, nics=(Nic("nic0", OLD, NEW, "PCI 1"), Nic("nic1", OLD_2, NEW_2, "PCI 1")))
-# Every poll costs real time.
 THROUGH_IRONIC = replace(NODE, bmc=None, power="ironic", wire=None)
+# Every poll costs real time.
 QUICK = Scenario(timeouts=Timeouts(boot=90, baseline=45, cloud=10))
 
 

@@ -45,6 +45,20 @@ def killed_at(moment, world):
         yield
 
 
+def crashes(runner, folder, arrange, node=NODE):
+    """Kill a swap at each moment in turn, in a new world. Yield both, and the journal left."""
+    for moment in itertools.count(2):
+        world = World()
+        arrange(world)
+        runner.clock, runner.state_dir = world.clock, folder / str(moment)
+        with killed_at(moment, world):
+            runner.swap(world.rig(node), QUICK, Tolerance())
+        [directory] = run_folder.run_directories(runner.state_dir)
+        if (left := Journal.load(directory)).closed:
+            return
+        yield moment, world, left
+
+
 def assert_in_service(world, mac):
     assert not world.hazards
     assert world.in_service_with(mac)
@@ -55,17 +69,11 @@ def assert_in_service(world, mac):
 @pytest.mark.parametrize("second_nic", [False, True])
 @pytest.mark.parametrize(("remedy", "mac"), [("resume", NEW), ("recover", OLD)])
 def test_a_crash_at_any_moment_is_mended(runner, tmp_path, remedy, mac, second_nic):
-    for moment in itertools.count(2):
-        world = World()
+    def arrange(world):
         world.spare_link = {**LINK, "port_id": "p2"} if second_nic else {}
-        runner.clock, runner.state_dir = world.clock, tmp_path / str(moment)
-        with killed_at(moment, world):
-            runner.swap(world.rig(), QUICK, Tolerance())
-        [directory] = run_folder.run_directories(runner.state_dir)
-        before = Journal.load(directory)
-        if before.closed:
-            break
-        after = getattr(runner, remedy)(world.rig(), directory)
+
+    for moment, world, before in crashes(runner, tmp_path, arrange):
+        after = getattr(runner, remedy)(world.rig(), before.directory)
         assert after.closed, (moment, after.record.node_state)
         assert_in_service(world, NEW if before.ending else mac)
         assert not runner.locks.reservations()
@@ -81,22 +89,16 @@ def test_a_crash_at_any_moment_is_mended(runner, tmp_path, remedy, mac, second_n
 )
 @pytest.mark.parametrize("remedy", ["resume", "recover"])
 def test_a_stop_after_a_crash_at_any_moment_is_honoured(runner, tmp_path, remedy, recorded, node):
-    stopped, left_on = [], []
-    for moment in itertools.count(2):
-        world = World()
+    def arrange(world):
         world.edit_node(power=recorded)
-        runner.clock, runner.state_dir = world.clock, tmp_path / str(moment)
-        with killed_at(moment, world):
-            runner.swap(world.rig(node), QUICK, Tolerance())
-        [directory] = run_folder.run_directories(runner.state_dir)
-        before = Journal.load(directory)
-        if before.closed:
-            break
+
+    stopped, left_on = [], []
+    for moment, world, before in crashes(runner, tmp_path, arrange, node):
         # Nothing tells a tenant's stop from the one that the run may have sent.
         if world.ironic_node.power is Power.ON and before.state.asked_of_ironic is not Power.OFF:
             stopped.append(moment)
             world.set_power_through_ironic(Power.OFF)
-        assert getattr(runner, remedy)(world.rig(node), directory).closed, moment
+        assert getattr(runner, remedy)(world.rig(node), before.directory).closed, moment
         if moment in stopped and (world.powered or world.ironic_node.power is Power.ON):
             left_on.append(moment)
     assert stopped
