@@ -27,8 +27,8 @@ OVN knows from 26.03 on. Neutron 29 adds a plain entry. The backend test
 `test_pair_with_a_mac_of_its_own_stays` therefore fails there, and with it `tox -e releases`.
 
 **With DVR, a changed port is not like its twin.** Both backend [twins](tests.md#twins) fail on
-2026.2, and with them `tools/demo --backend ovs-dvr` and `tox -e dataplane`. To see it, give that
-demo `--regex scenario.backend.test_twins`.
+2026.2, and with them `tools/demo --backend ovs-dvr`. To see it, give that demo
+`--regex scenario.backend.test_twins`. `tox -e dataplane` has these tests too.
 
 - A distributed router keeps a permanent neighbour entry for the old SLAAC address, and can forward
   that address's traffic to the old MAC.
